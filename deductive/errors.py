@@ -1,0 +1,37 @@
+"""Every error that the package raises on purpose. Each message says what is wrong and the way out."""
+
+
+class DeductiveError(Exception):
+    """The base of them all."""
+
+
+class RuleError(DeductiveError):
+    """A faulty deduction system."""
+
+
+class InputError(DeductiveError):
+    """A file or an input relation that cannot be read."""
+
+
+class GrammarError(InputError):
+    """A malformed grammar."""
+
+
+class OptionError(DeductiveError):
+    """A bad option, or a combination that cannot be right."""
+
+
+class DivergenceError(DeductiveError):
+    """A cycle whose sum has no finite value in the semiring in use."""
+
+    def __init__(self, message: str, items: tuple[object, ...] = ()) -> None:
+        super().__init__(message)
+        self.items = items
+
+
+class LimitError(DeductiveError):
+    """An input past a stated limit."""
+
+
+class DeductiveWarning(UserWarning):
+    """Something that the user should know, although the answer is right."""
