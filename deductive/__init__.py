@@ -1,0 +1,61 @@
+"""Weighted deductive chart parsing: rules, a semiring and a strategy, compiled into one kernel."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from deductive.errors import DeductiveError
+
+if TYPE_CHECKING:
+    from deductive.engine.chart import Chart
+    from deductive.engine.facts import Facts, LogWeights
+    from deductive.engine.proofs import Proof
+    from deductive.engine.solver import Solver
+    from deductive.grammar import Grammar
+    from deductive.logic import Labels, Position, Positions, Symbol, System, variables
+    from deductive.parser import Parse, Parser
+    from deductive.semirings import Semiring
+    from deductive.treebank import Tree
+
+__all__ = [
+    "Chart",
+    "DeductiveError",
+    "Facts",
+    "Grammar",
+    "Labels",
+    "LogWeights",
+    "Parse",
+    "Parser",
+    "Position",
+    "Positions",
+    "Proof",
+    "Semiring",
+    "Solver",
+    "Symbol",
+    "System",
+    "Tree",
+    "variables",
+]
+
+# Names are imported on first use, so that `--help` does not wait for NumPy and numba.
+_HOMES = {
+    "engine.chart": "Chart",
+    "engine.facts": "Facts LogWeights",
+    "engine.proofs": "Proof",
+    "engine.solver": "Solver",
+    "grammar": "Grammar",
+    "logic": "Labels Position Positions Symbol System variables",
+    "parser": "Parse Parser",
+    "semirings": "Semiring",
+    "treebank": "Tree",
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names.split():
+            return getattr(import_module(f"deductive.{module}"), name)
+    raise AttributeError(f"module 'deductive' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

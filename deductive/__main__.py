@@ -1,0 +1,3 @@
+from deductive.cli.main import main
+
+main()

@@ -1,0 +1,69 @@
+"""Picks the command, and turns errors into messages and exit statuses."""
+
+import argparse
+import gc
+import io
+import logging
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NoReturn
+
+from deductive.cli import parse
+from deductive.cli.terminal import report
+from deductive.errors import DeductiveError
+
+COMMANDS = {"parse": parse}
+
+
+def main() -> NoReturn:
+    # Ctrl-C and a closed pipe end the run at once and quietly, whatever a kernel or the compiler is doing.
+    for name in ("SIGINT", "SIGPIPE"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.SIG_DFL)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    sys.set_int_max_str_digits(0)
+    # Start-up makes many objects and little garbage.
+    gc.set_threshold(200_000)
+    # Nothing here multiplies matrices, and idle BLAS threads spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    logging.getLogger("deductive").addHandler(_Reporter())
+    logging.getLogger("deductive").setLevel(logging.INFO)
+    warnings.showwarning = lambda message, *_, **__: report(str(message))
+    status = run(sys.argv[1:])
+    with suppress(OSError):
+        sys.stdout.flush()
+    # Taking numba apart would add a fifth to a short run.
+    os._exit(status)
+
+
+def run(arguments: Sequence[str]) -> int:
+    top = argparse.ArgumentParser(prog="deductive", description="Weighted deductive chart parsing.")
+    top.add_argument("--version", action="store_true", help="print the version and exit")
+    subparsers = top.add_subparsers(title="commands", metavar="COMMAND")
+    for name, command in COMMANDS.items():
+        command.add_options(subparsers.add_parser(name, help=command.SUMMARY, description=command.SUMMARY))
+    if not arguments or arguments[0] not in COMMANDS:
+        if not top.parse_args(arguments).version:
+            top.error("name a command, such as parse")
+        from importlib.metadata import version
+
+        print(f"deductive {version('deductive')}")
+        return 0
+    # Only a command's own parser lets files and options come in any order.
+    options = subparsers.choices[arguments[0]].parse_intermixed_args(arguments[1:])
+    try:
+        status: int = COMMANDS[arguments[0]].run(options)
+    except (DeductiveError, OSError) as error:
+        report(f"error: {error}")
+        return 2
+    return status
+
+
+class _Reporter(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        report(record.getMessage())

@@ -1,0 +1,73 @@
+"""Standard output and standard error, and the progress bar that shares a terminal with them."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.console import ConsoleRenderable
+    from rich.progress import Progress
+
+# Work that ends sooner shows no bar.
+PATIENCE_SECONDS = 1.0
+
+
+def report(message: str) -> None:
+    print(f"deductive: {message}", file=sys.stderr, flush=True)
+
+
+class Output:
+    """Writes answers as they come. If `count_work` is given, long work gets a progress bar on a terminal."""
+
+    def __init__(self, unit: str, count_work: Callable[[], int | None] | None) -> None:
+        self.is_terminal = sys.stdout.isatty()
+        self._unit, self._count_work, self._done = unit, count_work, 0
+        self._bar: Progress | None = None
+        self._timer = threading.Timer(PATIENCE_SECONDS, self._start_bar)
+        self._writing = threading.Lock()
+
+    def __enter__(self) -> Output:
+        if self._count_work and sys.stderr.isatty():
+            self._timer.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._timer.cancel()
+        if self._timer.is_alive():
+            self._timer.join()
+        if self._bar:
+            self._bar.stop()
+
+    def _start_bar(self) -> None:
+        from rich import progress
+        from rich.console import Console
+
+        assert self._count_work is not None
+        columns = (progress.BarColumn(), progress.MofNCompleteColumn(), self._unit, progress.TimeElapsedColumn())
+        bar = progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+        total = self._count_work()
+        with self._writing:
+            bar.add_task("", total=total, completed=self._done)
+            bar.start()
+            bar.console.show_cursor()  # Ctrl-C would leave it hidden
+            self._bar = bar
+
+    def write(self, shown: str | ConsoleRenderable) -> None:
+        with self._writing:
+            if isinstance(shown, str) and not (self._bar and self.is_terminal):
+                print(shown, flush=True)
+                return
+            from rich.console import Console
+            from rich.segment import Segment, Segments
+
+            # The bar's own console keeps the bar below what it prints.
+            console = self._bar.console if self._bar and self.is_terminal else Console()
+            console.print(Segments([Segment(f"{shown}\n")]) if isinstance(shown, str) else shown, crop=False)
+
+    def advance(self) -> None:
+        self._done += 1
+        if self._bar:
+            self._bar.update(self._bar.task_ids[0], completed=self._done)

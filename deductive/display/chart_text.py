@@ -1,0 +1,27 @@
+"""A chart and its statistics as plain lines."""
+
+import math
+
+from deductive.display.values import as_text
+from deductive.spans import SpanChart, Statistics
+
+
+def chart_lines(chart: SpanChart, bits: bool = False) -> list[str]:
+    """Tab-separated start, end, label, value, rule and splits, with X where a field does not apply."""
+    return [
+        f"{entry.start}\t{entry.end}\t{entry.label}\t{as_text(entry.value, chart.items.semiring, bits)}\t"
+        f"{' '.join(entry.children) or 'X'}\t{' '.join(map(str, entry.splits)) or 'X'}"
+        for entry in chart.entries()
+    ]
+
+
+def statistics_lines(statistics: Statistics, bits: bool = False) -> list[str]:
+    sizes, ratios, unit = statistics.items_per_cell, statistics.log_ratios, math.log(2) if bits else 1
+    return [
+        f"# Items/cell mean: {sizes.mean:.1f} max: {sizes.most} min: {sizes.least} "
+        f"Total items: {statistics.items} cells: {statistics.cells}",
+        f"# Log Max:min probability log-ratios mean: {ratios.mean / unit:.1f} "
+        f"max: {ratios.most / unit:.1f} min: {ratios.least / unit:.1f}",
+        f"# Items pruned total: {statistics.pruned} "
+        f"mean per cell: {statistics.pruned / max(1, statistics.cells):.1f}",
+    ]

@@ -1,0 +1,1 @@
+"""Plans a system, compiles and caches its kernel, and runs it. It knows nothing of grammars, trees or files."""

@@ -1,0 +1,78 @@
+"""What a back end gives the solver, and the reference interpreter as one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from threading import Event
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from deductive.engine.facts import Integers
+from deductive.engine.interpreter import Solution, interpret
+from deductive.engine.problem import Problem
+from deductive.engine.proofs import ChosenWays, Derivation
+from deductive.errors import OptionError
+from deductive.logic.rules import Item, Relation
+from deductive.logic.system import Program
+from deductive.semirings import Semiring
+from deductive.strategies import CellFilter
+from deductive.strategies.strategy import KEEP_ALL
+
+
+class Outcome(NamedTuple):
+    """One pass over one problem: the goal's value, its best proof if that came free, and the items dropped."""
+
+    value: Any
+    derivation: Derivation | None
+    pruned: int
+
+
+class Columns(NamedTuple):
+    """The items of one type in bulk: each one's labels, an array for each position, and each one's value."""
+
+    labels: list[tuple[Hashable, ...]]
+    positions: list[Integers]
+    values: list[Any]
+
+
+class Backend(ABC):
+    name: str
+
+    def batch_size(self, problem: Problem, pruning: bool) -> int:
+        """How many problems of this one's size are best solved together."""
+        return 1
+
+    @abstractmethod
+    def solve(self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event) -> list[Outcome]:
+        """The problems have one size, and either all have a mask or none has."""
+
+    @abstractmethod
+    def solve_every_item(self, problem: Problem, keep: CellFilter) -> Solution: ...
+
+    def columns(self, problem: Problem, keep: CellFilter, relation: Relation) -> Columns:
+        values = self.solve_every_item(problem, keep).values
+        items = [item for item in values if item.relation is relation]
+        return Columns(
+            [tuple(item.fields[k] for k in relation.label_fields) for item in items],
+            [np.array([item.fields[k] for item in items], np.int64) for k in relation.position_fields],
+            [values[item] for item in items],
+        )
+
+
+class Interpreter(Backend):
+    name = "interpreter"
+
+    def __init__(self, program: Program, semiring: Semiring[Any]) -> None:
+        self._program, self._semiring = program, semiring
+
+    def solve(self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event) -> list[Outcome]:
+        goal, outcomes = Item(self._program.goal, ()), []
+        for solution in (self.solve_every_item(problem, keep) for problem in problems):
+            derivation = ChosenWays(goal, solution.best) if goal in solution.best else None
+            outcomes.append(Outcome(solution.values.get(goal, self._semiring.zero), derivation, 0))
+        return outcomes
+
+    def solve_every_item(self, problem: Problem, keep: CellFilter) -> Solution:
+        if keep != KEEP_ALL:
+            raise OptionError("the interpreter does not prune: use the exhaustive strategy")
+        return interpret(self._program, problem, self._semiring, range(len(self._program.rules)))

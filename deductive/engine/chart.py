@@ -1,0 +1,118 @@
+"""What a run found."""
+
+from collections.abc import Callable, Mapping
+from functools import cache, cached_property, partial
+from typing import Any
+
+from deductive.engine.backend import Backend, Columns, Outcome
+from deductive.engine.interpreter import Solution, Way
+from deductive.engine.matching import Database, Matcher
+from deductive.engine.problem import Problem, as_item
+from deductive.engine.proofs import Derivation, Proof
+from deductive.errors import OptionError
+from deductive.logic.rules import Atom, Item, Relation
+from deductive.logic.system import Program
+from deductive.semirings import Semiring
+from deductive.semirings.equations import product
+from deductive.strategies import CellFilter
+
+
+class Chart:
+    """The goal's value is here at once. The other items are worked out again when first asked for.
+
+    Attributes:
+        value: the goal's value; the semiring's zero if it has no proof.
+        pruned: how many items the strategy dropped, in the pass that gave this answer.
+        derivation: the goal's best proof as flat lists, under Viterbi.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        semiring: Semiring[Any],
+        backend: Backend,
+        problem: Problem,
+        keep: CellFilter,
+        outcome: Outcome,
+    ) -> None:
+        self._program, self.semiring, self._backend = program, semiring, backend
+        self._problem, self._keep = problem, keep
+        self.value: Any = outcome.value
+        self.derivation: Derivation | None = outcome.derivation
+        self.pruned = outcome.pruned
+
+    @property
+    def exact(self) -> bool:
+        return not self.pruned
+
+    @property
+    def proved(self) -> bool:
+        return bool(self.value != self.semiring.zero)
+
+    @cached_property
+    def _solution(self) -> Solution:
+        return self._backend.solve_every_item(self._problem, self._keep)
+
+    def __getitem__(self, item: Atom | Item) -> Any:
+        """The value of an item, as in `chart[span["NP", 0, 2]]`, or of an input's fact."""
+        item = as_item(item)
+        values = self._facts(item.relation) if item.relation.is_input else self._solution.values
+        return values.get(item, self.semiring.zero)
+
+    def items(self, relation: Relation | None = None) -> dict[Item, Any]:
+        """Each item that has a proof, or each of one type, with its value."""
+        return {item: value for item, value in self._solution.values.items() if relation in (None, item.relation)}
+
+    def columns(self, relation: Relation) -> Columns:
+        """Like `items`, but fast enough for millions. Viterbi values here may have float32's precision."""
+        return self._backend.columns(self._problem, self._keep, relation)
+
+    @property
+    def best_ways(self) -> Mapping[Item, Way]:
+        """For each item, the number of its best rule and those of its premises that are items."""
+        self._need_selective()
+        return self._solution.best
+
+    def proof(self, item: Atom | Item | None = None) -> Proof | None:
+        """The best proof of an item, by default the goal; None if it has none."""
+        self._need_selective()
+        root = Item(self._program.goal, ()) if item is None else as_item(item)
+        if item is None and not self.proved:
+            return None
+        ways = self.derivation.ways if self.derivation and item is None else self.best_ways
+        return self._proof(root, ways) if root in ways else None
+
+    def _need_selective(self) -> None:
+        if not self.semiring.selective:
+            raise OptionError(f"the {self.semiring.name} semiring has no best proof: use viterbi")
+
+    def _proof(self, root: Item, ways: Mapping[Item, Way]) -> Proof:
+        rules, semiring = self._program.rules, self.semiring
+        matchers = [Matcher(rule, self._problem.sizes) for rule in rules]
+        database = Database(self._facts)
+
+        def weight(premises: tuple[Item, ...]) -> Any:
+            return product((self._facts(p.relation)[p] for p in premises if p.relation.is_input), semiring)
+
+        def expand(item: Item) -> tuple[Proof, ...]:
+            """The kernel knows the items; the best facts to go with them are found by matching the rule."""
+            number, known = ways[item]
+            premises = rules[number].premises
+            slots = [slot for slot, premise in enumerate(premises) if not premise.relation.is_input]
+            given = dict(zip([*slots, len(premises)], [*known, item], strict=True))
+            best, *others = (found for _, found in matchers[number].matches(given, database))
+            for other in others:
+                best = best if semiring.plus(weight(best), weight(other)) == weight(best) else other
+            return tuple(map(wrap, best))
+
+        def wrap(item: Item) -> Proof:
+            return Proof(item, None if item.relation.is_input else rules[ways[item].rule], expand)
+
+        return wrap(root)
+
+    @cached_property
+    def _facts(self) -> Callable[[Relation], dict[Item, Any]]:
+        return cache(partial(self._problem.weighted, semiring=self.semiring))
+
+    def __repr__(self) -> str:
+        return f"<Chart of {self._program.name}: {self.semiring.name} {self.value!r}>"

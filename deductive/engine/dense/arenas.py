@@ -1,0 +1,68 @@
+"""The memory that charts live in: one budget for all threads, reused so that its pages stay mapped."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deductive.errors import LimitError, OptionError
+
+GIB = 1 << 30
+DEFAULT_BUDGET_GIB = 8
+# Larger arenas go back to the system after use.
+MOST_KEPT = GIB // 2
+ALIGNMENT = 64
+
+
+def chart_budget() -> int:
+    written = os.environ.get("DEDUCTIVE_CHART_GIB", DEFAULT_BUDGET_GIB)
+    try:
+        return int(float(written) * GIB)
+    except (ValueError, OverflowError):
+        raise OptionError(f"DEDUCTIVE_CHART_GIB must be a number of GiB, not {written!r}") from None
+
+
+class Arenas:
+    def __init__(self) -> None:
+        self._free: list[NDArray[np.uint8]] = []
+        self._lent = 0
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def lend(self, size: int) -> Iterator[NDArray[np.uint8]]:
+        """Waits until the budget has room. What a chart never writes to costs no real memory."""
+        budget = chart_budget()
+        if size > budget:
+            raise LimitError(
+                f"the chart could take {size / GIB:.2f} GiB, and the limit is {budget / GIB:.2f} "
+                "(set DEDUCTIVE_CHART_GIB to raise it)"
+            )
+        with self._changed:
+            self._changed.wait_for(lambda: self._lent + size <= budget)
+            self._lent += size
+            arena = self._free.pop() if self._free else None
+        try:
+            if arena is None or len(arena) < size + ALIGNMENT:
+                arena = None
+                arena = _allocate(size + size // 4 + ALIGNMENT)
+            start = -arena.ctypes.data % ALIGNMENT
+            yield arena[start : start + size]
+        finally:
+            with self._changed:
+                self._lent -= size
+                if arena is not None and len(arena) <= MOST_KEPT:
+                    self._free.append(arena)
+                self._changed.notify_all()
+
+
+def _allocate(size: int) -> NDArray[np.uint8]:
+    try:
+        return np.empty(size, np.uint8)
+    except MemoryError:
+        raise LimitError(f"the system refuses the {size / GIB:.2f} GiB that the chart could take") from None
+
+
+ARENAS = Arenas()

@@ -1,0 +1,113 @@
+"""The shape of the chart for problems of one size: its slabs, and each slab's lanes."""
+
+from collections.abc import Mapping, Sequence
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from deductive.engine.dense.tables import Tables
+from deductive.engine.facts import Integers
+from deductive.engine.kernel import memory as fields
+from deductive.engine.planning.layouts import LANE
+from deductive.engine.planning.plan import Store
+from deductive.errors import LimitError
+from deductive.logic.linear import Linear
+from deductive.logic.terms import Sort
+
+MOST_SLABS = 20_000_000
+
+
+class Places(NamedTuple):
+    """Items of one problem, by where they lie."""
+
+    slab: Integers
+    row: Integers
+    lane: Integers
+
+
+class Geometry:
+    def __init__(self, tables: Tables, sizes: Mapping[Sort, int]) -> None:
+        self.tables, plan = tables, tables.plan
+        self.sizes = {name: sizes[sort] for sort, name in plan.sizes.items()}
+        self.longest = max(self.sizes.values(), default=0)
+        width = max(len(store.layout.slab) for store in plan.stores)
+        self.stores = np.zeros((len(plan.stores), fields.STORE_FIELDS), np.int64)
+        self.strides = np.zeros((len(plan.stores), width), np.int64)
+        self.slab_ranges: list[slice] = []
+        parts: list[tuple[Integers, ...]] = []
+        slabs = self.cell_count = self.level_count = 0
+        for store, (first_row, rows) in zip(plan.stores, tables.store_rows, strict=True):
+            grid, start, lanes = self._slabs(store, sizes)
+            shape, count = lanes.shape, lanes.size
+            strides = [prod(shape[k + 1 :]) for k in range(len(shape))]
+            lowest = [int(axis.flat[0]) if count else 0 for axis in grid]
+            origin = -sum(low * stride for low, stride in zip(lowest, strides, strict=True))
+            own = self.stores[store.number]
+            own[fields.FIRST_ROW], own[fields.ROWS] = first_row, rows
+            own[fields.LOWEST_LEVEL], own[fields.HIGHEST_LEVEL] = lowest[0], lowest[0] + shape[0] - 1
+            own[fields.FIRST_SLAB], own[fields.LEVEL_SLABS] = slabs, strides[0]
+            own[fields.SLAB_ORIGIN] = slabs + origin
+            own[fields.CELL_ORIGIN] = self.cell_count + origin * rows - first_row
+            own[fields.LEVEL_ORIGIN] = self.level_count - lowest[0]
+            self.strides[store.number, : len(shape)] = strides
+            coordinates = np.zeros((count, width), np.int64)
+            coordinates[:, : len(shape)] = grid.reshape(len(shape), count).T
+            cells = self.cell_count - first_row + rows * np.arange(count)
+            parts.append((np.full(count, store.number), cells, coordinates, start.ravel(), lanes.ravel()))
+            self.slab_ranges.append(slice(slabs, slabs + count))
+            slabs, self.cell_count = slabs + count, self.cell_count + count * rows
+            self.level_count += shape[0]
+        columns = map(np.concatenate, zip(*parts, strict=True))
+        self.slab_store, self.slab_cells, self.slab_coordinates, self.slab_start, self.slab_lanes = columns
+        self.slab_rows = self.stores[self.slab_store, fields.ROWS]
+        self.slab_levels = self.stores[self.slab_store, fields.LEVEL_ORIGIN] + self.slab_coordinates[:, 0]
+        self.item_count = int(self.slab_rows @ self.slab_lanes)
+        # A way is a choice of the summed positions.
+        self.most_ways = (self.longest + 1) ** max(len(nest.inner) for nest in plan.nests) + 1
+        goal = plan.store_of[plan.program.goal]
+        self.goal = self.places(goal, np.array([tables.rows[plan.program.goal].first]), [])
+
+    def _slabs(self, store: Store, sizes: Mapping[Sort, int]) -> tuple[Integers, Integers, Integers]:
+        """The coordinates, first lane and number of lanes of each slab, from the first level that has any."""
+        box = [sizes[sort] for sort in store.sorts]
+        extents = [_extent(form, box) for form in store.layout.slab]
+        if prod(high - low + 1 for low, high in extents) > MOST_SLABS:
+            raise LimitError(f"the chart of {store.relations[0].name} has more than {MOST_SLABS:,} slabs")
+        grid = np.indices([high - low + 1 for low, high in extents])
+        for axis, (low, _) in zip(grid, extents, strict=True):
+            axis += low
+        known: dict[str, Any] = self.sizes | dict(zip(store.layout.slab_names, grid, strict=True))
+        first, last = (np.full(grid[0].shape, end) for end in _extent(store.layout.lane, box))
+        for constraint in store.domain:
+            k, rest = constraint.coefficient(LANE), constraint.without(LANE).evaluate(known)
+            if k > 0:
+                first = np.maximum(first, -(rest // k))
+            else:
+                last = np.minimum(last, rest // -k) if k else np.where(rest >= 0, last, -self.longest - 1)
+        lanes = np.maximum(last - first + 1, 0)
+        used = np.flatnonzero(lanes.reshape(len(lanes), -1).any(axis=1))
+        levels = slice(used[0], used[-1] + 1) if len(used) else slice(0)
+        return grid[:, levels], np.where(lanes, first, 0)[levels], lanes[levels]
+
+    @property
+    def memory_fields(self) -> dict[str, Any]:
+        names = "stores strides slab_store slab_cells slab_coordinates slab_start slab_lanes".split()
+        shape = {name: getattr(self, name) for name in names}
+        return shape | {"sizes": [*self.sizes.values()], "coordinates": self.strides.shape[1]}
+
+    def places(self, store: Store, rows: Integers, positions: Sequence[Integers]) -> Places:
+        known = {f"p{k}": position for k, position in enumerate(positions)}
+        slab = np.full(len(rows), self.stores[store.number, fields.SLAB_ORIGIN])
+        for form, stride in zip(store.layout.slab, self.strides[store.number], strict=False):
+            slab += form.evaluate(known) * stride
+        return Places(slab, rows, np.zeros(len(rows), np.int64) + store.layout.lane.evaluate(known))
+
+    def positions(self, store: Store, slab: Integers, lane: Integers) -> list[Integers]:
+        known = {LANE: lane} | dict(zip(store.layout.slab_names, self.slab_coordinates[slab].T, strict=False))
+        return [position.evaluate(known) for position in store.positions]
+
+
+def _extent(form: Linear, box: Sequence[int]) -> tuple[int, int]:
+    ends = [form.coefficient(f"p{k}") * size for k, size in enumerate(box)]
+    return sum(min(0, end) for end in ends), sum(max(0, end) for end in ends)

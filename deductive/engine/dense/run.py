@@ -1,0 +1,210 @@
+"""One run of a kernel over a batch of problems of one size, and what can be read from its chart."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from attrs import evolve, frozen
+
+from deductive.engine.dense.arenas import ARENAS
+from deductive.engine.dense.encodings import Encoding
+from deductive.engine.dense.geometry import Places
+from deductive.engine.dense.joins import ranges
+from deductive.engine.dense.model import Model
+from deductive.engine.facts import Integers
+from deductive.engine.kernel import memory as fields
+from deductive.engine.kernel.scaling import EMPTY
+from deductive.engine.problem import Problem
+from deductive.errors import LimitError
+from deductive.strategies import CellFilter
+
+# Addresses are 32 bits.
+MOST_ELEMENTS = (1 << 31) - (1 << 24)
+FAR_LEVEL = 1 << 30
+LARGEST_SINGLE_LOG = 1e32
+
+
+@frozen
+class Batch:
+    """Problems of one size, and how to run them.
+
+    Attributes:
+        filter: what to keep of each cell; None runs the kernel that cannot prune.
+        masks: for each problem, the only items that may enter a cell.
+        cancelled: set from another thread to stop the run.
+    """
+
+    problems: Sequence[Problem]
+    filter: CellFilter | None
+    masks: Sequence[Places] | None
+    cancelled: threading.Event
+
+    def only(self, numbers: Sequence[int]) -> Batch:
+        masks = self.masks and [self.masks[k] for k in numbers]
+        return evolve(self, problems=[self.problems[k] for k in numbers], masks=masks)
+
+
+@contextmanager
+def running(model: Model, encoding: Encoding, batch: Batch) -> Iterator[Run]:
+    """Fills a chart. It can be read until the block ends."""
+    run = Run(model, encoding, batch)
+    with ARENAS.lend(run.size) as arena:
+        run.fill(arena)
+        yield run
+
+
+class Run:
+    def __init__(self, model: Model, encoding: Encoding, batch: Batch) -> None:
+        self.model, self.encoding, self.batch = model, encoding, batch
+        self.geometry = geometry = model.geometry(batch.problems[0].sizes)
+        self.memory = model.weighted.memory(encoding)
+        self.kernel = model.kernel(encoding.arithmetic, batch.filter is not None)
+        self._count, width = len(batch.problems), encoding.arithmetic.width
+        self._row_sizes = (geometry.slab_lanes * self._count + width - 1) & -width
+        # Room for a row over all positions, and for the widest load to start at its last lane.
+        self._stride = ((geometry.longest + 1) * self._count + 4 * width - 1) // (4 * width) * 4 * width + 4 * width
+        self._elements = 0
+        self._take(self._stride)  # so that no row's origin is 0
+        self.memory.set(**geometry.memory_fields, batch=self._count, product_at=self._take(self._stride))
+        self._cells = geometry.cell_count
+        twins = self._prepare_pruning(batch.filter) if batch.filter else 0
+        fact_room = self._prepare_facts()
+        derived = slice(geometry.slab_ranges[len(model.axioms)].start, None)
+        rows_at = self._take(fact_room + twins + int(self._row_sizes[derived] @ geometry.slab_rows[derived]))
+        self.memory.set(rows_at=rows_at, top=rows_at)
+        self._take(self._stride)
+        if self._elements > MOST_ELEMENTS:
+            raise LimitError(f"the chart could have {self._elements:,} items, and the limit is {MOST_ELEMENTS:,}")
+        self._regions = {
+            "values": (self._elements, encoding.arithmetic.dtype),
+            "exact_facts": (fact_room, np.float64),
+            "addresses": (geometry.most_ways * model.weighted.arity, np.int64),
+            "factors": (geometry.most_ways, encoding.arithmetic.dtype),
+            "where": (self._cells, np.int32),
+        }
+        self.size = sum(count * np.dtype(dtype).itemsize + 8 for count, dtype in self._regions.values())
+
+    def _take(self, elements: int) -> int:
+        self._elements += elements
+        return self._elements - elements
+
+    def _prepare_pruning(self, chosen: CellFilter) -> int:
+        """Returns the room that the survivors' twins may take."""
+        model, geometry, store = self.model, self.geometry, self.model.plan.cell_store
+        slabs, rows = geometry.slab_ranges[store.number], model.tables.store_rows[store.number][1]
+        sizes, keep = self._row_sizes[slabs], chosen.keep if chosen.keep < rows else 0
+        level_slabs = int(geometry.stores[store.number, fields.LEVEL_SLABS])
+        factors = len(model.merit.factors) if chosen.use_estimate and (keep or chosen.ratio) else 0
+        first_cell = int(geometry.slab_cells[slabs][0]) + model.tables.store_rows[store.number][0] if len(sizes) else 0
+        self.memory.set(
+            kept_offset=self._cells - first_cell,
+            scratch_at=self._take(rows * int(sizes.reshape(-1, level_slabs).sum(axis=1).max(initial=0)) + self._stride),
+            ranks_at=self._take((max(1, keep) + 1) * self._stride),
+            estimate_top=self._take((rows * factors + 1) * self._stride),
+            estimate_stride=self._stride,
+            estimate_rows=np.zeros(model.tables.row_count, np.int32),
+            row_role=model.merit.roles,
+            candidates=np.empty(rows + 1, np.int32),
+            quota=np.empty(self._stride, np.int32),
+            pruned=np.zeros(self._count, np.int64),
+            masked=self.batch.masks is not None,
+            ranking=bool(keep or chosen.ratio),
+            keep=keep,
+            ratio=self.encoding.weights([math.log(chosen.ratio or 1)])[0],
+        )
+        if factors:
+            self.memory.set(**model.merit.memory_fields(self.encoding, self.batch.problems, geometry, self._stride))
+        self._cells += rows * len(sizes)
+        return rows * int(sizes.sum())
+
+    def _prepare_facts(self) -> int:
+        """Returns the room that the facts' rows may take."""
+        geometry, scaled = self.geometry, self.encoding.arithmetic.scaled
+        exponents, highs, lows = np.full((3, geometry.level_count), [[EMPTY], [EMPTY], [-EMPTY]])
+        parts: list[tuple[Any, ...]] = [(np.zeros(0, np.int64),) * 5]
+        room = 0
+
+        def add(places: Places, problems: Integers | int, values: Any, logs: Any) -> None:
+            parts.append((places.slab, places.row, places.lane * self._count + problems, values, logs))
+
+        def room_for(number: int, facts: int) -> int:
+            slabs = geometry.slab_ranges[number]
+            return min(facts * self._stride, int(self._row_sizes[slabs] @ geometry.slab_rows[slabs]))
+
+        for axiom in self.model.axioms:
+            places, problems, logs = axiom.read(self.batch.problems, geometry)
+            values, exponent = self.encoding.facts(logs)
+            add(places, problems, values, logs)
+            room += room_for(axiom.store.number, len(logs))
+            if scaled and len(logs):
+                levels = geometry.slab_levels[places.slab]
+                exponents[levels] = highs[levels] = exponent
+                lows[levels] = exponent + math.frexp(values.min())[1] - 1
+        self.memory.set(first_mask=sum(len(part[0]) for part in parts))
+        for problem, mask in enumerate(self.batch.masks or ()):
+            ones = np.full(len(mask.row), self.encoding.arithmetic.one)
+            add(mask, problem, ones, ones)
+            room += room_for(self.model.plan.cell_store.number, len(ones))
+        slab, row, place, value, log = map(np.concatenate, zip(*parts, strict=True))
+        self.memory.set(fact_slab=slab, fact_row=row, fact_place=place, fact_value=value, fact_log=log)
+        self.memory.set(facts=len(slab), level_exponent=exponents, level_high=highs, level_low=lows)
+        return room
+
+    def fill(self, arena: Any) -> None:
+        start, rows = 0, self.model.tables.row_count
+        for name, (count, dtype) in self._regions.items():
+            end = start + count * np.dtype(dtype).itemsize
+            self.memory.set(**{name: arena[start:end].view(dtype)})
+            start = end + -end % 8
+        self.memory.array("where")[:] = 0
+        self.memory.set(first_level=np.full(rows, FAR_LEVEL, np.int32), last_level=np.full(rows, -FAR_LEVEL, np.int32))
+        self.finish(self.kernel.advance)
+
+    def finish(self, step: Callable[[Any], bool]) -> None:
+        while not step(self.memory.header):
+            if self.batch.cancelled.is_set():
+                raise CancelledError
+
+    @property
+    def reliable(self) -> bool:
+        """False if a scaled sum may have underflowed or overflowed."""
+        return not self.memory.integer("unreliable")
+
+    @property
+    def fits_float32(self) -> bool:
+        """False if log weights are so far from zero that their sums could overflow."""
+        weights = (self.memory.array(name) for name in ("way_exact", "fact_log"))
+        return all(np.abs(logs).max(initial=0) < LARGEST_SINGLE_LOG for logs in weights)
+
+    @property
+    def pruned(self) -> list[int]:
+        counts: list[int] = self.memory.array("pruned").tolist() if self.batch.filter else [0] * self._count
+        return counts
+
+    def values(self, places: Places, problems: Integers | int) -> list[Any]:
+        stored = self._stored(places, problems, 0)
+        exponents = self.memory.array("level_exponent")[self.geometry.slab_levels[places.slab]]
+        return self.encoding.decode(stored, exponents)
+
+    def _stored(self, places: Places, problems: Integers | int, offset: int) -> Any:
+        origins = self.memory.array("where")[self.geometry.slab_cells[places.slab] + places.row + offset]
+        stored = self.memory.array("values").take(origins + places.lane * self._count + problems, mode="clip")
+        return np.where(origins, stored, self.encoding.arithmetic.zero)
+
+    def live(self, slabs: slice, problem: int, offset: int = 0) -> Places:
+        """The items of these slabs that are not zero; with `kept_offset`, those that survived pruning."""
+        geometry = self.geometry
+        first_rows = geometry.stores[geometry.slab_store[slabs], fields.FIRST_ROW]
+        rows, owner = ranges(first_rows, geometry.slab_rows[slabs])
+        slab = owner + slabs.start
+        made = np.flatnonzero(self.memory.array("where")[geometry.slab_cells[slab] + rows + offset])
+        lanes, owner = ranges(geometry.slab_start[slab[made]], geometry.slab_lanes[slab[made]])
+        places = Places(slab[made][owner], rows[made][owner], lanes)
+        chosen = self._stored(places, problem, offset) != self.encoding.arithmetic.zero
+        return Places(*(column[chosen] for column in places))

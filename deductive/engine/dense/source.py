@@ -1,0 +1,285 @@
+"""Writes a plan as the Python source of a numba kernel."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from deductive.engine.kernel.arithmetic import MAX32, MAX64, Arithmetic
+from deductive.engine.planning.layouts import LANE, LEVEL
+from deductive.engine.planning.loops import Loop, Nest
+from deductive.engine.planning.plan import Plan, Store
+from deductive.engine.planning.schedule import at
+from deductive.logic.linear import Linear
+
+_IMPORTS = """\
+from deductive.engine.kernel.compiling import helper
+from deductive.engine.kernel.forest import (
+    add_edge, address_of, begin_node, node_for, plant_roots, solve_forest, survived,
+)
+from deductive.engine.kernel.memory import (
+    CELL_ORIGIN, HIGHEST_LEVEL, LEVEL_ORIGIN, LOWEST_LEVEL, ROWS, SLAB_ORIGIN, STORE_FIELDS, open_memory,
+)
+from deductive.engine.kernel.pruning import prune_level
+from deductive.engine.kernel.rows import WORK_PER_CALL, apply_rules, finish_level, place_facts, sum_products
+from deductive.engine.kernel.scaling import foresee, measure_level, rescaling
+"""
+
+
+def kernel_source(plan: Plan, arithmetic: Arithmetic, pruning: bool) -> str:
+    """A module with `advance(header)` and, for a maximum, `read_back(header)`. Each is True when done."""
+    return _Writer(plan, arithmetic, pruning).module()
+
+
+def _comment(text: object) -> str:
+    """Users' names and labels reach the source only here, on one line of plain ASCII."""
+    return f"# {str(text).encode('unicode_escape').decode()}"
+
+
+def _limits(loop: Loop) -> tuple[str, str]:
+    """The first value of a variable, and the one after its last."""
+    lows, ends = [], []
+    for bound in loop.bounds:
+        k, rest = bound.coefficient(loop.name), bound.without(loop.name)
+        if k > 0:
+            lows.append(str(-rest) if k == 1 else f"({-rest + (k - 1)}) // {k}")
+        else:
+            ends.append(str(rest + 1) if k == -1 else f"({rest - k}) // {-k}")
+    return _nested("max", lows), _nested("min", ends)
+
+
+def _nested(function: str, values: list[str]) -> str:
+    if len(values) < 2:
+        return values[0] if values else "0"
+    return f"{function}({values[0]}, {_nested(function, values[1:])})"
+
+
+def _all_hold(constraints: Sequence[Linear]) -> str:
+    return " and ".join(f"{constraint} >= 0" for constraint in constraints) or "True"
+
+
+def _factor(expression: Linear) -> str:
+    return f"({expression})" if " " in str(expression) else str(expression)
+
+
+def _field(store: Store, name: str) -> str:
+    return f"m.stores[{store.number} * STORE_FIELDS + {name}]"
+
+
+class _Access:
+    """Expressions for where an item lies, given its coordinates."""
+
+    def __init__(self, store: Store, coordinates: Sequence[Linear], lane: Linear) -> None:
+        self.store, self.level, self.lane = store, coordinates[0], lane
+        own = store.number
+        if len(coordinates) == 1:
+            local = _factor(self.level)
+        else:
+            local = f"({' + '.join(f'{_factor(c)} * stride{own}_{k}' for k, c in enumerate(coordinates))})"
+        self.slab = f"slabs{own} + {local}"
+        self.cells = f"cells{own} + {local} * rows{own}"
+        self.level_index = f"levels{own} + {_factor(self.level)}"
+
+
+class _Writer:
+    def __init__(self, plan: Plan, arithmetic: Arithmetic, pruning: bool) -> None:
+        self._plan, self._arithmetic = plan, arithmetic
+        self._pruned = plan.cell_store if pruning else None
+        self._lines: list[str] = []
+        self._depth = 0
+
+    def module(self) -> str:
+        self._write(_comment(f"The system {self._plan.program.name} in {self._arithmetic.name} arithmetic."))
+        self._write(_IMPORTS.rstrip())
+        reads_back = self._arithmetic in (MAX32, MAX64)
+        for number, step in enumerate(self._plan.steps):
+            self._write("", "", _comment(step))
+            if not step.cyclic:
+                self._prove(number)
+                if self._arithmetic.scaled:
+                    self._foresee(number)
+            if reads_back:
+                self._ways(number)
+        self._advance()
+        if reads_back:
+            self._read_back()
+        return "\n".join(self._lines) + "\n"
+
+    def _write(self, *lines: str) -> None:
+        self._lines += [("    " * self._depth + line).rstrip() for line in lines]
+
+    @contextmanager
+    def _block(self, opening: str) -> Iterator[None]:
+        self._write(f"{opening}:")
+        self._depth += 1
+        yield
+        self._depth -= 1
+
+    @contextmanager
+    def _loops(self, loops: Sequence[Loop]) -> Iterator[None]:
+        with ExitStack() as stack:
+            for loop in loops:
+                stack.enter_context(self._block("for {} in range({}, {})".format(loop.name, *_limits(loop))))
+            yield
+
+    @contextmanager
+    def _step_function(self, name: str, number: int, parameters: str) -> Iterator[tuple[Nest, _Access, list[_Access]]]:
+        """Opens a function of a step, with the numbers that its addresses need in local variables."""
+        step, nest = self._plan.steps[number], self._plan.nests[number]
+        own = self._plan.store_of[step.head.relation]
+        head = _Access(own, [*map(Linear.of, own.layout.slab_names)], Linear.of(LANE))
+        operands = []
+        for atom in nest.operands:
+            store = self._plan.store_of[atom.relation]
+            operands.append(_Access(store, [at(atom, c) for c in store.layout.slab], at(atom, store.layout.lane)))
+        numbers = {size: f"m.sizes[{k}]" for k, size in enumerate(self._plan.sizes.values())}
+        numbers |= {name: f"m.{name}" for name in ("batch", "where", "first_level", "last_level", "addresses")}
+        for store in (access.store for access in (head, *operands)):
+            fields = {"slabs": "SLAB_ORIGIN", "cells": "CELL_ORIGIN", "rows": "ROWS", "levels": "LEVEL_ORIGIN"}
+            numbers |= {f"{local}{store.number}": _field(store, field) for local, field in fields.items()}
+            for k in range(len(store.layout.slab)):
+                numbers[f"stride{store.number}_{k}"] = f"m.strides[{store.number} * m.coordinates + {k}]"
+        for k, extra in enumerate(own.layout.slab_names if "slab" in parameters else ()):
+            numbers[extra] = f"m.slab_coordinates[slab * m.coordinates + {k}]"
+        self._write("@helper")
+        with self._block(f"def {name}_{number}(m, {parameters})"):
+            start = len(self._lines)
+            yield nest, head, operands
+            words = set(re.findall(r"(?<![.\w])\w+", "\n".join(self._lines[start:])))
+            self._lines[start:start] = [f"    {name} = {value}" for name, value in numbers.items() if name in words]
+        self._write("")
+
+    @contextmanager
+    def _heads(self, nest: Nest) -> Iterator[None]:
+        """Loops over a level's slabs and, unless they go at once, their lanes."""
+        with self._block(f"if {_all_hold(nest.guard)}"), self._loops(nest.outer):
+            if nest.vectorized:
+                self._write("{}, end = {}, {}".format(LANE, *_limits(nest.lane)))
+            with self._block("if lane < end") if nest.vectorized else self._loops([nest.lane]):
+                yield
+
+    @contextmanager
+    def _live_ways(self, nest: Nest, operands: list[_Access], table: str, index: str) -> Iterator[None]:
+        """Loops over the summed positions, but only between the levels at which each operand's row is live."""
+        for k in range(len(operands)):
+            self._write(f"row{k} = m.{table}[{index} * m.arity + {k}]")
+        loops = list(nest.inner)
+        for k, operand in enumerate(operands):
+            moving = [depth for depth, loop in enumerate(loops) if operand.level.coefficient(loop.name)]
+            if moving:
+                loop = loops[moving[-1]]
+                first, last = Linear.of(f"first_level[row{k}]"), Linear.of(f"last_level[row{k}]")
+                loops[moving[-1]] = Loop(loop.name, (*loop.bounds, operand.level - first, last - operand.level))
+        with self._loops(loops):
+            yield
+
+    def _prove(self, number: int) -> None:
+        with self._step_function("prove", number, LEVEL) as (nest, head, operands), self._heads(nest):
+            arity = len(operands)
+            self._write(f"count = {'(end - lane) * batch' if nest.vectorized else 'batch'}")
+            self._write(f"group = m.step_groups[{number}]")
+            with self._block(f"while group < m.step_groups[{number + 1}]"):
+                if operands:
+                    with self._block("if first_level[m.group_lead[group]] > last_level[m.group_lead[group]]"):
+                        self._write("group = m.group_skip[group]", "continue")
+                self._write("ways = 0")
+                with self._live_ways(nest, operands, "group_rows", "group"):
+                    for k, operand in enumerate(operands):
+                        self._write(f"at{k} = where[{operand.cells} + row{k}]")
+                        self._write(f"addresses[{arity} * ways + {k}] = at{k} + {_factor(operand.lane)} * batch")
+                    if self._arithmetic.scaled:
+                        own = f"m.level_exponent[{head.level_index}]"
+                        self._write(f"m.factors[ways] = rescaling({_total('exponent', operands)} - {own})")
+                    self._write(f"ways += {' & '.join(f'(at{k} != 0)' for k in range(arity)) or 1}")
+                with self._block(f"if ways and sum_products(m, ways, {arity}, count)"):
+                    self._write(f"apply_rules(m, group, {head.slab}, lane * batch, count)")
+                self._write("group += 1")
+
+    def _foresee(self, number: int) -> None:
+        with self._step_function("foresee", number, LEVEL) as (nest, head, operands):
+            with self._heads(nest), self._loops(nest.inner):
+                totals = ", ".join(_total(bound, operands) for bound in ("exponent", "high", "low"))
+                self._write(f"foresee(m, {head.level_index}, {number}, {totals})")
+
+    def _ways(self, number: int) -> None:
+        with self._step_function("ways", number, "slab, row, lane") as (nest, _, operands):
+            applies = [*nest.guard, *(bound for loop in (*nest.outer, nest.lane) for bound in loop.bounds)]
+            self._write(f"own = m.step_ways[{number}] + row")
+            with (
+                self._block(f"if {_all_hold(applies)}"),
+                self._block("for way in range(m.row_ways[own], m.row_ways[own + 1])"),
+                self._live_ways(nest, operands, "way_rows", "way"),
+            ):
+                indices = range(len(operands))
+                for k, operand in enumerate(operands):
+                    self._write(f"at{k} = address_of(m, {operand.cells} + row{k}, {operand.lane})")
+                score = " + ".join(["m.way_weight[way]", *(f"m.values[at{k}]" for k in indices)])
+                self._write("m.work += 16")
+                with self._block("if " + " and ".join([*(f"at{k}" for k in indices), f"{score} >= m.threshold"])):
+                    self._write("children = add_edge(m, way)")
+                    for k, operand in enumerate(operands):
+                        self._write(f"m.edges[children + {k}] = node_for(m, {operand.slab}, row{k}, {operand.lane})")
+
+    def _steps_into(self, store: Store, cyclic: bool) -> list[int]:
+        steps = enumerate(self._plan.steps)
+        return [k for k, step in steps if step.head.relation in store.relations and step.cyclic == cyclic]
+
+    def _advance(self) -> None:
+        self._write("")
+        with self._block("def advance(header)"):
+            self._write(f"m = open_memory(header, {self._arithmetic.name!r})", "m.work = 0")
+            with self._block("if m.stage == 0"):
+                self._write("place_facts(m)", "m.stage = 1")
+            for number, stage in enumerate(self._plan.stages, 1):
+                with self._block(f"if m.stage == {number}"):
+                    lowest = _nested("min", [_field(store, "LOWEST_LEVEL") for store in stage])
+                    highest = _nested("max", [_field(store, "HIGHEST_LEVEL") for store in stage])
+                    with self._block(f"for level in range({lowest} + m.levels_done, {highest} + 1)"):
+                        with self._block("if m.work > WORK_PER_CALL or m.unreliable"):
+                            self._write("return m.unreliable != 0")
+                        for store in stage:
+                            self._fill_level(store)
+                        self._write("m.levels_done += 1")
+                    self._write(f"m.stage, m.levels_done = {number + 1}, 0")
+            self._write("return True")
+
+    def _fill_level(self, store: Store) -> None:
+        steps, highest = self._steps_into(store, cyclic=False), _field(store, "HIGHEST_LEVEL")
+        self._write(_comment(", ".join(relation.name for relation in store.relations)))
+        with self._block(f"if {_field(store, 'LOWEST_LEVEL')} <= level <= {highest}"):
+            self._write("start = m.top")
+            if self._arithmetic.scaled:
+                self._write(*(f"foresee_{k}(m, level)" for k in steps))
+            if store is self._pruned:
+                self._write("m.top = m.scratch_at")
+            self._write(*(f"prove_{k}(m, level)" for k in steps))
+            if store is self._pruned:
+                is_root = f"level == {highest}" if store.is_recursive else "False"
+                self._write("m.top = start", f"prune_level(m, {store.number}, level, {is_root})")
+            self._write(f"finish_level(m, {store.number}, level)")
+            if self._arithmetic.scaled:
+                self._write(f"measure_level(m, {store.number}, level, start)")
+
+    def _read_back(self) -> None:
+        self._write("", "")
+        with self._block("def read_back(header)"):
+            self._write(f"m = open_memory(header, {self._arithmetic.name!r})", "m.work = 0")
+            with self._block("if m.next_node == 0"):
+                self._write("plant_roots(m)")
+            with self._block("while m.next_node < m.node_count"):
+                with self._block("if m.work > WORK_PER_CALL or m.overflow"):
+                    self._write("return m.overflow != 0")
+                self._write("slab, row, lane = begin_node(m)")
+                for store in (store for stage in self._plan.stages for store in stage):
+                    with self._block(f"if m.slab_store[slab] == {store.number}"):
+                        for cyclic in (False, True):
+                            calls = [f"ways_{k}(m, slab, row, lane)" for k in self._steps_into(store, cyclic)]
+                            if calls and store is self._pruned and not cyclic:
+                                calls = ["if survived(m, slab, row, lane):", *(f"    {call}" for call in calls)]
+                            self._write(*calls)
+            with self._block("if not m.overflow"):
+                self._write("solve_forest(m)")
+            self._write("return True")
+
+
+def _total(bound: str, operands: Sequence[_Access]) -> str:
+    return " + ".join(f"m.level_{bound}[{operand.level_index}]" for operand in operands) or "0"

@@ -1,0 +1,120 @@
+"""Gives the tables their weights in a semiring, solves their cycles, and packs them for a kernel."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from deductive.engine.dense.encodings import Encoding, Residues
+from deductive.engine.dense.joins import Index
+from deductive.engine.dense.tables import Entries, Tables
+from deductive.engine.facts import Floats, Integers
+from deductive.engine.kernel.memory import Memory
+from deductive.engine.planning.plan import Store
+from deductive.errors import DivergenceError
+from deductive.logic.rules import Item
+from deductive.semirings import Semiring
+from deductive.semirings.equations import closure, divergence
+
+
+def _offsets(sizes: Sequence[int] | Integers) -> Integers:
+    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+
+
+def _lowest_exponent(weights: Floats) -> int:
+    return min(0, int(np.frexp(weights.min())[1]) - 1) if len(weights) else 0
+
+
+class WeightedTables:
+    """All entries are numbered in one sequence, step after step; the kernel calls those numbers ways."""
+
+    def __init__(self, tables: Tables, semiring: Semiring[Any], fixed_values: Mapping[Item, Any]) -> None:
+        self.tables, self.semiring = tables, semiring
+        plan = tables.plan
+        self.arity = max(1, *(len(step.operands) for step in plan.steps))
+        self.step_starts = _offsets([len(entries.rows) for entries in tables.entries])
+        self.way_steps = np.repeat(np.arange(len(plan.steps)), np.diff(self.step_starts))
+        self._rows = np.concatenate(
+            [np.pad(each.rows, ((0, 0), (0, self.arity + 1 - each.rows.shape[1]))) for each in tables.entries]
+        )
+        item_values = [fixed_values[item] for item in tables.fixed_items]
+        self._values = [value for entries in tables.entries for value in self._weigh(entries, item_values)]
+        self._updates = [self._closure(store) for store in plan.stores]
+        self._memories: dict[Encoding, Memory] = {}
+
+    def _weigh(self, entries: Entries, item_values: Sequence[Any]) -> list[Any]:
+        values = list(map(self.semiring.lift_log, entries.log_weights.tolist()))
+        for column in entries.fixed_items.values():
+            values = list(map(self.semiring.times, values, (item_values[k] for k in column.tolist())))
+        return values
+
+    def _closure(self, store: Store) -> list[tuple[int, int, Any]]:
+        matrix: dict[int, dict[int, Any]] = {}
+        for number, step in enumerate(self.tables.plan.steps):
+            if step.cyclic and step.head.relation in store.relations:
+                for way, (head, source) in enumerate(self.tables.entries[number].rows.tolist()):
+                    row, value = matrix.setdefault(head, {}), self._values[self.step_starts[number] + way]
+                    row[source] = self.semiring.plus(row[source], value) if source in row else value
+        try:
+            return closure(matrix, self.semiring)
+        except DivergenceError as error:
+            rows = sorted(row for row in error.items if isinstance(row, int))
+            items = [Item(self.tables.row_relations[row], self.tables.row_labels[row]) for row in rows]
+            raise divergence(items, self.semiring) from None
+
+    def memory(self, encoding: Encoding) -> Memory:
+        """A memory with every field that depends on neither the problems nor their size."""
+        if encoding not in self._memories:
+            self._memories[encoding] = self._encode(encoding)
+        return self._memories[encoding].copy()
+
+    def _encode(self, encoding: Encoding) -> Memory:
+        structure, forward = self._structure
+        weights = encoding.weights(self._values)
+        updates = [encoding.weights([weight for _, _, weight in own]) for own in self._updates]
+        memory = Memory(encoding.arithmetic.dtype)
+        memory.set(**structure, way_weight=weights, way_exact=weights, entry_weight=weights[forward])
+        memory.set(update_weight=np.concatenate(updates))
+        if encoding.arithmetic.scaled:
+            by_step = np.split(weights, self.step_starts[1:-1])
+            memory.set(step_lowest=[*map(_lowest_exponent, by_step)], update_lowest=[*map(_lowest_exponent, updates)])
+        if isinstance(encoding, Residues):
+            memory.set(modulus=encoding.modulus)
+        return memory
+
+    @cached_property
+    def _structure(self) -> tuple[dict[str, Any], Integers]:
+        """The integer tables, and the way that each entry of the forward pass is."""
+        plan, rows = self.tables.plan, self._rows
+        leads = np.zeros(len(rows), np.int64)
+        step_ways, row_counts = [], [np.zeros(0, np.int64)]
+        for number, (step, entries) in enumerate(zip(plan.steps, self.tables.entries, strict=True)):
+            # Sorting by the operand with most distinct rows reads each of those once, and keeps the rest cached.
+            if step.operands:
+                lead = max(entries.rows.T[1:], key=lambda column: np.count_nonzero(np.bincount(column)))
+                leads[self.step_starts[number] : self.step_starts[number + 1]] = lead
+            first, count = self.tables.store_rows[plan.store_of[step.head.relation].number]
+            step_ways.append(sum(map(len, row_counts)) - first)
+            row_counts.append(np.bincount(entries.rows[:, 0] - first, minlength=count))
+        groups = Index([self.way_steps * (self.tables.row_count + 1) + leads, *rows.T[1:]], len(rows))
+        firsts = groups.firsts
+        runs = self.way_steps[firsts] * (self.tables.row_count + 1) + leads[firsts]
+        updates = np.array([update[:2] for own in self._updates for update in own], np.int32).reshape(-1, 2)
+        structure = {
+            "arity": self.arity,
+            "step_groups": self.way_steps[firsts].searchsorted(np.arange(len(plan.steps) + 1)),
+            "group_rows": rows[firsts, 1:],
+            "group_lead": leads[firsts],
+            "group_skip": runs.searchsorted(runs, side="right"),
+            "group_entries": _offsets(groups.counts),
+            "entry_head": rows[groups.order, 0],
+            "step_ways": step_ways,
+            "row_ways": _offsets(np.concatenate(row_counts)),
+            "way_rows": rows[:, 1:],
+            "way_cyclic": np.array([step.cyclic for step in plan.steps])[self.way_steps],
+            "store_updates": _offsets([len(own) for own in self._updates]),
+            "update_target": updates[:, 0],
+            "update_source": updates[:, 1],
+        }
+        return structure, groups.order

@@ -1,0 +1,118 @@
+"""The reference interpreter: finds every way to prove every item, then solves the equations that they make.
+
+It runs any system in any semiring, and is what the kernels are tested against.
+"""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Any, NamedTuple
+
+from attrs import frozen
+
+from deductive.engine.matching import Database, Matcher
+from deductive.engine.problem import Problem
+from deductive.errors import LimitError
+from deductive.logic.rules import Item, Relation
+from deductive.logic.system import Program
+from deductive.semirings import Semiring
+from deductive.semirings.equations import product, solve
+
+MOST_WAYS = 10_000_000
+
+
+class Way(NamedTuple):
+    """One application of a rule, by its number, to these premises."""
+
+    rule: int
+    premises: tuple[Item, ...]
+
+
+@frozen
+class Solution:
+    """Each item's value and, in a selective semiring, its best way, with the premises that are items."""
+
+    values: Mapping[Item, Any]
+    best: Mapping[Item, Way]
+
+
+def interpret(program: Program, problem: Problem, semiring: Semiring[Any], rules: Iterable[int]) -> Solution:
+    """Runs the rules that have these numbers."""
+    known: dict[Item | int, Any] = {}
+
+    @cache
+    def read(relation: Relation) -> list[Item]:
+        facts = problem.weighted(relation, semiring)
+        known.update(facts.items())
+        return list(facts)
+
+    matchers = {number: Matcher(program.rules[number], problem.sizes) for number in rules}
+    ways = _find_ways(program, problem, matchers, Database(read))
+    for number in matchers:
+        weight = program.rules[number].weight
+        known[number] = semiring.one if weight == 1 else semiring.lift(weight)
+    equations: dict[Item | int, list[tuple[Item | int, ...]]] = {
+        item: [(way.rule, *way.premises) for way in found] for item, found in ways.items()
+    }
+    values = solve(equations, known, semiring)
+    best = _best_ways(ways, values, semiring) if semiring.selective else {}
+    return Solution({item: values[item] for item in ways if values[item] != semiring.zero}, best)
+
+
+def _find_ways(
+    program: Program, problem: Problem, matchers: Mapping[int, Matcher], database: Database
+) -> dict[Item, dict[Way, None]]:
+    ways: dict[Item, dict[Way, None]] = {}
+    agenda: list[Item] = []
+    applied = 0
+
+    def apply(number: int, given: dict[int, Item]) -> None:
+        nonlocal applied
+        for item, premises in matchers[number].matches(given, database):
+            if _is_masked(item, number, program, problem):
+                continue
+            if item not in ways:
+                ways[item] = {}
+                agenda.append(item)
+            ways[item][Way(number, premises)] = None
+            if (applied := applied + 1) > MOST_WAYS:
+                raise LimitError(f"the interpreter stops at {MOST_WAYS:,} rule applications")
+
+    users: dict[Relation, list[tuple[int, int]]] = {}
+    for number in matchers:
+        premises = program.rules[number].premises
+        for slot, premise in enumerate(premises):
+            users.setdefault(premise.relation, []).append((number, slot))
+        if all(premise.relation.is_input for premise in premises):
+            apply(number, {})
+    for item in agenda:
+        database.add(item)
+        for number, slot in users.get(item.relation, ()):
+            apply(number, {slot: item})
+    return ways
+
+
+def _is_masked(item: Item, rule: int, program: Program, problem: Problem) -> bool:
+    if problem.mask is None or program.cell is None or rule in program.cell_cycles:
+        return False
+    return item.relation is program.cell.item.relation and item not in problem.mask
+
+
+def _best_ways(
+    ways: Mapping[Item, Iterable[Way]], values: Mapping[Item | int, Any], semiring: Semiring[Any]
+) -> dict[Item, Way]:
+    """Builds upwards from the inputs, so that no best proof goes round a cycle of weight one."""
+    waiting: dict[Item | None, list[tuple[Item, Way]]] = {}
+    for item, found in ways.items():
+        for rule, premises in found:
+            if semiring.close(product((values[part] for part in (rule, *premises)), semiring), values[item]):
+                way = Way(rule, tuple(premise for premise in premises if not premise.relation.is_input))
+                for premise in way.premises or (None,):
+                    waiting.setdefault(premise, []).append((item, way))
+    best: dict[Item, Way] = {}
+    proved: list[Item | None] = [None]
+    for premise in proved:
+        for item, way in waiting.get(premise, ()):
+            if item not in best and all(other in best for other in way.premises):
+                best[item] = way
+                proved.append(item)
+    return best

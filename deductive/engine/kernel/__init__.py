@@ -1,0 +1,1 @@
+"""The numba library that generated kernels call. Nothing here knows a system."""

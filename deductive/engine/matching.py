@@ -1,0 +1,96 @@
+"""Finds the ways in which a rule's premises match known items."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from deductive.logic.checks import position_equations
+from deductive.logic.linear import Linear
+from deductive.logic.rules import Atom, Item, Relation, Rule
+from deductive.logic.terms import Positions, Sort, value_of
+
+Binding = dict[str, Any]
+
+
+class Database:
+    """Items by relation, indexed on whichever fields are asked for. An input is read on first use."""
+
+    def __init__(self, read: Callable[[Relation], Iterable[Item]]) -> None:
+        self._read = read
+        self._items: dict[Relation, list[Item]] = {}
+        self._indexes: dict[Relation, dict[tuple[int, ...], dict[tuple[Any, ...], list[Item]]]] = {}
+
+    def add(self, item: Item) -> None:
+        self._all(item.relation).append(item)
+        for fields, index in self._indexes.get(item.relation, {}).items():
+            index.setdefault(tuple(item.fields[k] for k in fields), []).append(item)
+
+    def candidates(self, atom: Atom, binding: Binding) -> list[Item]:
+        fields = tuple(k for k, a in enumerate(atom.arguments) if all(name in binding for name in a.names))
+        indexes = self._indexes.setdefault(atom.relation, {})
+        if fields not in indexes:
+            indexes[fields] = {}
+            for item in self._all(atom.relation):
+                indexes[fields].setdefault(tuple(item.fields[k] for k in fields), []).append(item)
+        return indexes[fields].get(tuple(value_of(atom.arguments[k], binding) for k in fields), [])
+
+    def _all(self, relation: Relation) -> list[Item]:
+        if relation not in self._items:
+            self._items[relation] = list(self._read(relation)) if relation.is_input else []
+        return self._items[relation]
+
+
+class Matcher:
+    """Matches one rule. Every position, of a variable or an item, lies between 0 and its sort's size."""
+
+    def __init__(self, rule: Rule, sizes: Mapping[Sort, int]) -> None:
+        self._rule = rule
+        self._atoms = (*rule.premises, rule.head)
+        self._equations = [(equation, 0) for equation in position_equations(rule)]
+        self._ranges = [(Linear.of(n), sizes[s]) for n, s in rule.sorts.items() if isinstance(s, Positions)]
+        self._ranges += [
+            (position, sizes[rule.head.relation.sorts[field]])
+            for field, position in zip(rule.head.relation.position_fields, rule.head.positions, strict=True)
+        ]
+
+    def matches(self, given: Mapping[int, Item], database: Database) -> Iterator[tuple[Item, tuple[Item, ...]]]:
+        """Each conclusion and its premises, with the given items in their slots. The head's is the last."""
+        binding = self._bind(given)
+        if binding is None:
+            return
+        premises = self._rule.premises
+        if open_slots := [slot for slot in range(len(premises)) if slot not in given]:
+            slot = min(open_slots, key=lambda k: _cost(premises[k], binding))
+            for item in database.candidates(premises[slot], binding):
+                yield from self.matches({**given, slot: item}, database)
+        elif all(condition.holds(binding) for condition in self._rule.conditions) and all(
+            0 <= position.evaluate(binding) <= size for position, size in self._ranges
+        ):
+            yield self._rule.head.ground(binding), tuple(given[slot] for slot in range(len(premises)))
+
+    def _bind(self, given: Mapping[int, Item]) -> Binding | None:
+        """The variables that these items determine, or None if they disagree."""
+        binding: Binding = {}
+        sums: Sequence[tuple[Linear, int]] = self._equations
+        for slot, item in given.items():
+            for argument, value in zip(self._atoms[slot].arguments, item.fields, strict=True):
+                if name := argument.variable:
+                    if binding.setdefault(name, value) != value:
+                        return None
+                elif isinstance(argument, Linear):
+                    sums = [*sums, (argument, value)]
+                elif argument.value != value:
+                    return None
+        for _ in sums:
+            for linear, value in sums:
+                unknown = [name for name in linear.names if name not in binding]
+                if len(unknown) == 1:
+                    rest = linear.without(unknown[0]).evaluate(binding)
+                    binding[unknown[0]] = (value - rest) // linear.coefficient(unknown[0])
+                if len(unknown) <= 1 and linear.evaluate(binding) != value:
+                    return None
+        return binding
+
+
+def _cost(premise: Atom, binding: Binding) -> tuple[bool, int]:
+    unbound = [name for name in premise.names if name not in binding]
+    return bool(unbound) and len(unbound) == len(premise.names), len(unbound)

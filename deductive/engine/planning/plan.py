@@ -1,0 +1,152 @@
+"""The plan of a system: its stores, the steps that fill each, and their order."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+from attrs import frozen
+
+from deductive.engine.planning.inequalities import tightened
+from deductive.engine.planning.layouts import Layout, default_layout, layout_by_level
+from deductive.engine.planning.loops import Nest, in_range, make_nest
+from deductive.engine.planning.schedule import (
+    Family,
+    Invariants,
+    NoOrder,
+    Stage,
+    find_invariants,
+    find_stages,
+    place,
+    position_sorts,
+    same_sort_pairs,
+)
+from deductive.engine.planning.steps import Axiom, Step, lower
+from deductive.logic.linear import Linear
+from deductive.logic.rules import Relation
+from deductive.logic.system import Program
+from deductive.logic.terms import Positions, Sort
+
+
+@frozen(eq=False)
+class Store:
+    """The part of the chart that holds one family of items, or one axiom.
+
+    Attributes:
+        positions: each position of an item, from its slab's coordinates and its lane.
+        domain: what those coordinates satisfy for an item that can exist.
+    """
+
+    number: int
+    relations: Family
+    layout: Layout
+    positions: tuple[Linear, ...]
+    domain: tuple[Linear, ...]
+    is_recursive: bool
+
+    @property
+    def sorts(self) -> tuple[Sort, ...]:
+        return position_sorts(self.relations[0])
+
+
+@frozen(eq=False)
+class Plan:
+    """Everything about a system that does not depend on the semiring or on any input.
+
+    Attributes:
+        sizes: the name that loops give to the largest position of each sort.
+        stages: the stores that rules fill, in order; those of a stage advance together, level by level.
+        assumed: what an axiom's positions must satisfy for this order to be right.
+    """
+
+    program: Program
+    sizes: Mapping[Sort, str]
+    axioms: tuple[Axiom, ...]
+    steps: tuple[Step, ...]
+    nests: tuple[Nest, ...]
+    stores: tuple[Store, ...]
+    stages: tuple[tuple[Store, ...], ...]
+    store_of: Mapping[Relation, Store]
+    assumed: Invariants
+
+    @property
+    def cell_store(self) -> Store:
+        assert self.program.cell is not None
+        return self.store_of[self.program.cell.item.relation]
+
+
+@lru_cache(maxsize=64)
+def make_plan(program: Program) -> Plan:
+    """Raises `NoOrder` for a system that the dense back end cannot run."""
+    try:
+        return _plan(program, fold=True)
+    except NoOrder:
+        return _plan(program, fold=False)
+
+
+def _plan(program: Program, fold: bool) -> Plan:
+    steps, axioms = lower(program, fold)
+    assumed: Invariants = {}
+    try:
+        invariants = find_invariants(steps, assumed)
+        stages = find_stages(steps, invariants)
+    except NoOrder:
+        assumed = _tokens_run_forward(steps, axioms)
+        invariants = find_invariants(steps, assumed)
+        stages = find_stages(steps, invariants)
+
+    sorts = (sort for relation in program.relations for sort in relation.sorts if isinstance(sort, Positions))
+    sizes: dict[Sort, str] = {sort: f"size{k}" for k, sort in enumerate(dict.fromkeys(sorts))}
+    layouts, nests = _lay_out(stages, steps, invariants, sizes)
+
+    families = [(axiom.relation,) for axiom in axioms] + [f for stage in stages for f in stage.families]
+    recursive = {family for stage in stages for family in stage.levels}
+    stores = {}
+    for number, family in enumerate(families):
+        layout, own_sorts = layouts[family[0]], position_sorts(family[0])
+        positions, domain = layout.positions(len(own_sorts))
+        places = {f"p{k}": position for k, position in enumerate(positions)}
+        domain += [holds.substitute(places) for holds in invariants.get(family[0], ())]
+        domain += in_range(positions, own_sorts, sizes)
+        stores[family] = Store(number, family, layout, (*positions,), (*tightened(domain),), family in recursive)
+    return Plan(
+        program,
+        sizes,
+        tuple(axioms),
+        tuple(steps),
+        tuple(nests[step] for step in steps),
+        tuple(stores.values()),
+        tuple(tuple(stores[family] for family in stage.families) for stage in stages),
+        {relation: store for family, store in stores.items() for relation in family},
+        assumed,
+    )
+
+
+def _tokens_run_forward(steps: Sequence[Step], axioms: Sequence[Axiom]) -> Invariants:
+    """Assumes `i < j` of an input such as `word[w, i, j]` that seeds items. Each problem is checked for it."""
+    seeds = {step.atoms[0].relation for step in steps if len(step.operands) == 1}
+    return {
+        axiom.relation: [place(b) - place(a) - 1 for a, b in same_sort_pairs(axiom.relation) if a < b]
+        for axiom in axioms
+        if axiom.relation in seeds
+    }
+
+
+def _lay_out(
+    stages: Sequence[Stage], steps: Sequence[Step], invariants: Invariants, sizes: Mapping[Sort, str]
+) -> tuple[dict[Relation, Layout], dict[Step, Nest]]:
+    """Goes from the goal down, so that a relation with no order of its own is laid out to suit its user."""
+    layouts = {
+        relation: layout_by_level(relation, level)
+        for stage in stages
+        for family, level in stage.levels.items()
+        for relation in family
+    }
+    nests = {}
+    for family in (family for stage in reversed(stages) for family in stage.families):
+        layout = next((layouts[r] for r in family if r in layouts), None) or default_layout(family[0])
+        layouts |= dict.fromkeys(family, layout)
+        for step in steps:
+            if step.head.relation in family:
+                nests[step] = make_nest(step, layouts, invariants, sizes)
+    for relation in (atom.relation for step in steps for atom in step.atoms):
+        layouts.setdefault(relation, default_layout(relation))
+    return layouts, nests

@@ -1,0 +1,216 @@
+"""Lowers rules to steps. A step's labels are worked out once, as a table; its positions become loops."""
+
+from collections.abc import Iterator
+from itertools import combinations, product
+
+from attrs import evolve, frozen
+
+from deductive.logic.checks import position_equations
+from deductive.logic.linear import Linear
+from deductive.logic.rules import Atom, Relation, Rule
+from deductive.logic.system import Program
+from deductive.logic.terms import Condition, Positions, Sort
+
+# Join orders are compared at a typical sentence length.
+TYPICAL_LENGTH = 30
+NO_SLOT = -1
+
+
+@frozen(eq=False)
+class Axiom:
+    """One use of an input with positions, joined beforehand to the tables that alone share its labels.
+
+    `lexical[A, w] * word[w, i, j]` becomes an axiom over `A, i, j`, so the chart has no row for each word.
+    """
+
+    relation: Relation
+    source: Atom
+    tables: tuple[Atom, ...]
+    label_names: tuple[str, ...]
+    # A fixed input that lists every label which matters, if the rule has one.
+    domain: Atom | None
+
+
+@frozen(eq=False)
+class Step:
+    """`head += weight * fixed premises * operands`.
+
+    Attributes:
+        rule: the number of the rule that it comes from.
+        operands: the premises that differ from problem to problem, each with its place in that rule.
+        fixed: the premises that do not.
+        guards: fixed premises of the rule that only narrow a temporary's labels.
+        constraints, equations: side conditions on positions, as `>= 0` and `= 0`.
+        cyclic: whether it goes round within a cell, and so belongs to a closure.
+    """
+
+    rule: int
+    head: Atom
+    operands: tuple[tuple[int, Atom], ...]
+    fixed: tuple[tuple[int, Atom], ...]
+    guards: tuple[Atom, ...]
+    label_conditions: tuple[Condition, ...]
+    constraints: tuple[Linear, ...]
+    equations: tuple[Linear, ...]
+    weight: float
+    cyclic: bool
+
+    @property
+    def atoms(self) -> list[Atom]:
+        return [atom for _, atom in self.operands]
+
+    @property
+    def position_sorts(self) -> dict[str, Sort]:
+        return {
+            name: atom.relation.sorts[field]
+            for atom in (self.head, *self.atoms)
+            for field in atom.relation.position_fields
+            for name in atom.arguments[field].names
+        }
+
+    def __str__(self) -> str:
+        premises = [str(atom) for _, atom in (*self.fixed, *self.operands)]
+        return f"{self.head} += {' * '.join(premises) or self.weight}"
+
+
+def lower(program: Program, fold: bool) -> tuple[list[Step], list[Axiom]]:
+    steps: list[Step] = []
+    axioms: list[Axiom] = []
+    for number, written in enumerate(program.rules):
+        if written.head.relation in program.static:
+            continue
+        for rule in _without_position_inequality(written):
+            step = _with_axioms(_as_step(number, rule, program), rule.sorts, axioms)
+            while fold and (subset := _best_fold(step)):
+                name = f"{rule.head.relation.name}.part{len(steps)}"
+                temporary, step = _fold(step, subset, name, rule.sorts)
+                steps.append(temporary)
+            steps.append(step)
+    return steps, axioms
+
+
+def _without_position_inequality(rule: Rule) -> Iterator[Rule]:
+    """`i != j` bounds no loop, but `i < j` and `i > j` do."""
+    sorts = rule.sorts
+    choices = [
+        (evolve(condition, comparison="<"), evolve(condition, comparison=">"))
+        if condition.comparison == "!=" and isinstance(sorts[condition.names[0]], Positions)
+        else (condition,)
+        for condition in rule.conditions
+    ]
+    return (evolve(rule, conditions=conditions) for conditions in product(*choices))
+
+
+def _as_step(number: int, rule: Rule, program: Program) -> Step:
+    sorts = rule.sorts
+    on_labels, constraints = [], []
+    for condition in rule.conditions:
+        left, comparison, right = condition.left, condition.comparison, condition.right
+        if not isinstance(sorts[condition.names[0]], Positions):
+            on_labels.append(condition)
+        elif comparison != "==":
+            assert isinstance(left, Linear) and isinstance(right, Linear)
+            gap = right - left if "<" in comparison else left - right
+            constraints.append(gap if "=" in comparison else gap - 1)
+    return Step(
+        number,
+        rule.head,
+        tuple((slot, atom) for slot, atom in enumerate(rule.premises) if atom.relation not in program.static),
+        tuple((slot, atom) for slot, atom in enumerate(rule.premises) if atom.relation in program.static),
+        (),
+        tuple(on_labels),
+        tuple(constraints),
+        tuple(position_equations(rule)),
+        rule.weight,
+        number in program.cell_cycles,
+    )
+
+
+def _with_axioms(step: Step, sorts: dict[str, Sort], axioms: list[Axiom]) -> Step:
+    tables = [atom for _, atom in step.fixed if atom.relation.is_input]
+    for operand in step.operands:
+        slot, source = operand
+        if not source.relation.is_input:
+            continue
+        others = [other for other in step.operands if other != operand]
+        beyond = _names(step.head, *(atom for _, atom in others), *step.label_conditions)
+        fused = [
+            (place, atom)
+            for place, atom in step.fixed
+            if atom.relation.is_input and set(atom.names) & set(source.names) - beyond
+        ]
+        fixed = tuple(premise for premise in step.fixed if premise not in fused)
+        beyond |= _names(*(atom for _, atom in fixed))
+        joined = dict.fromkeys(name for atom in (source, *(a for _, a in fused)) for name in atom.label_names)
+        kept = tuple(name for name in joined if name in beyond)
+        position_sorts = tuple(source.relation.sorts[k] for k in source.relation.position_fields)
+        name = "_".join(atom.relation.name for atom in (*(a for _, a in fused), source))
+        relation = _relation(f"{name}.use{len(axioms)}", tuple(sorts[name] for name in kept) + position_sorts)
+        domain = next((atom for atom in tables if set(kept) <= set(atom.names)), None)
+        axioms.append(Axiom(relation, source, tuple(atom for _, atom in fused), kept, domain))
+        use = (slot, Atom(relation, (*map(Linear.of, kept), *source.positions)))
+        step = evolve(step, fixed=fixed, operands=tuple(use if o == operand else o for o in step.operands))
+    return step
+
+
+def _best_fold(step: Step) -> tuple[int, ...] | None:
+    """The operands to join first, if that takes fewer multiplications than joining all at once."""
+    count = len(step.operands)
+    every = set(step.position_sorts)
+    best, least = None, count * TYPICAL_LENGTH ** len(every)
+    for size in range(2, min(count, 5)):
+        for subset in combinations(range(count), size):
+            inside, shared = _split_positions(step, subset)
+            outside = every - inside | shared
+            cost = size * TYPICAL_LENGTH ** len(inside) + (count - size + 1) * TYPICAL_LENGTH ** len(outside)
+            if cost < least:
+                best, least = subset, cost
+    return best
+
+
+def _split_positions(step: Step, subset: tuple[int, ...]) -> tuple[set[str], set[str]]:
+    """The position variables of these operands, and those of them that the rest of the step needs."""
+    inside = {name for k in subset for name in step.atoms[k].position_names}
+    straddling = [c for c in (*step.constraints, *step.equations) if not set(c.names) <= inside]
+    rest = (atom for k, atom in enumerate(step.atoms) if k not in subset)
+    return inside, inside & _names(step.head, *rest, *straddling)
+
+
+def _fold(step: Step, subset: tuple[int, ...], name: str, sorts: dict[str, Sort]) -> tuple[Step, Step]:
+    inner = tuple(step.operands[k] for k in subset)
+    outer = [operand for k, operand in enumerate(step.operands) if k not in subset]
+    inside, shared = _split_positions(step, subset)
+    labels = dict.fromkeys(name for _, atom in inner for name in atom.label_names)
+    moved = tuple(p for p in step.fixed if p[1].relation.is_input and set(p[1].names) <= set(labels))
+    fixed = tuple(premise for premise in step.fixed if premise not in moved)
+    beyond = _names(step.head, *(atom for _, atom in (*outer, *fixed)), *step.label_conditions)
+    positions = dict.fromkeys(name for _, atom in inner for name in atom.position_names)
+    fields = [name for name in labels if name in beyond] + [name for name in positions if name in shared]
+    part = Atom(_relation(name, tuple(sorts[field] for field in fields)), tuple(map(Linear.of, fields)))
+    temporary = Step(
+        step.rule,
+        part,
+        inner,
+        moved,
+        tuple(atom for _, atom in fixed if set(atom.names) & set(labels)),
+        (),
+        tuple(c for c in step.constraints if set(c.names) <= inside),
+        tuple(c for c in step.equations if set(c.names) <= inside),
+        1,
+        False,
+    )
+    return temporary, evolve(
+        step,
+        operands=((NO_SLOT, part), *outer),
+        fixed=fixed,
+        constraints=tuple(c for c in step.constraints if c not in temporary.constraints),
+        equations=tuple(c for c in step.equations if c not in temporary.equations),
+    )
+
+
+def _names(*parts: Atom | Condition | Linear) -> set[str]:
+    return {name for part in parts for name in part.names}
+
+
+def _relation(name: str, sorts: tuple[Sort, ...]) -> Relation:
+    return Relation(name, tuple(f"field{k + 1}" for k in range(len(sorts))), sorts)

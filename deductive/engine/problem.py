@@ -1,0 +1,122 @@
+"""The inputs of one run: the fixed ones that a solver is made with, and those of each problem."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+from attrs import frozen
+
+from deductive.engine.facts import Facts, Vocabulary, fields_of, read_input
+from deductive.errors import InputError
+from deductive.logic.rules import Atom, Item, Relation
+from deductive.logic.system import Program
+from deductive.logic.terms import Constant, Labels, Sort
+from deductive.semirings import Semiring
+
+
+@frozen(eq=False)
+class Problem:
+    """Input facts, with the labels that their columns stand for.
+
+    Attributes:
+        sizes: the largest position of each sort.
+        mask: if given, the only items that may enter a cell from outside it.
+    """
+
+    facts: Mapping[Relation, Facts]
+    vocabularies: Mapping[Sort, Vocabulary]
+    sizes: Mapping[Sort, int]
+    mask: frozenset[Item] | None = None
+
+    def weighted(self, relation: Relation, semiring: Semiring[Any]) -> dict[Item, Any]:
+        """An input's facts and their values."""
+        facts = self.facts[relation]
+        lift = semiring.lift_log if facts.logarithmic else semiring.lift
+        found: dict[Item, Any] = {}
+        rows = fields_of(relation, facts.columns, self.vocabularies)
+        for fields, weight in zip(rows, facts.weights.tolist(), strict=True):
+            item, value = Item(relation, fields), lift(weight)
+            if item in found:
+                raise InputError(f"the fact {item} is given twice")
+            if value != semiring.zero:
+                found[item] = value
+        return found
+
+
+def estimate_inputs(program: Program) -> set[Relation]:
+    """The inputs that only pruning reads. They may be left out."""
+    cell = program.cell
+    atoms = [cell.exempt, *(a for f in cell.estimate for a in (f.table, f.link, f.context))] if cell else []
+    used = {premise.relation for rule in program.rules for premise in rule.premises}
+    return {atom.relation for atom in atoms if atom} - used
+
+
+class Inputs:
+    """Reads a system's inputs: those without positions once, and those with positions for each problem."""
+
+    def __init__(
+        self,
+        program: Program,
+        given: Mapping[str, object],
+        labels: Mapping[Labels, Sequence[Hashable]],
+        numeric: bool,
+    ) -> None:
+        self._program, self._numeric = program, numeric
+        inputs = [relation for relation in program.relations if relation.is_input]
+        self._varying = {relation.name: relation for relation in inputs if relation.position_fields}
+        self._optional = {relation.name for relation in estimate_inputs(program)}
+        self._least_sizes = _written_positions(program)
+        sorts = {sort for relation in program.relations for sort in relation.sorts if isinstance(sort, Labels)}
+        vocabularies: dict[Sort, Vocabulary] = {sort: Vocabulary(labels.get(sort, ())) for sort in sorts}
+        fixed = {relation.name: relation for relation in inputs if not relation.position_fields}
+        self._check_names(given, fixed, "has positions, so it belongs to each run")
+        facts = {fixed[n]: read_input(fixed[n], value, vocabularies, numeric)[0] for n, value in given.items()}
+        for rule in program.rules:
+            for atom in (rule.head, *rule.premises):
+                for argument, sort in zip(atom.arguments, atom.relation.sorts, strict=True):
+                    if isinstance(argument, Constant):
+                        vocabularies[sort].ids([argument.value])
+            for condition in rule.conditions:
+                if isinstance(condition.right, Constant):
+                    vocabularies[rule.sorts[condition.names[0]]].ids([condition.right.value])
+        self.fixed = Problem(facts, vocabularies, self._least_sizes)
+
+    def problem(self, given: Mapping[str, object], mask: Iterable[Atom | Item] | None = None) -> Problem:
+        self._check_names(given, self._varying, "has no positions, so it is given when the solver is made")
+        vocabularies = {sort: Vocabulary(base=base) for sort, base in self.fixed.vocabularies.items()}
+        facts, sizes = dict(self.fixed.facts), dict(self._least_sizes)
+        for name, value in given.items():
+            relation = self._varying[name]
+            facts[relation], mentioned = read_input(relation, value, vocabularies, self._numeric)
+            for sort, size in mentioned.items() if name not in self._optional else ():
+                sizes[sort] = max(size, sizes[sort])
+        return Problem(facts, vocabularies, sizes, None if mask is None else frozenset(map(as_item, mask)))
+
+    def _check_names(self, given: Mapping[str, object], wanted: Mapping[str, Relation], misplaced: str) -> None:
+        for name in given:
+            if name not in wanted:
+                inputs = [relation.name for relation in self._program.relations if relation.is_input]
+                fault = misplaced if name in inputs else f"is no input; the inputs are {', '.join(inputs)}"
+                raise InputError(f"in {self._program.name}, {name} {fault}")
+        for name in wanted:
+            if name not in given and name not in self._optional:
+                raise InputError(f"{self._program.name} needs the input {wanted[name]}")
+
+
+def as_item(written: Atom | Item) -> Item:
+    if isinstance(written, Item):
+        return written
+    if not isinstance(written, Atom) or written.names or len(written.arguments) != len(written.relation.sorts):
+        raise InputError(f"{written!r} is no item: give each of its fields a value, as in span['NP', 0, 2]")
+    return written.ground({})
+
+
+def _written_positions(program: Program) -> dict[Sort, int]:
+    """A position that a rule concludes, as in `reach[3] += 1`, exists whatever the inputs are."""
+    sizes = {relation.sorts[k]: 0 for relation in program.relations for k in relation.position_fields}
+    for head in (rule.head for rule in program.rules):
+        for field, position in zip(head.relation.position_fields, head.positions, strict=True):
+            if not position.terms:
+                sizes[head.relation.sorts[field]] = max(position.constant, sizes[head.relation.sorts[field]])
+    return sizes

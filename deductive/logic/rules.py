@@ -1,0 +1,172 @@
+"""Relations, the atoms made from them, and rules; and the operators that let users write them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from numbers import Real
+from typing import Any, NamedTuple
+
+from attrs import field, frozen
+
+from deductive.errors import RuleError
+from deductive.logic.linear import Linear
+from deductive.logic.terms import Argument, Condition, Labels, Positions, Sort, as_argument, value_of
+
+
+@frozen(eq=False, repr=False)
+class Relation:
+    """A type of item, or an input. Subscript it to write an atom."""
+
+    name: str
+    field_names: tuple[str, ...]
+    sorts: tuple[Sort, ...]
+    is_input: bool = False
+    declare: Callable[[Atom, object], None] | None = None
+    label_fields: tuple[int, ...] = field(init=False)
+    position_fields: tuple[int, ...] = field(init=False)
+
+    @label_fields.default
+    def _label_fields(self) -> tuple[int, ...]:
+        return tuple(k for k, sort in enumerate(self.sorts) if isinstance(sort, Labels))
+
+    @position_fields.default
+    def _position_fields(self) -> tuple[int, ...]:
+        return tuple(k for k, sort in enumerate(self.sorts) if isinstance(sort, Positions))
+
+    def __getitem__(self, written: object) -> Atom:
+        fields = written if isinstance(written, tuple) else (written,)
+        # A wrong arity is let through here, so that the error can show the whole rule.
+        sorts = self.sorts + (None,) * len(fields)
+        return Atom(self, tuple(map(as_argument, fields, sorts)))
+
+    def __setitem__(self, written: object, addition: object) -> None:
+        assert self.declare is not None
+        self.declare(self[written], addition)
+
+    def __iter__(self) -> Any:
+        raise TypeError(f"{self.name} is a relation; its items are in a chart")
+
+    def __repr__(self) -> str:
+        return _show(self, (f"{n}: {sort.name}" for n, sort in zip(self.field_names, self.sorts, strict=True)))
+
+
+class Item(NamedTuple):
+    """A relation with a value in each field: a proved item, or a fact of an input."""
+
+    relation: Relation
+    fields: tuple[Any, ...]
+
+    def __repr__(self) -> str:
+        return _show(self.relation, map(repr, self.fields))
+
+
+class _Premises:
+    """The arithmetic of a rule's right side: `*` joins premises, and `+` lists alternatives."""
+
+    def __mul__(self, other: object) -> Body:
+        return Body(tuple(a + b for a in as_body(self).products for b in as_body(other).products))
+
+    def __rmul__(self, other: object) -> Body:
+        return as_body(other) * self
+
+    def __add__(self, other: object) -> Body:
+        return Body(as_body(self).products + as_body(other).products)
+
+    def __radd__(self, other: object) -> Body:
+        return as_body(other) + self
+
+
+@frozen(repr=False)
+class Atom(_Premises):
+    """A relation applied to variables and constants, such as `span[A, i, j + 1]`."""
+
+    relation: Relation
+    arguments: tuple[Argument, ...]
+
+    @property
+    def names(self) -> list[str]:
+        return [name for argument in self.arguments for name in argument.names]
+
+    @property
+    def labels(self) -> tuple[Argument, ...]:
+        return tuple(self.arguments[k] for k in self.relation.label_fields)
+
+    @property
+    def label_names(self) -> list[str]:
+        return [name for argument in self.labels for name in argument.names]
+
+    @property
+    def positions(self) -> tuple[Linear, ...]:
+        arguments = (self.arguments[k] for k in self.relation.position_fields)
+        return tuple(argument for argument in arguments if isinstance(argument, Linear))
+
+    @property
+    def position_names(self) -> list[str]:
+        return [name for argument in self.positions for name in argument.names]
+
+    def ground(self, binding: Mapping[str, Any]) -> Item:
+        return Item(self.relation, tuple(value_of(argument, binding) for argument in self.arguments))
+
+    def __iadd__(self, other: object) -> Any:
+        return Addition(as_body(other))
+
+    def __repr__(self) -> str:
+        return _show(self.relation, map(str, self.arguments))
+
+
+Factor = Atom | Condition | Real
+
+
+@frozen
+class Body(_Premises):
+    """A sum of products of premises, conditions and constant weights."""
+
+    products: tuple[tuple[Factor, ...], ...]
+
+
+@frozen
+class Addition:
+    """What `head += body` hands to the assignment that Python makes next."""
+
+    body: Body
+
+
+def as_body(written: object) -> Body:
+    if isinstance(written, Body):
+        return written
+    if isinstance(written, Atom | Condition | Real):
+        return Body(((written,),))
+    if isinstance(written, Relation):
+        raise RuleError(f"the premise {written.name} lacks its fields: it is declared as {written}")
+    raise RuleError(f"{written!r} cannot be a premise: multiply atoms, conditions and numbers")
+
+
+@frozen(repr=False)
+class Rule:
+    """`head += weight * premises`, for each value of the variables that meets the conditions."""
+
+    head: Atom
+    premises: tuple[Atom, ...]
+    conditions: tuple[Condition, ...] = ()
+    weight: Any = 1
+
+    @property
+    def sorts(self) -> dict[str, Sort]:
+        """The sort of each variable."""
+        return {
+            name: sort
+            for atom in (self.head, *self.premises)
+            for argument, sort in zip(atom.arguments, atom.relation.sorts, strict=True)
+            for name in argument.names
+        }
+
+    def __repr__(self) -> str:
+        factors = [*map(str, self.premises), *(f"({condition})" for condition in self.conditions)]
+        if self.weight != 1 or not factors:
+            factors.insert(0, str(self.weight))
+        return f"{self.head} += {' * '.join(factors)}"
+
+
+def _show(relation: Relation, fields: Iterable[str]) -> str:
+    inside = ", ".join(fields)
+    return f"{relation.name}[{inside}]" if inside else relation.name

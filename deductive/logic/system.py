@@ -1,0 +1,154 @@
+"""A deduction system: its relations, its rules and its goal."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+
+from attrs import frozen
+
+from deductive.errors import RuleError
+from deductive.graphs import components
+from deductive.logic.cells import Cell, declare_cell
+from deductive.logic.checks import checked, refuse
+from deductive.logic.rules import Addition, Atom, Relation, Rule
+from deductive.logic.terms import Condition, Sort
+
+
+class System:
+    """Collects relations and rules, and refuses a faulty rule on the line that declares it.
+
+    >>> from deductive import Position, System, variables
+    >>> stairs = System("stairs")
+    >>> i, n = variables("i n")
+    >>> reach, top = stairs.item("reach", Position), stairs.input("top", Position)
+    >>> reach[0] += 1
+    >>> reach[i] += reach[i - 1] + reach[i - 2]
+    >>> stairs.goal += reach[n] * top[n]
+    >>> stairs.rules[2]
+    reach[i] += reach[i - 2]
+    """
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.rules: list[Rule] = []
+        self.relations: dict[str, Relation] = {}
+        self._cell: Cell | None = None
+        self._goal = self.item("goal")
+
+    def item(self, name: str, /, *sorts: Sort, **named: Sort) -> Relation:
+        """Declare a type of item, which rules derive. Fields may be named or not."""
+        return self._relation(name, sorts, named, is_input=False)
+
+    def input(self, name: str, /, *sorts: Sort, **named: Sort) -> Relation:
+        """Declare an input, whose weighted facts are given when the system is run."""
+        return self._relation(name, sorts, named, is_input=True)
+
+    @property
+    def goal(self) -> Atom:
+        """The item whose value is the answer. Give it rules with `system.goal += …`."""
+        return self._goal[()]
+
+    @goal.setter
+    def goal(self, addition: object) -> None:
+        self._add(self.goal, addition)
+
+    def cell(self, item: Atom, *, estimate: object = None, exempt: Atom | None = None) -> None:
+        """Say what pruning works on: items like `item` compete with those at the same positions.
+
+        An item's merit is its value times `estimate`. Items whose labels are in `exempt` are never pruned.
+        """
+        if self._cell is not None:
+            raise RuleError(f"{self.name} already has the cell {self._cell.item}")
+        self._cell = declare_cell(item, estimate, exempt)
+
+    def freeze(self) -> Program:
+        """The system as it stands, once it is known to be complete."""
+        derived = {rule.head.relation for rule in self.rules}
+        if self._goal not in derived:
+            raise RuleError(f"{self.name} has no goal: add a rule `system.goal += …`")
+        for rule in self.rules:
+            for relation in (premise.relation for premise in rule.premises):
+                if not relation.is_input and relation not in derived:
+                    refuse(f"no rule derives {relation.name}; if it is given, declare it as an input", rule)
+        return Program(self.name, tuple(self.relations.values()), tuple(self.rules), self._goal, self._cell)
+
+    def __str__(self) -> str:
+        return "\n\n".join([self.name, *map(_as_inference, self.rules)])
+
+    def __repr__(self) -> str:
+        return f"<System {self.name}: {len(self.rules)} rules>"
+
+    def _relation(self, name: str, sorts: tuple[Sort, ...], named: dict[str, Sort], is_input: bool) -> Relation:
+        if not isinstance(name, str) or not name.isidentifier():
+            raise RuleError(f'{name!r} cannot name a relation: begin with a name, as in item("span", Symbol)')
+        if name in self.relations:
+            raise RuleError(f"{self.name} already has a relation named {name}")
+        fields = {f"field{k + 1}": sort for k, sort in enumerate(sorts)} | named
+        for sort in fields.values():
+            if not isinstance(sort, Sort):
+                raise RuleError(f"{sort!r} in {name} is no sort: use Symbol, Position, Labels(…) or Positions(…)")
+        self.relations[name] = Relation(name, tuple(fields), tuple(fields.values()), is_input, self._add)
+        return self.relations[name]
+
+    def _add(self, head: Atom, addition: object) -> None:
+        if not isinstance(addition, Addition):
+            raise RuleError(f"write `{head} += …`, not `=`: each rule adds to its conclusion")
+        rules = []
+        for factors in addition.body.products:
+            premises = tuple(factor for factor in factors if isinstance(factor, Atom))
+            conditions = tuple(factor for factor in factors if isinstance(factor, Condition))
+            weight = math.prod(factor for factor in factors if not isinstance(factor, Atom | Condition))
+            rule = Rule(head, premises, conditions, weight)
+            for relation in (premise.relation for premise in premises):
+                if self.relations.get(relation.name) is not relation:
+                    refuse(f"{relation.name} belongs to another system than {self.name}", rule)
+            rules.append(checked(rule))
+        self.rules += rules
+
+
+@frozen(slots=False)
+class Program:
+    """A complete system, which no longer changes."""
+
+    name: str
+    relations: tuple[Relation, ...]
+    rules: tuple[Rule, ...]
+    goal: Relation
+    cell: Cell | None
+
+    @cached_property
+    def static(self) -> frozenset[Relation]:
+        """The relations that are the same for each problem: no position is in them or behind them."""
+        static = {r for r in self.relations if not r.position_fields and r is not self.goal}
+        while varying := static & {
+            rule.head.relation for rule in self.rules if any(p.relation not in static for p in rule.premises)
+        }:
+            static -= varying
+        return frozenset(static)
+
+    @cached_property
+    def cell_cycles(self) -> frozenset[int]:
+        """The numbers of the rules that go round within a cell, as a grammar's unary rules do."""
+        sources: dict[int, Relation] = {}
+        needs: dict[Relation, list[Relation]] = {relation: [] for relation in self.relations}
+        for number, rule in enumerate(self.rules):
+            varying = [premise for premise in rule.premises if premise.relation not in self.static]
+            names = rule.head.position_names
+            if (
+                [premise.positions for premise in varying] == [rule.head.positions]
+                and [position.variable for position in rule.head.positions] == list(dict.fromkeys(names))
+                and not any(name in names for condition in rule.conditions for name in condition.names)
+            ):
+                sources[number] = varying[0].relation
+                needs[rule.head.relation].append(varying[0].relation)
+        group = {relation: k for k, members in enumerate(components(needs)) for relation in members}
+        return frozenset(n for n, source in sources.items() if group[source] == group[self.rules[n].head.relation])
+
+
+def _as_inference(rule: Rule) -> str:
+    above, below = "   ".join(map(str, rule.premises)), str(rule.head)
+    beside = [*map(str, rule.conditions), *([f"weight {rule.weight}"] if rule.weight != 1 else [])]
+    width = max(len(above), len(below))
+    lines = [above.center(width), f"{'─' * width}  {', '.join(beside)}", below.center(width)]
+    return "\n".join(f"  {line}".rstrip() for line in lines if line.strip())

@@ -1,0 +1,139 @@
+"""A grammar, a semiring and a strategy: tokens in, trees or totals out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import tee
+from typing import Any, Literal
+
+from attrs import field, frozen
+
+from deductive.engine.chart import Chart
+from deductive.engine.solver import Solver
+from deductive.errors import InputError, LimitError, OptionError
+from deductive.files import split_fields
+from deductive.grammar import Grammar
+from deductive.limits import DEFAULT_MAX_LENGTH
+from deductive.semirings import VITERBI, Semiring, as_semiring
+from deductive.spans import SpanChart
+from deductive.strategies import Strategy, as_strategy
+from deductive.systems.cky_grammar import CkyGrammar
+from deductive.treebank import Tree
+
+Sentence = Sequence[str] | str
+
+
+@frozen
+class Parse:
+    """The answer for one sentence.
+
+    Attributes:
+        value: under Viterbi the tree's natural log probability, under inside the sentence's; the number of
+            trees, which may be `math.inf`; or a truth value. With no parse, the semiring's zero.
+        tree: the best tree, under Viterbi.
+        exact: False if pruning dropped anything.
+        reason: why there is no parse, or None if there is one.
+        refused: whether the sentence is past a limit, so that nothing is known about it.
+    """
+
+    tokens: tuple[str, ...]
+    value: Any
+    tree: Tree | None = None
+    exact: bool = True
+    reason: str | None = None
+    refused: bool = field(default=False, kw_only=True)
+
+
+class Parser:
+    """Parses with a grammar as it is written. One parser can be shared by threads.
+
+    Args:
+        grammar: by default, the small English one.
+        semiring: a `Semiring`, or "viterbi", "inside", "count" or "boolean".
+        strategy: a `Strategy`, or its spelling, such as "topk:5".
+        max_length: longer sentences are refused.
+        backend: "interpreter" needs no compiling, and is slow.
+    """
+
+    def __init__(
+        self,
+        grammar: Grammar | None = None,
+        *,
+        semiring: Semiring[Any] | str = "viterbi",
+        strategy: Strategy | str = "exhaustive",
+        max_length: int = DEFAULT_MAX_LENGTH,
+        backend: Literal["dense", "interpreter"] | None = None,
+    ) -> None:
+        if max_length < 0:
+            raise OptionError(f"the most tokens in a sentence cannot be {max_length}")
+        if not isinstance(grammar, Grammar | None):
+            raise OptionError(f"a parser needs a Grammar, such as Grammar.read(path), not {grammar!r}")
+        self.semiring, self.strategy = as_semiring(semiring), as_strategy(strategy)
+        self.grammar, self.max_length = grammar or Grammar.english(), max_length
+        self._rules, self._uses_estimate = CkyGrammar(self.grammar), self.strategy.uses_estimate
+        self.solver = self._rules.solver(self.semiring, self.strategy, backend)
+
+    def parse(self, sentence: Sentence) -> Parse:
+        """A sentence is a list of tokens, or a string of them with spaces or tabs between."""
+        tokens, words, rejected = self._read(sentence)
+        try:
+            return rejected or self._answer(tokens, self._run(self.solver, words))
+        except LimitError as error:
+            return self._refusal(tokens, error)
+
+    def parse_all(self, sentences: Iterable[Sentence], jobs: int | None = None) -> Iterator[Parse]:
+        """Lazily and in order, on `jobs` threads (all cores). It reads ahead, and is faster than a loop."""
+        if isinstance(sentences, str):
+            raise InputError("parse_all takes many sentences; give one string to parse")
+        mine, ahead = tee(map(self._read, sentences))
+        problems = (None if rejected else self._rules.inputs(words, self._uses_estimate) for _, words, rejected in ahead)
+        for (tokens, _, rejected), chart in zip(mine, self.solver.attempt_all(problems, jobs), strict=True):
+            try:
+                if isinstance(chart, LimitError):
+                    raise chart
+                answer = self._answer(tokens, chart) if chart else rejected
+            except LimitError as error:
+                answer = self._refusal(tokens, error)
+            assert answer is not None
+            yield answer
+
+    def chart(self, sentence: Sentence) -> SpanChart:
+        """Every span of the sentence that has a proof. Raises `LimitError` for a sentence past a limit."""
+        tokens, words, rejected = self._read(sentence)
+        if rejected and rejected.refused:
+            raise LimitError(rejected.reason)
+        return SpanChart(tokens, self._run(self.solver, words), lambda: self._run(self._viterbi, words))
+
+    @cached_property
+    def _viterbi(self) -> Solver:
+        return self._rules.solver(VITERBI, self.strategy, None)
+
+    def _run(self, solver: Solver, words: Sequence[str | None]) -> Chart:
+        return solver.run(None, **self._rules.inputs(words, self._uses_estimate))
+
+    def _read(self, sentence: Sentence) -> tuple[tuple[str, ...], list[str | None], Parse | None]:
+        """The tokens, the terminals that they match, and the answer if it is known without parsing."""
+        tokens = tuple(split_fields(sentence) if isinstance(sentence, str) else sentence)
+        if len(tokens) > self.max_length:
+            limit = f"{len(tokens)} tokens, and the limit is {self.max_length} (--max-length raises it)"
+            return tokens, [], self._refusal(tokens, limit)
+        words = list(map(self.grammar.terminal_for, tokens))
+        if None not in words:
+            return tokens, words, None
+        unknown = dict.fromkeys(token for token, word in zip(tokens, words, strict=True) if word is None)
+        reason = f"unknown word{'s' * (len(unknown) > 1)} {', '.join(map(repr, unknown))}"
+        return tokens, words, Parse(tokens, self.semiring.zero, reason=reason)
+
+    def _refusal(self, tokens: tuple[str, ...], reason: object) -> Parse:
+        return Parse(tokens, self.semiring.zero, exact=False, reason=str(reason), refused=True)
+
+    def _answer(self, tokens: tuple[str, ...], chart: Chart) -> Parse:
+        if chart.proved:
+            tree = self._rules.tree(chart.derivation, tokens) if chart.derivation else None
+            return Parse(tokens, chart.value, tree, chart.exact)
+        if chart.exact:
+            reason = f"the grammar does not derive {'these words' if tokens else 'the empty sentence'}"
+            return Parse(tokens, chart.value, reason=f"{reason} from {self.grammar.start}")
+        reason = "pruning left no parse, although the grammar may have one: widen the beam, or drop retry=no"
+        return Parse(tokens, chart.value, exact=False, reason=reason)

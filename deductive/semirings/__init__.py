@@ -1,0 +1,7 @@
+"""What is computed about an item's proofs: the best, the sum, the number, or whether there is one."""
+
+from deductive.semirings.builtin import BOOLEAN, COUNT, INSIDE, SEMIRINGS, VITERBI, as_semiring
+from deductive.semirings.laws import broken_laws
+from deductive.semirings.semiring import Semiring
+
+__all__ = ["BOOLEAN", "COUNT", "INSIDE", "SEMIRINGS", "VITERBI", "Semiring", "as_semiring", "broken_laws"]

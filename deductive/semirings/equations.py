@@ -1,0 +1,169 @@
+"""Least solutions of equations in a semiring: how every cycle gets its value."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
+from heapq import heapify, heappop, heappush
+from typing import Any, NoReturn
+
+from deductive.errors import DivergenceError
+from deductive.graphs import Node, components
+from deductive.semirings.semiring import Semiring, Value
+
+# At a double root Newton's method gains one bit a round.
+NEWTON_ROUNDS = 200
+# Exact numbers double in length each round, and a root is seldom one of them.
+EXACT_NEWTON_ROUNDS = 12
+PLAIN_ROUNDS = 1000
+
+
+def closure(
+    matrix: Mapping[Node, Mapping[Node, Value]], semiring: Semiring[Value]
+) -> list[tuple[Node, Node, Value]]:
+    """Updates that turn `b` into the least solution of `x = matrix x + b`, in place.
+
+    `(target, source, w)` means `x[target] += w x[source]`, or `x[target] *= w` where the two are the same.
+    This is Gaussian elimination, so it stays as sparse as the cycles allow; a transitive closure does not.
+    """
+    updates: list[tuple[Node, Node, Value]] = []
+    for members in components(matrix):
+        inner = set(members)
+        for target in members:
+            updates += [(target, source, w) for source, w in matrix[target].items() if source not in inner]
+        if len(members) > 1 or members[0] in matrix[members[0]]:
+            rows = {target: {s: w for s, w in matrix[target].items() if s in inner} for target in members}
+            updates += _eliminate(rows, semiring)
+    return updates
+
+
+def _eliminate(rows: dict[Node, dict[Node, Value]], semiring: Semiring[Value]) -> list[tuple[Node, Node, Value]]:
+    assert semiring.star is not None
+    plus, times = semiring.plus, semiring.times
+    members = list(rows)
+    users: dict[Node, dict[Node, None]] = {node: {} for node in members}
+    for target, row in rows.items():
+        for source in row:
+            users[source][target] = None
+    forward: list[tuple[Node, Node, Value]] = []
+    backward: list[tuple[Node, Node, Value]] = []
+    queue = [(0, number) for number in range(len(members))]
+    heapify(queue)
+    while queue:
+        known_fill, number = heappop(queue)
+        pivot = members[number]
+        if (fill := len(rows[pivot]) * len(users[pivot])) > known_fill:
+            heappush(queue, (fill, number))
+            continue
+        row = rows[pivot]
+        if pivot in row:
+            del users[pivot][pivot]
+            star = semiring.star(row.pop(pivot))
+            if semiring.diverged(star):
+                _diverge(members, semiring)
+            if star != semiring.one:
+                forward.append((pivot, pivot, star))
+                row = {source: times(star, weight) for source, weight in row.items()}
+        for source, weight in row.items():
+            del users[source][pivot]
+            backward.append((pivot, source, weight))
+        for target in users[pivot]:
+            through = rows[target].pop(pivot)
+            forward.append((target, pivot, through))
+            for source, weight in row.items():
+                rows[target][source] = plus(rows[target].get(source, semiring.zero), times(through, weight))
+                users[source][target] = None
+    return forward + backward[::-1]
+
+
+def solve(
+    equations: Mapping[Node, Sequence[Sequence[Node]]], known: Mapping[Node, Value], semiring: Semiring[Value]
+) -> dict[Node, Value]:
+    """The least values such that each unknown is the sum of its products, beside the known values."""
+    values = dict(known)
+    needs = {unknown: [factor for term in terms for factor in term] for unknown, terms in equations.items()}
+    for members in components(needs):
+        values.update(dict.fromkeys(members, semiring.zero))
+        if len(members) == 1 and members[0] not in needs[members[0]]:
+            values[members[0]] = _evaluate(equations[members[0]], values, semiring)
+        elif semiring.commutative and semiring.star is not None:
+            _newton({unknown: equations[unknown] for unknown in members}, values, semiring)
+        else:
+            _iterate({unknown: equations[unknown] for unknown in members}, values, semiring)
+    return values
+
+
+def product(factors: Iterable[Value], semiring: Semiring[Value]) -> Value:
+    return reduce(semiring.times, factors, semiring.one)
+
+
+def _evaluate(terms: Sequence[Sequence[Node]], values: Mapping[Node, Value], semiring: Semiring[Value]) -> Value:
+    products = (product((values[factor] for factor in term), semiring) for term in terms)
+    return reduce(semiring.plus, products, semiring.zero)
+
+
+def _iterate(
+    equations: Mapping[Node, Sequence[Sequence[Node]]], values: dict[Node, Value], semiring: Semiring[Value]
+) -> None:
+    for _ in range(PLAIN_ROUNDS + len(equations)):
+        before = {unknown: values[unknown] for unknown in equations}
+        for unknown, terms in equations.items():
+            values[unknown] = _evaluate(terms, values, semiring)
+        if any(semiring.diverged(values[unknown]) for unknown in equations):
+            break
+        if all(semiring.close(values[unknown], before[unknown]) for unknown in equations):
+            return
+    _diverge(list(equations), semiring)
+
+
+def _newton(
+    equations: Mapping[Node, Sequence[Sequence[Node]]], values: dict[Node, Value], semiring: Semiring[Value]
+) -> None:
+    """Newton's method without subtraction: what a step leaves over is its terms of degree two and up."""
+    plus, times, zero = semiring.plus, semiring.times, semiring.zero
+    step = {unknown: _evaluate(terms, values, semiring) for unknown, terms in equations.items()}
+    is_exact = not semiring.idempotent and not isinstance(semiring.one, float | int)
+    for _ in range(EXACT_NEWTON_ROUNDS if is_exact else NEWTON_ROUNDS + len(equations)):
+        for target, source, weight in closure(_jacobian(equations, values, semiring), semiring):
+            added = times(weight, step[source])
+            step[target] = added if target == source else plus(step[target], added)
+        left_over = dict.fromkeys(equations, zero)
+        for unknown, terms in equations.items():
+            for term in terms:
+                constant, linear, higher = semiring.one, zero, zero
+                for factor in term:
+                    old, change = values[factor], step.get(factor, zero)
+                    higher = plus(times(higher, plus(old, change)), times(linear, change))
+                    linear = plus(times(linear, old), times(constant, change))
+                    constant = times(constant, old)
+                left_over[unknown] = plus(left_over[unknown], higher)
+        values.update({unknown: plus(values[unknown], step[unknown]) for unknown in equations})
+        if all(semiring.close(plus(values[u], left_over[u]), values[u]) for u in equations):
+            return
+        step = left_over
+    _diverge(list(equations), semiring)
+
+
+def _jacobian(
+    equations: Mapping[Node, Sequence[Sequence[Node]]], values: Mapping[Node, Value], semiring: Semiring[Value]
+) -> dict[Node, dict[Node, Value]]:
+    matrix: dict[Node, dict[Node, Value]] = defaultdict(dict)
+    for unknown, terms in equations.items():
+        for term in terms:
+            for place, factor in enumerate(term):
+                if factor in equations:
+                    slope = product((values[f] for k, f in enumerate(term) if k != place), semiring)
+                    if slope != semiring.zero:
+                        row = matrix[unknown]
+                        row[factor] = semiring.plus(row.get(factor, semiring.zero), slope)
+    return dict(matrix)
+
+
+def _diverge(members: Sequence[object], semiring: Semiring[Any]) -> NoReturn:
+    raise divergence(members, semiring)
+
+
+def divergence(members: Sequence[object], semiring: Semiring[Any]) -> DivergenceError:
+    names = ", ".join(map(str, members[:12])) + (", …" if len(members) > 12 else "")
+    return DivergenceError(
+        f"the cycle through {names} diverges in the {semiring.name} semiring: lower its weights", tuple(members)
+    )

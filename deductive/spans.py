@@ -1,0 +1,112 @@
+"""A sentence's chart in the grammar's terms: its entries, and statistics of its cells."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from attrs import frozen
+
+from deductive.engine.chart import Chart
+from deductive.logic import Atom, Item
+from deductive.semirings import INSIDE, VITERBI
+from deductive.systems.cky import span
+from deductive.systems.cky_grammar import HiddenLabel, children_as_written
+
+if TYPE_CHECKING:
+    from rich.console import ConsoleRenderable
+
+
+@frozen
+class Entry:
+    """One item. Under Viterbi, `children` is its best rule's right side and `splits` is where they meet."""
+
+    start: int
+    end: int
+    label: str
+    value: Any
+    children: tuple[str, ...] = ()
+    splits: tuple[int, ...] = ()
+    is_token: bool = False
+
+
+@frozen
+class Spread:
+    mean: float
+    most: float
+    least: float
+
+
+@frozen
+class Statistics:
+    """Over the cells that are not empty, after pruning and unary rules, tokens included.
+
+    Attributes:
+        log_ratios: in each cell, the natural logarithm of its best item's probability over its worst's.
+    """
+
+    cells: int
+    items: int
+    pruned: int
+    items_per_cell: Spread
+    log_ratios: Spread
+
+
+def _is_token(label: object) -> bool:
+    return isinstance(label, HiddenLabel) and label.is_token
+
+
+class SpanChart:
+    """`rich.print` draws it as a triangle.
+
+    Attributes:
+        items: the engine's chart, with each item's proof.
+    """
+
+    def __init__(self, tokens: Sequence[str], items: Chart, under_viterbi: Callable[[], Chart]) -> None:
+        self.tokens, self.items, self._under_viterbi = tokens, items, under_viterbi
+
+    @property
+    def value(self) -> Any:
+        return self.items.value
+
+    def __getitem__(self, item: Atom | Item | tuple[str, int, int]) -> Any:
+        """The value of a span, as in `chart["NP", 0, 2]`."""
+        return self.items[item if isinstance(item, Atom | Item) else span[item]]
+
+    def entries(self) -> list[Entry]:
+        """Sorted by start, end and label."""
+        semiring = self.items.semiring
+        found = [Entry(k, k + 1, token, semiring.one, is_token=True) for k, token in enumerate(self.tokens)]
+        ways = self.items.best_ways if semiring is VITERBI else None
+        for item, value in self.items.items(span).items():
+            label, start, end = item.fields
+            if not _is_token(label):
+                children = list(children_as_written(item, ways)) or [(self.tokens[start], 1)] if ways else []
+                splits = tuple(accumulate((width for _, width in children[:-1]), initial=start))[1:]
+                found.append(Entry(start, end, str(label), value, tuple(name for name, _ in children), splits))
+        return sorted(found, key=lambda entry: (entry.start, entry.end, entry.label))
+
+    def statistics(self) -> Statistics:
+        weighted = self.items if self.items.semiring in (VITERBI, INSIDE) else self._under_viterbi()
+        labels, (starts, ends), values = weighted.columns(span)
+        tokens = {label for label in set(labels) if _is_token(label[0])}
+        shown = np.array([label not in tokens for label in labels], bool)
+        count = len(self.tokens)
+        cells = np.concatenate([(starts * (count + 1) + ends)[shown], np.arange(count) * (count + 2) + 1])
+        order = np.argsort(cells)
+        scores = np.concatenate([np.array(values)[shown], np.zeros(count)])[order]
+        _, firsts, sizes = np.unique(cells[order], return_index=True, return_counts=True)
+        ratios = np.maximum.reduceat(scores, firsts) - np.minimum.reduceat(scores, firsts)
+        return Statistics(len(sizes), len(cells), self.items.pruned, _spread(sizes), _spread(ratios))
+
+    def __rich__(self) -> ConsoleRenderable:
+        from deductive.display.charts import Triangle
+
+        return Triangle(self)
+
+
+def _spread(values: np.typing.NDArray[Any]) -> Spread:
+    return Spread(float(values.mean()), values.max().item(), values.min().item()) if len(values) else Spread(0, 0, 0)

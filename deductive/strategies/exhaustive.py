@@ -1,0 +1,11 @@
+"""`exhaustive`: every item is proved, so the answer is exact in any semiring."""
+
+from attrs import frozen
+
+from deductive.strategies.strategy import KEEP_ALL, CellFilter, Strategy
+
+
+@frozen
+class Exhaustive(Strategy):
+    def passes(self) -> tuple[CellFilter, ...]:
+        return (KEEP_ALL,)

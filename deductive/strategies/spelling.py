@@ -1,0 +1,43 @@
+"""Strategies from their spelling, such as `topk:5,merit=inside,retry=no`."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from deductive.errors import OptionError
+from deductive.strategies.beam import Beam
+from deductive.strategies.exhaustive import Exhaustive
+from deductive.strategies.strategy import Strategy
+from deductive.strategies.topk import TopK
+
+_PRUNING: dict[str, tuple[Callable[..., Strategy], Callable[[str], float]]] = {
+    "beam": (Beam, float),
+    "topk": (TopK, int),
+}
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "merit=estimate": {"merit": "estimate"},
+    "merit=inside": {"merit": "inside"},
+    "retry=yes": {"retry": True},
+    "retry=no": {"retry": False},
+}
+
+
+def as_strategy(strategy: Strategy | str) -> Strategy:
+    if isinstance(strategy, Strategy):
+        return strategy
+    if strategy == "exhaustive":
+        return Exhaustive()
+    name, _, rest = str(strategy).partition(":")
+    if name not in _PRUNING:
+        raise OptionError(f"unknown strategy {strategy!r}: choose exhaustive, beam:RATIO or topk:K")
+    make, read_number = _PRUNING[name]
+    written, *options = (part.strip() for part in rest.split(","))
+    settings: dict[str, Any] = {}
+    for option in options:
+        if option not in _OPTIONS:
+            raise OptionError(f"unknown option {option!r} in {strategy!r}: choose {', '.join(_OPTIONS)}")
+        settings |= _OPTIONS[option]
+    width: float | str = written
+    with suppress(ValueError):  # the strategy itself says what its number must be
+        width = read_number(written)
+    return make(width, **settings)
