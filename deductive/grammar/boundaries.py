@@ -75,7 +75,9 @@ def estimate_boundaries(grammar: Binarized) -> Boundaries:
 
     pairs, which = np.unique(class_of[tag] * len(grammar.words) + word, return_inverse=True)
     classes, words = np.divmod(pairs, max(1, len(grammar.words)))
-    emitted = np.bincount(which, counts[tag] * p_lexical) / np.bincount(class_of, tag_counts)[classes].clip(1e-300)
+    emitted = np.bincount(which, counts[tag] * p_lexical) / np.bincount(class_of, tag_counts)[classes].clip(
+        1e-300
+    )
     columns = np.column_stack([np.append(classes, edge), np.append(words, len(grammar.words))])
     emits = RuleTable(columns, np.log(np.append(emitted, 1).clip(UNREACHED)))
     return Boundaries(counts[:, None] * _smoothed(before), _smoothed(after), emits)
@@ -92,7 +94,9 @@ def _normalized(tables: tuple[RuleTable, ...], labels: int) -> list[Floats]:
 def _smoothed(neighbours: Floats) -> Floats:
     neighbours = neighbours + 1e-300
     overall = 0.99 * neighbours.sum(axis=0) / neighbours.sum() + 0.01 / neighbours.shape[1]
-    smoothed: Floats = (1 - SMOOTHING) * neighbours / neighbours.sum(axis=1, keepdims=True) + SMOOTHING * overall
+    smoothed: Floats = (1 - SMOOTHING) * neighbours / neighbours.sum(
+        axis=1, keepdims=True
+    ) + SMOOTHING * overall
     return smoothed
 
 
@@ -104,12 +108,16 @@ def _series(targets: Ids, sources: Ids, weights: Floats, base: Floats, given: Fl
     solution, sources, weights = base.copy(), sources[order], weights[order]
     for sweep in range(MOST_SWEEPS if given is None else 1):
         source_rows = solution if given is None else given
-        if _compiled_sweep()(starts, sources, weights, np.ascontiguousarray(base), source_rows, solution, sweep % 2):
+        if _compiled_sweep()(
+            starts, sources, weights, np.ascontiguousarray(base), source_rows, solution, sweep % 2
+        ):
             break
     return solution
 
 
-def _sweep(starts: Any, sources: Any, weights: Any, base: Any, rows: Any, solution: Any, downward: int) -> bool:
+def _sweep(
+    starts: Any, sources: Any, weights: Any, base: Any, rows: Any, solution: Any, downward: int
+) -> bool:
     """One Gauss-Seidel sweep; True if it changed little. A grammar that need not end is held at a ceiling."""
     settled, row = True, np.empty(base.shape[1])
     for step in range(len(base)):

@@ -1,0 +1,107 @@
+"""Text files as lines, and lines as fields."""
+
+import codecs
+import gzip
+import io
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+
+from deductive.errors import InputError
+
+STANDARD_INPUT = "-"
+
+# A strict decoder fails for a whole block, good lines included. Marking the spot with a lone surrogate,
+# which no valid text holds, lets the error wait for its own line.
+_UNDECODABLE = "\udcff"
+_MARK_UNDECODABLE = "deductive.mark"
+
+
+def _mark_undecodable(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return _UNDECODABLE, error.end
+
+
+codecs.register_error(_MARK_UNDECODABLE, _mark_undecodable)
+
+
+def display_name(path: str | os.PathLike[str]) -> str:
+    """What messages call the file."""
+    name = os.fspath(path)
+    return "<stdin>" if name == STANDARD_INPUT else name
+
+
+def read_lines(path: str | os.PathLike[str], encoding: str = "utf-8") -> Iterator[str]:
+    """The lines of a file, each as soon as it arrives, without its LF or CRLF or a byte order mark.
+
+    `-` is standard input, and a `.gz` file is decompressed. Whatever keeps a line from being read raises
+    `InputError`, after the lines before it.
+    """
+    name = display_name(path)
+    try:
+        with (
+            _open_bytes(os.fspath(path)) as stream,
+            io.TextIOWrapper(stream, encoding, _MARK_UNDECODABLE, newline="\n") as text,
+        ):
+            yield from _checked_lines(text, name, encoding)
+    except LookupError:
+        raise InputError(
+            f"{name}: unknown encoding {encoding!r}; give --encoding a name such as utf-8, utf-16 or latin-1"
+        ) from None
+    except UnicodeError as error:
+        raise InputError(f"{name}:1: {_wrong_encoding(encoding)} ({error})") from None
+    except gzip.BadGzipFile as error:
+        raise InputError(f"{name}: not valid gzip ({error}); if it is plain text, drop the .gz") from None
+    except (EOFError, zlib.error):
+        raise InputError(f"{name}: the gzip data is truncated or damaged; copy the file again") from None
+    except IsADirectoryError:
+        raise InputError(f"{name}: this is a directory; name the files in it") from None
+    except FileNotFoundError:
+        raise InputError(f"{name}: no such file; check the name and the working directory") from None
+    except OSError as error:
+        raise InputError(f"{name}: cannot be read: {error.strerror or error}") from None
+
+
+def split_lines(text: str, name: str) -> Iterator[str]:
+    """The lines that `read_lines` would give for a file of this text and name."""
+    return _checked_lines(io.StringIO(text, newline="\n"), name, "utf-8")
+
+
+def split_fields(line: str) -> list[str]:
+    """Split at spaces and tabs. Unlike `str.split`, this leaves a no-break space inside its word."""
+    fields = line.replace("\t", " ").split(" ")
+    return fields if all(fields) else list(filter(None, fields))
+
+
+def _open_bytes(path: str) -> io.BufferedReader | gzip.GzipFile:
+    if path == STANDARD_INPUT:
+        # Not sys.stdin: the interpreter aborts at exit if a daemon thread is holding that object's lock.
+        return open(0, "rb", closefd=False)
+    if path.lower().endswith(".gz"):
+        return gzip.open(path)
+    return open(path, "rb")  # noqa: PTH123 (pathlib is slow to import)
+
+
+def _checked_lines(lines: Iterable[str], name: str, encoding: str) -> Iterator[str]:
+    for number, line in enumerate(lines, 1):
+        if line == "\ufeff":
+            return
+        # Files joined with `cat` have byte order marks on later lines too.
+        line = line.rstrip("\r\n").removeprefix("\ufeff")
+        if "\0" in line:
+            raise InputError(
+                f"{name}:{number}: NUL characters, so this is not {encoding} text; "
+                "if it is UTF-16, pass --encoding utf-16, and if it is compressed, unpack it"
+            )
+        if _UNDECODABLE in line:
+            raise InputError(f"{name}:{number}: {_wrong_encoding(encoding)}")
+        if "\r" in line:
+            raise InputError(
+                f"{name}:{number}: a carriage return (CR) without a line feed; "
+                "save the file with LF or CRLF line endings"
+            )
+        yield line
+
+
+def _wrong_encoding(encoding: str) -> str:
+    return f"not valid {encoding}; name the file's encoding with --encoding, such as cp1252 or utf-16-le"

@@ -1,0 +1,153 @@
+"""A weighted context-free grammar, and the ways to make one."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import islice
+
+from attrs import frozen
+
+from deductive.errors import GrammarError
+from deductive.files import split_lines
+from deductive.grammar.listing import Listing, list_rules
+from deductive.grammar.parent_form import is_parent_form, plain_name
+from deductive.grammar.production import Production, Terminal
+from deductive.grammar.reader import list_file, merge_listings
+from deductive.grammar.rules import Rules, number_rules
+from deductive.grammar.spelling import other_spellings
+from deductive.grammar.start import StartLine, choose_start
+from deductive.grammar.weights import settle_weights
+
+
+@frozen(eq=False, repr=False, slots=False)
+class Grammar:
+    """Make one with `read`, `from_text`, `from_productions` or `english`.
+
+    Each of them sums repeated rules, drops those of weight zero, and normalises the weights of each parent
+    unless `raw_weights` is set. `parent_form` says that the rules of `N^G` serve a plain `N` under `G`.
+    """
+
+    rules: Rules
+    start: str
+    parent_form: bool
+
+    @classmethod
+    def read(
+        cls,
+        *paths: str | os.PathLike[str],
+        start: str | None = None,
+        raw_weights: bool = False,
+        encoding: str = "utf-8",
+    ) -> Grammar:
+        """Merge `.gr` files into one grammar. `-` is standard input, and `.gz` files are decompressed."""
+        if not paths:
+            raise GrammarError("no grammar file was given; name at least one, or use Grammar.english()")
+        return cls._from_listings([list_file(path, encoding) for path in paths], start, raw_weights)
+
+    @classmethod
+    def from_text(cls, text: str, *, start: str | None = None, raw_weights: bool = False) -> Grammar:
+        """Read a string in the `.gr` format."""
+        return cls._from_listings([list_rules("<text>", split_lines(text, "<text>"))], start, raw_weights)
+
+    @classmethod
+    def from_productions(
+        cls, productions: Iterable[Production], *, start: str | None = None, raw_weights: bool = False
+    ) -> Grammar:
+        """Here a string is always a nonterminal, even one without rules, and a word is a `Terminal`."""
+        productions = list(productions)
+        for production in productions:
+            if not 0 <= production.weight < math.inf:
+                raise GrammarError(f"the weight in `{production}` must be a finite number ≥ 0")
+        parents = [production.parent for production in productions]
+        right_sides = [production.children for production in productions]
+        children = {child for right_side in right_sides for child in right_side}
+        words: dict[str | Terminal, str] = {
+            child: child.word for child in children if isinstance(child, Terminal)
+        }
+        phrases = {child for child in children if isinstance(child, str)}
+        parent_form = is_parent_form(set(parents), phrases)
+        nonterminals = phrases.union(parents, map(plain_name, parents) if parent_form else ())
+        weights = [production.weight for production in productions]
+        rules = number_rules(parents, right_sides, weights, nonterminals, words)
+        return cls._settle(rules, parent_form, [("<productions>", parents)], [], start, raw_weights)
+
+    @classmethod
+    def english(cls) -> Grammar:
+        """The small English grammar that comes with the package."""
+        from importlib.resources import files
+
+        return cls.from_text(files("deductive.grammar").joinpath("english.gr").read_text("utf-8"))
+
+    @classmethod
+    def _from_listings(cls, listings: Sequence[Listing], start: str | None, raw_weights: bool) -> Grammar:
+        rules, parent_form = merge_listings(listings)
+        parents_by_file = [(listing.name, listing.parents) for listing in listings]
+        start_lines = [line for listing in listings for line in listing.start_lines]
+        return cls._settle(rules, parent_form, parents_by_file, start_lines, start, raw_weights)
+
+    @classmethod
+    def _settle(
+        cls,
+        rules: Rules,
+        parent_form: bool,
+        parents_by_file: Sequence[tuple[str, Sequence[str]]],
+        start_lines: Sequence[StartLine],
+        start: str | None,
+        raw_weights: bool,
+    ) -> Grammar:
+        if not len(rules.parents):
+            raise GrammarError(
+                f"{', '.join(name for name, _ in parents_by_file)}: the grammar is empty; "
+                "it needs a rule with a weight above zero, such as `1 S hello`"
+            )
+        rules = settle_weights(rules, normalize=not raw_weights)
+        start = choose_start(
+            rules,
+            parent_form=parent_form,
+            requested=start,
+            start_lines=start_lines,
+            parents_by_file=parents_by_file,
+        )
+        return cls(rules, start, parent_form)
+
+    @property
+    def nonterminals(self) -> tuple[str, ...]:
+        """Sorted. In parent form they include both `N^G` and `N`."""
+        return self.rules.nonterminals
+
+    @property
+    def terminals(self) -> tuple[str, ...]:
+        """The words, sorted and without quotes."""
+        return self.rules.terminals
+
+    @cached_property
+    def productions(self) -> tuple[Production, ...]:
+        """The rules in the order of their first listing."""
+        rules = self.rules
+        symbols: list[str | Terminal] = [*self.nonterminals, *map(Terminal, self.terminals)]
+        children = map(symbols.__getitem__, rules.children.tolist())
+        return tuple(
+            Production(self.nonterminals[parent], islice(children, length), weight)
+            for parent, length, weight in zip(
+                rules.parents.tolist(), rules.lengths.tolist(), rules.weights.tolist(), strict=True
+            )
+        )
+
+    def terminal_for(self, token: str) -> str | None:
+        """The terminal that a token matches: as typed, else unquoted, else as a treebank spells it."""
+        if token in self._vocabulary:
+            return token
+        return next((word for word in other_spellings(token) if word in self._vocabulary), None)
+
+    @cached_property
+    def _vocabulary(self) -> frozenset[str]:
+        return frozenset(self.terminals)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Grammar from {self.start}: {len(self.rules.parents)} rules, "
+            f"{len(self.nonterminals)} nonterminals, {len(self.terminals)} terminals>"
+        )

@@ -1,0 +1,48 @@
+"""Grammars in parent form, where the rules of `N^G` serve a plain child `N` under a parent `G`."""
+
+from collections.abc import Set
+
+import numpy as np
+from attrs import evolve
+
+from deductive.grammar.rules import Ids, Rules
+from deductive.grammar.spelling import is_quoted
+
+
+def split_annotation(symbol: str) -> tuple[str, str]:
+    """`N^G` as (N, G), and any other symbol as (itself, "")."""
+    name, _, context = symbol.partition("^")
+    return (name, context) if name and context else (symbol, "")
+
+
+def plain_name(symbol: str) -> str:
+    return split_annotation(symbol)[0]
+
+
+def is_parent_form(parents: Set[str], children: Set[str]) -> bool:
+    """A quoted word such as "^_^" says nothing about the form."""
+    if any("^" in child and not is_quoted(child) for child in children):
+        return False
+    return any(context and name in children for name, context in map(split_annotation, parents))
+
+
+def plain_ids(rules: Rules) -> Ids:
+    """For each nonterminal, the id of its plain name."""
+    ids = {name: i for i, name in enumerate(rules.nonterminals)}
+    return np.array([ids[plain_name(name)] for name in rules.nonterminals], dtype=np.int64)
+
+
+def annotate(rules: Rules, start: str) -> Rules:
+    """The equivalent ordinary grammar: each child names the rules that serve it, and unused ones are gone."""
+    ids = {name: i for i, name in enumerate(rules.nonterminals)}
+    annotated = {}
+    for parent in np.flatnonzero(rules.has_rules).tolist():
+        name, context = split_annotation(rules.nonterminals[parent])
+        if context and context in ids:
+            annotated[ids[name], ids[context]] = parent
+    contexts = plain_ids(rules)[rules.parents_of_children]
+    pairs = zip(rules.children.tolist(), contexts.tolist(), strict=True)
+    rules = evolve(rules, children=np.array([annotated.get(pair, pair[0]) for pair in pairs], dtype=np.int64))
+    kept = rules.reachable_from(ids[start])
+    kept[len(ids) :] = True  # Word ids stay those of the grammar.
+    return rules.select(kept[rules.parents]).with_symbols(kept)

@@ -1,0 +1,36 @@
+"""One rule of a grammar."""
+
+from collections.abc import Iterable
+
+from attrs import field, frozen
+
+from deductive.errors import GrammarError
+from deductive.grammar.spelling import quote
+
+
+@frozen
+class Terminal:
+    """A word among a rule's children, where a plain string is a nonterminal."""
+
+    word: str
+
+    def __str__(self) -> str:
+        return quote(self.word)
+
+
+def _as_children(children: Iterable[str | Terminal]) -> tuple[str | Terminal, ...]:
+    if isinstance(children, str):
+        raise GrammarError(f"a production's children are a tuple of symbols, not the string {children!r}")
+    return tuple(children)
+
+
+@frozen
+class Production:
+    """A weighted rule. Its `str` is its line in a `.gr` file."""
+
+    parent: str
+    children: tuple[str | Terminal, ...] = field(converter=_as_children)
+    weight: float = 1.0
+
+    def __str__(self) -> str:
+        return " ".join(map(str, (self.weight, self.parent, *self.children)))

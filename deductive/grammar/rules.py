@@ -1,0 +1,113 @@
+"""A grammar's rules as flat arrays. An object for each rule would take most of the start-up time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, count
+from typing import TypeVar
+
+import numpy as np
+from attrs import evolve, frozen
+from numpy.typing import NDArray
+
+from deductive.grammar.production import Terminal
+
+Ids = NDArray[np.int64]
+Floats = NDArray[np.float64]
+_Child = TypeVar("_Child", str, str | Terminal)
+
+
+@frozen(eq=False)
+class Rules:
+    """Symbols are numbered through the sorted nonterminals, and on through the sorted terminals."""
+
+    nonterminals: tuple[str, ...]
+    terminals: tuple[str, ...]
+    parents: Ids
+    lengths: Ids
+    children: Ids  # of all the rules, end to end
+    weights: Floats
+    log_weights: Floats  # right even where a weight is past the range of floats
+
+    @property
+    def offsets(self) -> Ids:
+        """Where each rule's children begin."""
+        return np.cumsum(self.lengths) - self.lengths
+
+    @property
+    def parents_of_children(self) -> Ids:
+        return np.repeat(self.parents, self.lengths)
+
+    @property
+    def has_rules(self) -> NDArray[np.bool_]:
+        """For each nonterminal, whether it is some rule's parent."""
+        return np.bincount(self.parents, minlength=len(self.nonterminals)) > 0
+
+    def select(self, kept: NDArray[np.bool_]) -> Rules:
+        """Some of the rules, over the same symbols."""
+        return evolve(
+            self,
+            parents=self.parents[kept],
+            lengths=self.lengths[kept],
+            children=self.children[np.repeat(kept, self.lengths)],
+            weights=self.weights[kept],
+            log_weights=self.log_weights[kept],
+        )
+
+    def with_symbols(self, kept: NDArray[np.bool_]) -> Rules:
+        """The same rules over fewer symbols, which must include all that they use."""
+        new_ids = np.cumsum(kept) - 1
+        first_terminal = len(self.nonterminals)
+        return evolve(
+            self,
+            nonterminals=tuple(self.nonterminals[i] for i in np.flatnonzero(kept[:first_terminal])),
+            terminals=tuple(self.terminals[i] for i in np.flatnonzero(kept[first_terminal:])),
+            parents=new_ids[self.parents],
+            children=new_ids[self.children],
+        )
+
+    def reachable_from(self, start: int) -> NDArray[np.bool_]:
+        """For each symbol, whether it occurs in some derivation from `start`."""
+        below: list[list[int]] = [[] for _ in self.nonterminals + self.terminals]
+        for parent, child in zip(self.parents_of_children.tolist(), self.children.tolist(), strict=True):
+            below[parent].append(child)
+        reached = [False] * len(below)
+        pending = [start]
+        while pending:
+            symbol = pending.pop()
+            if not reached[symbol]:
+                reached[symbol] = True
+                pending += below[symbol]
+        return np.array(reached)
+
+
+def number_rules(
+    parents: Sequence[str],
+    right_sides: Sequence[tuple[_Child, ...]],
+    weights: Sequence[float],
+    nonterminals: Iterable[str],
+    words: Mapping[_Child, str],
+) -> Rules:
+    """Put rules into arrays, less those of weight zero. `words` gives the word of each terminal child."""
+    sorted_nonterminals = tuple(sorted(nonterminals))
+    terminals = tuple(sorted(set(words.values())))
+    word_ids = dict(zip(terminals, count(len(sorted_nonterminals))))
+    ids: dict[str | Terminal, int] = dict(zip(sorted_nonterminals, count()))
+    ids.update(zip(words, map(word_ids.__getitem__, words.values()), strict=True))
+    weight_array = np.array(weights, dtype=np.float64)
+    positive = weight_array > 0
+    rules = Rules(
+        sorted_nonterminals,
+        terminals,
+        parents=np.fromiter(map(ids.__getitem__, parents), np.int64),
+        lengths=np.fromiter(map(len, right_sides), np.int64),
+        children=np.fromiter(map(ids.__getitem__, chain.from_iterable(right_sides)), np.int64),
+        weights=weight_array,
+        log_weights=np.log(weight_array, where=positive, out=np.full(len(weights), -np.inf)),
+    )
+    if positive.all():
+        return rules
+    rules = rules.select(positive)
+    in_use = np.arange(len(sorted_nonterminals) + len(terminals)) < len(sorted_nonterminals)
+    in_use[rules.children] = True
+    return rules.with_symbols(in_use)

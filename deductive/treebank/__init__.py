@@ -1,0 +1,5 @@
+"""Constituency trees."""
+
+from deductive.treebank.tree import Tree
+
+__all__ = ["Tree"]

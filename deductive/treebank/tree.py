@@ -1,0 +1,121 @@
+"""The tree of a sentence. Nothing here recurses, so depth is no limit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.console import ConsoleRenderable
+
+# A tree in preorder: a word as itself, a node as its label and its number of children.
+_Flat = tuple[str | tuple[str, int], ...]
+
+
+def escape_brackets(text: str) -> str:
+    """Spell round brackets as treebanks do, so that they cannot be taken for the tree's own."""
+    return text.replace("(", "-LRB-").replace(")", "-RRB-")
+
+
+class Tree:
+    """A label over subtrees and words. Treat it as immutable: it is hashed by value and subtrees are shared.
+
+    It is written by hand because generated comparisons recurse, and a frozen class is slower to build.
+    """
+
+    __slots__ = ("children", "label")
+    __match_args__ = ("label", "children")
+
+    def __init__(self, label: str, children: tuple[Tree | str, ...]) -> None:
+        self.label = label
+        self.children = children
+
+    def walk(self) -> Iterator[Tree | str]:
+        """Every node and word, each parent before its children, from left to right."""
+        pending: list[Tree | str] = [self]
+        while pending:
+            node = pending.pop()
+            yield node
+            if not isinstance(node, str):
+                pending += node.children[::-1]
+
+    def leaves(self) -> list[str]:
+        """The words, from left to right."""
+        return [node for node in self.walk() if isinstance(node, str)]
+
+    def pretty(self, width: int | None = None) -> str:
+        """A top-down drawing, or an indented outline if the drawing would be wider than `width`."""
+        from deductive.display.trees import draw_tree
+
+        return draw_tree(self, width=width).plain
+
+    def __rich__(self) -> ConsoleRenderable:
+        from deductive.display.trees import FittedTree
+
+        return FittedTree(self)
+
+    def __str__(self) -> str:
+        # Brackets in words are rare, so one count over the result replaces a check of every word.
+        parts = [" (", self.label]
+        nodes = 1
+        unfinished = [iter(self.children)]
+        while unfinished:
+            for child in unfinished[-1]:
+                if isinstance(child, str):
+                    parts += (" ", child)
+                else:
+                    parts += (" (", child.label)
+                    nodes += 1
+                    unfinished.append(iter(child.children))
+                    break
+            else:
+                parts += (")", "")
+                unfinished.pop()
+        text = "".join(parts)
+        if text.count("(") + text.count(")") != 2 * nodes:
+            parts[1::2] = map(escape_brackets, parts[1::2])
+            text = "".join(parts)
+        return text[1:]
+
+    def __repr__(self) -> str:
+        parts = []
+        pending: list[Tree | str] = [self]
+        while pending:
+            node = pending.pop()
+            if isinstance(node, str):
+                parts.append(node)
+                continue
+            parts.append(f"Tree({node.label!r}, (")
+            pending.append(",))" if len(node.children) == 1 else "))")
+            for position, child in enumerate(reversed(node.children)):
+                if position:
+                    pending.append(", ")
+                pending.append(repr(child) if isinstance(child, str) else child)
+        return "".join(parts)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Tree):
+            return NotImplemented
+        return self is other or self._flatten() == other._flatten()
+
+    def __hash__(self) -> int:
+        return hash(self._flatten())
+
+    def __reduce__(self) -> tuple[Callable[[_Flat], Tree | str], tuple[_Flat]]:
+        return _unflatten, (self._flatten(),)
+
+    def _flatten(self) -> _Flat:
+        return tuple(
+            node if isinstance(node, str) else (node.label, len(node.children)) for node in self.walk()
+        )
+
+
+def _unflatten(flat: _Flat) -> Tree | str:
+    built: list[Tree | str] = []
+    for entry in reversed(flat):
+        if isinstance(entry, str):
+            built.append(entry)
+        else:
+            label, child_count = entry
+            built.append(Tree(label, tuple(built.pop() for _ in range(child_count))))
+    return built.pop()
