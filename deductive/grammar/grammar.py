@@ -75,11 +75,12 @@ class Grammar:
         return cls._settle(rules, parent_form, [("<productions>", parents)], [], start, raw_weights)
 
     @classmethod
-    def english(cls) -> Grammar:
+    def english(cls, *, start: str | None = None, raw_weights: bool = False) -> Grammar:
         """The small English grammar that comes with the package."""
         from importlib.resources import files
 
-        return cls.from_text(files("deductive.grammar").joinpath("english.gr").read_text("utf-8"))
+        text = files("deductive.grammar").joinpath("english.gr").read_text("utf-8")
+        return cls._from_listings([list_rules("english.gr", text.splitlines())], start, raw_weights)
 
     @classmethod
     def _from_listings(cls, listings: Sequence[Listing], start: str | None, raw_weights: bool) -> Grammar:
