@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache, lru_cache
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import frozen
@@ -39,6 +41,48 @@ class Facts:
     @property
     def log_weights(self) -> Floats:
         return self.weights if self.logarithmic else np.log(self.weights.astype(np.float64))
+
+
+class Tokens(NamedTuple):
+    """The facts of a token sequence. They stay a list, as one array for a batch costs less than one for each."""
+
+    ids: list[int]
+    arity: int
+
+    @property
+    def columns(self) -> Integers:
+        return gathered([self])[0]
+
+    @property
+    def weights(self) -> Integers:
+        return np.ones(len(self.ids), np.int64)
+
+    @property
+    def log_weights(self) -> Floats:
+        return np.zeros(len(self.ids))
+
+    @property
+    def logarithmic(self) -> bool:
+        return False
+
+
+def gathered(facts: Sequence[Facts | Tokens]) -> tuple[Integers, Floats, Integers]:
+    """The columns and log weights of several problems' facts, and the problem of each."""
+    sequences = [each for each in facts if isinstance(each, Tokens)]
+    if len(sequences) == len(facts) and len({len(each.ids) for each in sequences}) == 1:
+        count, arity = len(sequences[0].ids), sequences[0].arity
+        columns = np.empty((len(facts), count, arity), np.int64)
+        columns[:, :, 0] = [each.ids for each in sequences]
+        columns[:, :, 1:] = np.arange(count)[:, None] + np.arange(arity - 1)
+        return columns.reshape(-1, arity), np.zeros(len(facts) * count), np.arange(len(facts)).repeat(count)
+    if all(each is facts[0] for each in facts):
+        columns, log_weights = facts[0].columns, facts[0].log_weights
+        if len(facts) > 1:
+            columns, log_weights = np.concatenate([columns] * len(facts)), np.concatenate([log_weights] * len(facts))
+        return columns, log_weights, np.arange(len(facts)).repeat(len(facts[0].columns))
+    parts = [each.columns for each in facts]
+    owners = np.arange(len(facts)).repeat([len(part) for part in parts])
+    return np.concatenate(parts), np.concatenate([each.log_weights for each in facts]), owners
 
 
 class Vocabulary:
@@ -95,7 +139,7 @@ def decoded(sorts: Sequence[Sort], columns: Integers, vocabularies: Vocabularies
 
 def read_input(
     relation: Relation, given: object, vocabularies: Vocabularies, numeric: bool
-) -> tuple[Facts, dict[Sort, int]]:
+) -> tuple[Facts | Tokens, dict[Sort, int]]:
     """The facts of nonzero weight, and the largest position of each sort that the input mentions.
 
     If `numeric`, weights must be finite numbers of at least zero; otherwise they are the semiring's affair.
@@ -103,21 +147,21 @@ def read_input(
     logarithmic = isinstance(given, LogWeights)
     given = given.weights if isinstance(given, LogWeights) else given
     sizes: dict[Sort, int] = {}
+    if isinstance(given, int) and given >= 0 and len(relation.sorts) == len(relation.position_fields) == 1:
+        return _one_position(given), {relation.sorts[0]: given}
     if isinstance(given, Facts):
         facts = _checked_columns(relation, given, vocabularies)
     elif isinstance(given, np.ndarray):
         facts = _from_array(relation, given, vocabularies, logarithmic)
         for field in relation.position_fields:
             sizes[relation.sorts[field]] = max(given.shape[field] - 1, sizes.get(relation.sorts[field], 0))
-    elif isinstance(given, str | list | tuple) and _takes_tokens(relation):
+    elif isinstance(given, (list, tuple, str)) and _takes_tokens(relation):
         sizes[relation.sorts[1]] = len(given)
-        if not any(isinstance(token, Mapping) for token in given):
-            return _from_tokens(relation, given, vocabularies), sizes
+        with suppress(TypeError):  # a token with alternatives is a dict, which cannot be looked up
+            return Tokens(vocabularies[relation.sorts[0]].ids(given), len(relation.sorts)), sizes
         facts = _from_mapping(relation, _alternatives(given, len(relation.sorts)), vocabularies, logarithmic)
     elif isinstance(given, Mapping):
         facts = _from_mapping(relation, given, vocabularies, logarithmic)
-    elif isinstance(given, int) and given >= 0 and len(relation.sorts) == len(relation.position_fields) == 1:
-        return Facts(np.array([[given]]), np.ones(1, np.int64)), {relation.sorts[0]: given}
     else:
         rows = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
         facts = _from_mapping(relation, dict.fromkeys(map(_as_key, rows), 1), vocabularies, False)
@@ -129,16 +173,14 @@ def read_input(
     return _nonzero(relation, facts, numeric), sizes
 
 
+@lru_cache(maxsize=1024)
+def _one_position(position: int) -> Facts:
+    return Facts(np.array([[position]]), np.ones(1, np.int64))
+
+
+@cache
 def _takes_tokens(relation: Relation) -> bool:
     return relation.label_fields == (0,) and len(relation.sorts) in (2, 3) and len(set(relation.sorts)) == 2
-
-
-def _from_tokens(relation: Relation, tokens: Sequence[Hashable], vocabularies: Vocabularies) -> Facts:
-    columns = np.empty((len(tokens), len(relation.sorts)), np.int64)
-    columns[:, 0] = vocabularies[relation.sorts[0]].ids(tokens)
-    for offset in range(len(relation.sorts) - 1):
-        columns[:, offset + 1] = np.arange(offset, offset + len(tokens))
-    return Facts(columns, np.ones(len(tokens), np.int64))
 
 
 def _alternatives(tokens: Sequence[Any], arity: int) -> dict[tuple[Any, ...], Any]:
@@ -180,6 +222,14 @@ def _from_array(relation: Relation, given: NDArray[Any], vocabularies: Vocabular
         elif length != vocabulary.listed:
             raise InputError(f"axis {field} of {relation} has {length} entries for {vocabulary.listed} labels")
     return Facts(columns, given.ravel(), logarithmic)
+
+
+def read_table(relation: Relation, given: object, vocabularies: Vocabularies) -> NDArray[Any] | None:
+    """An array of plain weights as it stands, if its axes are the labels that the solver was given."""
+    shape = tuple(vocabularies[sort].listed for sort in relation.sorts)
+    if not isinstance(given, np.ndarray) or given.dtype.kind != "f" or given.shape != shape or not given.size:
+        return None
+    return given if given.min() >= 0 and given.max() < np.inf else None
 
 
 def _checked_columns(relation: Relation, facts: Facts, vocabularies: Vocabularies) -> Facts:

@@ -6,8 +6,9 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from attrs import frozen
+from numpy.typing import NDArray
 
-from deductive.engine.facts import Facts, Vocabulary, fields_of, read_input
+from deductive.engine.facts import Facts, Tokens, Vocabulary, fields_of, read_input, read_table
 from deductive.errors import InputError
 from deductive.logic.rules import Atom, Item, Relation
 from deductive.logic.system import Program
@@ -21,12 +22,14 @@ class Problem:
 
     Attributes:
         sizes: the largest position of each sort.
+        arrays: an estimate's tables, where they came as arrays and so need no facts.
         mask: if given, the only items that may enter a cell from outside it.
     """
 
-    facts: Mapping[Relation, Facts]
+    facts: Mapping[Relation, Facts | Tokens]
     vocabularies: Mapping[Sort, Vocabulary]
     sizes: Mapping[Sort, int]
+    arrays: Mapping[Relation, NDArray[Any]]
     mask: frozenset[Item] | None = None
 
     def weighted(self, relation: Relation, semiring: Semiring[Any]) -> dict[Item, Any]:
@@ -71,7 +74,14 @@ class Inputs:
         vocabularies: dict[Sort, Vocabulary] = {sort: Vocabulary(labels.get(sort, ())) for sort in sorts}
         fixed = {relation.name: relation for relation in inputs if not relation.position_fields}
         self._check_names(given, fixed, "has positions, so it belongs to each run")
-        facts = {fixed[n]: read_input(fixed[n], value, vocabularies, numeric)[0] for n, value in given.items()}
+        tables = {factor.table.relation.name for factor in program.cell.estimate} if program.cell else set()
+        facts, arrays = {}, {}
+        for name, value in given.items():
+            is_table = name in tables and name in self._optional
+            if is_table and (array := read_table(fixed[name], value, vocabularies)) is not None:
+                arrays[fixed[name]] = array
+            else:
+                facts[fixed[name]], _ = read_input(fixed[name], value, vocabularies, numeric)
         for rule in program.rules:
             for atom in (rule.head, *rule.premises):
                 for argument, sort in zip(atom.arguments, atom.relation.sorts, strict=True):
@@ -80,7 +90,7 @@ class Inputs:
             for condition in rule.conditions:
                 if isinstance(condition.right, Constant):
                     vocabularies[rule.sorts[condition.names[0]]].ids([condition.right.value])
-        self.fixed = Problem(facts, vocabularies, self._least_sizes)
+        self.fixed = Problem(facts, vocabularies, self._least_sizes, arrays)
 
     def problem(self, given: Mapping[str, object], mask: Iterable[Atom | Item] | None = None) -> Problem:
         self._check_names(given, self._varying, "has no positions, so it is given when the solver is made")
@@ -91,7 +101,8 @@ class Inputs:
             facts[relation], mentioned = read_input(relation, value, vocabularies, self._numeric)
             for sort, size in mentioned.items() if name not in self._optional else ():
                 sizes[sort] = max(size, sizes[sort])
-        return Problem(facts, vocabularies, sizes, None if mask is None else frozenset(map(as_item, mask)))
+        allowed = None if mask is None else frozenset(map(as_item, mask))
+        return Problem(facts, vocabularies, sizes, self.fixed.arrays, allowed)
 
     def _check_names(self, given: Mapping[str, object], wanted: Mapping[str, Relation], misplaced: str) -> None:
         for name in given:

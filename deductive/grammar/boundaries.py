@@ -1,25 +1,42 @@
-"""An outside estimate from the grammar alone: how often each label stands next to each tag.
+"""An outside estimate from the grammar alone: how well each label fits the tags around it.
 
-It follows Caraballo and Charniak's boundary figure of merit. A tag is a label with lexical rules.
+It extends Caraballo and Charniak's boundary figure of merit, which has one tag on either side. That cannot
+tell apart the intermediates of a markovized grammar that differ in an earlier sibling, and they crowd a cell.
+So on the side where the grammar remembers more, tags further out count too, each for what it adds to the
+one before it. A tag is a label with lexical rules.
 """
 
-from collections.abc import Callable
-from functools import cache
-from typing import Any
+from __future__ import annotations
 
-import numba
 import numpy as np
 from attrs import frozen
 
+from deductive.engine.kernel.recurrences import MOST_SWEEPS, Edges, Rows
 from deductive.grammar.binarize import Binarized, RuleTable
 from deductive.grammar.rules import Floats, Ids
 
 # The rarer tags of a grammar that has more share the last class.
 MOST_TAGS = 63
-# The share of each label's neighbours that is taken from all labels', so that no neighbour is impossible.
-SMOOTHING = 0.01
-UNREACHED = 1e-20
-MOST_SWEEPS = 60
+# The share of a label's neighbours that is taken from all labels', so that no neighbour is impossible.
+NEAR_SMOOTHING, FAR_SMOOTHING = 0.01, 0.05
+# A word's less likely tags cost time and change no ranking.
+LEAST_POSTERIOR = 0.01
+# How far the other side looks.
+SHORT_REACH = 2
+UNREACHED = 1e-12
+
+
+@frozen(eq=False)
+class Side:
+    """Tables by label and class: how much likelier the label makes that class than it is anyway.
+
+    Attributes:
+        neighbours: for the nearest word, the next nearest, and so on.
+        far_end: for the word at that end of the sentence, if it is further than those.
+    """
+
+    neighbours: list[Rows]
+    far_end: Rows | None
 
 
 @frozen(eq=False)
@@ -27,120 +44,148 @@ class Boundaries:
     """The last class is the edge of the sentence, and it emits the word after the grammar's last.
 
     Attributes:
-        follows: by label and class, how often the label comes just after that class.
-        precedes: by label and class, the probability that that class comes next.
-        emits: class and word, with the log probability of the word.
+        prior: how often each label occurs in a sentence.
+        emits: class and word, with the log probability of the class given the word.
     """
 
-    follows: Floats
-    precedes: Floats
+    classes: int
+    prior: Floats
+    left: Side
+    right: Side
     emits: RuleTable
 
 
-def estimate_boundaries(grammar: Binarized) -> Boundaries:
-    labels = len(grammar.names)
-    tables = (grammar.lexical, grammar.unary, grammar.binary, grammar.empty)
-    p_lexical, p_unary, p_binary, p_empty = _normalized(tables, labels)
-    tag, word = grammar.lexical.columns.T
-    (above, below), (parent, left, right) = grammar.unary.columns.T, grammar.binary.columns.T
-
-    def sums(targets: Ids, weights: Floats) -> Floats:
-        return np.bincount(targets, weights, labels).astype(np.float64)
-
-    null = np.zeros(labels)
-    for _ in range(MOST_SWEEPS if len(p_empty) else 0):
-        null = sums(parent, p_binary * null[left] * null[right]) + sums(above, p_unary * null[below])
-        null += sums(grammar.empty.columns[:, 0], p_empty)
-    parents = np.concatenate([above, parent, parent])
-    children = np.concatenate([below, left, right])
-    root = (np.arange(labels) == grammar.start).astype(np.float64)
-    counts = _series(children, parents, np.concatenate([p_unary, p_binary, p_binary]), root[:, None])[:, 0]
-    counts = np.clip(counts, UNREACHED, 1 / UNREACHED)
-
-    tag_counts = sums(tag, counts[tag] * p_lexical)
-    by_frequency = np.argsort(-tag_counts, kind="stable")[: len(set(tag.tolist()))]
-    class_of = np.zeros(labels, np.int64)
-    class_of[by_frequency] = np.minimum(np.arange(len(by_frequency)), MOST_TAGS - 1)
-    edge = min(len(by_frequency), MOST_TAGS)
-    own, outside = np.zeros((2, labels, edge + 1))
-    own[np.arange(labels), class_of], outside[grammar.start, edge] = sums(tag, p_lexical), 1
-
-    # The weight with which a child's left end, or its right end, is its parent's.
-    shares_left = np.concatenate([p_unary, p_binary, p_binary * null[left]])
-    shares_right = np.concatenate([p_unary, p_binary * null[right], p_binary])
-    first, last = (_series(parents, children, shares, own) for shares in (shares_left, shares_right))
-    siblings = counts[parent] * p_binary
-    before = _series(children, parents, shares_left, _series(right, left, siblings, outside, last))
-    after = _series(children, parents, shares_right, _series(left, right, siblings, outside, first))
-
-    pairs, which = np.unique(class_of[tag] * len(grammar.words) + word, return_inverse=True)
-    classes, words = np.divmod(pairs, max(1, len(grammar.words)))
-    emitted = np.bincount(which, counts[tag] * p_lexical) / np.bincount(class_of, tag_counts)[classes].clip(
-        1e-300
-    )
-    columns = np.column_stack([np.append(classes, edge), np.append(words, len(grammar.words))])
-    emits = RuleTable(columns, np.log(np.append(emitted, 1).clip(UNREACHED)))
-    return Boundaries(counts[:, None] * _smoothed(before), _smoothed(after), emits)
+def estimate_boundaries(grammar: Binarized, reach: int) -> Boundaries:
+    model = _TagModel(grammar, reach)
+    _, left, right = grammar.binary.columns.T
+    sides = _Context(model, left, right), _Context(model, right, left)
+    deeper = max(sides, key=_Context.gain_of_second)
+    left_side, right_side = (side.side(reach if side is deeper else SHORT_REACH, side is deeper) for side in sides)
+    return Boundaries(len(model.frequency), model.counts, left_side, right_side, model.emits())
 
 
-def _normalized(tables: tuple[RuleTable, ...], labels: int) -> list[Floats]:
-    """Each rule's probability given its parent, which raw weights are not."""
-    totals = np.full(labels, -np.inf)
-    for table in tables:
-        np.logaddexp.at(totals, table.columns[:, 0], table.log_weights)
-    return [np.exp(table.log_weights - totals[table.columns[:, 0]]) for table in tables]
+class _TagModel:
+    """The grammar with its weights as probabilities and its words as classes. Empty rules are left out of
+    distances, but a child beside an empty one counts as a unary child."""
+
+    def __init__(self, grammar: Binarized, reach: int) -> None:
+        self.grammar, self.labels = grammar, len(grammar.names)
+        tables = (grammar.lexical, grammar.unary, grammar.binary, grammar.empty)
+        totals = np.full(self.labels, -np.inf)
+        for table in tables:
+            np.logaddexp.at(totals, table.columns[:, 0], table.log_weights)
+        self._p_lexical, p_unary, p_binary, p_empty = (
+            np.exp(table.log_weights - totals[table.columns[:, 0]]) for table in tables
+        )
+        (above, below), (self.parent, left, right) = grammar.unary.columns.T, grammar.binary.columns.T
+        null = np.zeros(self.labels)
+        for _ in range(MOST_SWEEPS if len(p_empty) else 0):
+            null = self._sums(self.parent, p_binary * null[left] * null[right]) + self._sums(above, p_unary * null[below])
+            null += self._sums(grammar.empty.columns[:, 0], p_empty)
+        p_single = np.concatenate([p_unary, p_binary * null[right], p_binary * null[left]])
+        single = np.flatnonzero(p_single)
+        self.above = np.concatenate([above, self.parent, self.parent])[single]
+        self.below = np.concatenate([below, left, right])[single]
+        self.p_single, self.p_binary = p_single[single], p_binary * (1 - null[left]) * (1 - null[right])
+
+        self.inherit = Edges(np.concatenate([self.below, left, right]), np.concatenate([self.above, self.parent, self.parent]), self.labels)
+        self.p_inherit = np.concatenate([self.p_single, self.p_binary, self.p_binary])
+        root = (np.arange(self.labels) == grammar.start).astype(np.float32)[:, None]
+        self.counts: Floats = self.inherit.solve(self.p_inherit, root)[:, 0].astype(np.float64).clip(UNREACHED)
+
+        tags = grammar.lexical.columns[:, 0]
+        lexical = self._sums(tags, self._p_lexical)
+        by_frequency = np.argsort(-self.counts * lexical, kind="stable")[: np.count_nonzero(lexical)]
+        self.class_of = np.zeros(self.labels, np.int64)
+        self.class_of[by_frequency] = np.minimum(np.arange(len(by_frequency)), MOST_TAGS - 1)
+        # Whole vectors of classes are much the fastest; the spare ones never occur.
+        classes = (min(len(by_frequency), MOST_TAGS) // 16 + 1) * 16
+        self.own = np.zeros((self.labels, classes), np.float32)
+        self.own[np.arange(self.labels), self.class_of] = lexical
+        frequency = np.append(np.bincount(self.class_of, self.counts * lexical, classes - 1), 1) + UNREACHED
+        self.frequency: Rows = (frequency / frequency.sum()).astype(np.float32)
+
+        chains = Edges(self.above, self.below, self.labels)
+        self.lengths: list[Floats] = [np.zeros(self.labels)]  # the probability of each length, by label
+        for length in range(1, reach):
+            split = sum(self.lengths[k][left] * self.lengths[length - k][right] for k in range(1, length))
+            base = self._sums(self.parent, p_binary * split) if length > 1 else lexical
+            self.lengths.append(chains.solve(self.p_single, base.astype(np.float32)[:, None])[:, 0].astype(np.float64))
+
+    def _sums(self, targets: Ids, weights: Floats) -> Floats:
+        return np.bincount(targets, weights, self.labels).astype(np.float64)
+
+    def emits(self) -> RuleTable:
+        (tags, words), vocabulary = self.grammar.lexical.columns.T, len(self.grammar.words)
+        pairs, which = np.unique(self.class_of[tags] * vocabulary + words, return_inverse=True)
+        classes, words = np.divmod(pairs, max(1, vocabulary))
+        joint = np.bincount(which, self.counts[tags] * self._p_lexical) + 1e-300
+        posterior = joint / np.bincount(words, joint)[words]
+        likely = posterior >= LEAST_POSTERIOR
+        columns = [np.append(classes[likely], len(self.frequency) - 1), np.append(words[likely], vocabulary)]
+        return RuleTable(np.column_stack(columns), np.log(np.append(posterior[likely], 1)))
 
 
-def _smoothed(neighbours: Floats) -> Floats:
-    neighbours = neighbours + 1e-300
-    overall = 0.99 * neighbours.sum(axis=0) / neighbours.sum() + 0.01 / neighbours.shape[1]
-    smoothed: Floats = (1 - SMOOTHING) * neighbours / neighbours.sum(
-        axis=1, keepdims=True
-    ) + SMOOTHING * overall
+class _Context:
+    """What lies to one side of each label. In a binary rule, the `outer` child is on that side of the `inner`."""
+
+    def __init__(self, model: _TagModel, outer: Ids, inner: Ids) -> None:
+        self._model, self._outer, self._inner = model, outer, inner
+        parent, above, below, labels = model.parent, model.above, model.below, model.labels
+        self._p_spine = np.concatenate([model.p_single, model.p_binary])
+        self._up_inner = Edges(np.concatenate([above, parent]), np.concatenate([below, inner]), labels)
+        self._down_outer = Edges(np.concatenate([below, outer]), np.concatenate([above, parent]), labels)
+        self._parent_of_outer, self._inner_of_parent = Edges(parent, outer, labels), Edges(inner, parent, labels)
+        self._inner_of_outer = Edges(inner, outer, labels)
+        # By distance less one: the class that far in from a label's other end, and that far outside this end.
+        self._inside: list[Rows] = []
+        self._outside: list[Rows] = []
+        self._fits: list[Rows] = []
+
+    def _extend(self) -> None:
+        model, known = self._model, len(self._fits)
+        inside = np.zeros_like(model.own) if known else model.own
+        outside = np.zeros_like(model.own)
+        outside[model.grammar.start, -1] = 1
+        for length in range(1, known + 1):
+            short = model.lengths[length] 
+            inside = self._parent_of_outer.add(model.p_binary * short[self._inner], self._inside[-length], inside)
+            outside = self._inner_of_parent.add(model.p_binary * short[self._outer], self._outside[-length], outside)
+        self._inside.append(self._up_inner.solve(self._p_spine, inside))
+        outside = self._inner_of_outer.add(model.counts[model.parent] * model.p_binary, self._inside[-1], outside)
+        self._outside.append(self._down_outer.solve(self._p_spine, outside))
+        if known:
+            expected = _smoothed(self._outside[-2] @ self._bigrams, model.frequency, FAR_SMOOTHING)
+            self._fits.append(_smoothed(self._outside[-1], model.frequency, FAR_SMOOTHING) / expected)
+        else:
+            self._bigrams = _normalized(model.own.T @ self._outside[0])
+            self._bigrams[-1] = np.arange(len(model.frequency)) == len(model.frequency) - 1
+            self._fits.append(_smoothed(self._outside[0], model.frequency, NEAR_SMOOTHING) / model.frequency)
+
+    def gain_of_second(self) -> float:
+        """What the second tag says about a label, beyond the first."""
+        while len(self._fits) < 2:
+            self._extend()
+        return float(np.vdot(self._outside[1], np.log(self._fits[1])))
+
+    def side(self, reach: int, with_far_end: bool) -> Side:
+        while len(self._fits) < reach:
+            self._extend()
+        return Side(self._fits[:reach], self._far_end() if with_far_end else None)
+
+    def _far_end(self) -> Rows:
+        model = self._model
+        up_outer = Edges(np.concatenate([model.above, model.parent]), np.concatenate([model.below, self._outer]), model.labels)
+        at_the_end = self._outside[0][model.parent, -1] * model.p_binary
+        base = self._inner_of_outer.add(at_the_end, up_outer.solve(self._p_spine, model.own), np.zeros_like(model.own))
+        return _smoothed(model.inherit.solve(model.p_inherit, base), model.frequency, FAR_SMOOTHING) / model.frequency
+
+
+def _normalized(rows: Rows, total: float = 1) -> Rows:
+    scaled: Rows = rows * (total / (rows @ np.ones(rows.shape[1], np.float32) + 1e-30))[:, None]
+    return scaled
+
+
+def _smoothed(rows: Rows, frequency: Rows, share: float) -> Rows:
+    smoothed: Rows = _normalized(rows, 1 - share) + share * frequency
     return smoothed
-
-
-def _series(targets: Ids, sources: Ids, weights: Floats, base: Floats, given: Floats | None = None) -> Floats:
-    """Roughly solves `x[target] = base[target] + Σ weight * x[source]`, or takes the sources from `given`."""
-    order = np.flatnonzero(weights)
-    order = order[np.argsort(targets[order], kind="stable")]
-    starts = targets[order].searchsorted(np.arange(len(base) + 1))
-    solution, sources, weights = base.copy(), sources[order], weights[order]
-    for sweep in range(MOST_SWEEPS if given is None else 1):
-        source_rows = solution if given is None else given
-        if _compiled_sweep()(
-            starts, sources, weights, np.ascontiguousarray(base), source_rows, solution, sweep % 2
-        ):
-            break
-    return solution
-
-
-def _sweep(
-    starts: Any, sources: Any, weights: Any, base: Any, rows: Any, solution: Any, downward: int
-) -> bool:
-    """One Gauss-Seidel sweep; True if it changed little. A grammar that need not end is held at a ceiling."""
-    settled, row = True, np.empty(base.shape[1])
-    for step in range(len(base)):
-        target = len(base) - 1 - step if downward else step
-        for column in range(len(row)):
-            row[column] = base[target, column]
-        for edge in range(starts[target], starts[target + 1]):
-            source, weight = sources[edge], weights[edge]
-            for column in range(len(row)):
-                row[column] += weight * rows[source, column]
-        old = new = 0.0
-        for column in range(len(row)):
-            old, solution[target, column] = old + solution[target, column], min(row[column], 1e100)
-            new += solution[target, column]
-        settled &= new <= old * 1.003
-    return settled
-
-
-@cache
-def _compiled_sweep() -> Callable[..., bool]:
-    compiled: Callable[..., bool]
-    try:
-        compiled = numba.njit(cache=True)(_sweep)
-    except RuntimeError:  # numba has nowhere to write
-        compiled = numba.njit(_sweep)
-    return compiled

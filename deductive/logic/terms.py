@@ -13,19 +13,17 @@ from deductive.errors import RuleError
 from deductive.logic.linear import Linear
 
 
-@frozen
+@frozen(cache_hash=True)
 class Sort:
     """The kind of value that a field holds. A variable has one sort throughout a rule."""
 
     name: str
 
 
-@frozen
 class Labels(Sort):
     """A sort of hashable values with no arithmetic: nonterminals, words, states."""
 
 
-@frozen
 class Positions(Sort):
     """A sort of places in an input, from 0 to the largest that the input mentions."""
 

@@ -1,9 +1,11 @@
 """CKY with unary and empty rules. It goes through the same compiler as any other system."""
 
+from typing import Any
+
 from deductive.logic import Labels, Position, Symbol, System, variables
 
 Word, Tag = Labels("Word"), Labels("Tag")
-A, B, C, s, t, v, w, i, j, k, n = variables("A B C s t v w i j k n")
+A, B, C, w, i, j, k, n = variables("A B C w i j k n")
 
 cky = System("cky")
 
@@ -34,15 +36,19 @@ span[A, i, j] += binary[A, B, C] * span[B, i, j] * null[C]
 cky.goal += start[A] * span[A, 0, n] * length[n]
 cky.goal += start[A] * null[A] * length[0]
 
-# Pruning ranks a span by how well its label fits the tags just outside it.
+# Pruning ranks a span by its label's prior, and by how well the label fits the tags of the words around it.
+# `padded` is the sentence with REACH marks at either end; `opening` and `closing` repeat its first and last word.
+REACH = 6
 token = cky.input("token", label=Symbol)
-follows = cky.input("follows", label=Symbol, tag=Tag)
-precedes = cky.input("precedes", label=Symbol, tag=Tag)
 emits = cky.input("emits", tag=Tag, word=Word)
-before = cky.input("before", word=Word, position=Position)
-after = cky.input("after", word=Word, position=Position)
-cky.cell(
-    span[A, i, j],
-    estimate=follows[A, s] * emits[s, v] * before[v, i] * precedes[A, t] * emits[t, w] * after[w, j],
-    exempt=token[A],
-)
+padded, opening, closing = (cky.input(name, Word, Position) for name in ("padded", "opening", "closing"))
+contexts = {"fits_opening": (opening, i), "fits_closing": (closing, j)}
+for distance in range(1, REACH + 1):
+    contexts[f"fits_before{distance}"] = padded, i + REACH - distance
+    contexts[f"fits_after{distance}"] = padded, j + REACH + distance - 1
+
+estimate: Any = cky.input("prior", label=Symbol)[A]
+for name, (words, position) in contexts.items():
+    tag, neighbour = variables(f"tag_{name} word_{name}")
+    estimate *= cky.input(name, Symbol, Tag)[A, tag] * emits[tag, neighbour] * words[neighbour, position]
+cky.cell(span[A, i, j], estimate=estimate, exempt=token[A])

@@ -3,28 +3,29 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 from attrs import frozen
 
-from deductive.engine.facts import Facts, LogWeights
+from deductive.engine.facts import Facts
 from deductive.engine.interpreter import Way
 from deductive.engine.proofs import Derivation
 from deductive.engine.solver import Solver
 from deductive.errors import DivergenceError
 from deductive.grammar import Grammar
 from deductive.grammar.binarize import PHRASE, TOKEN, RuleTable, binarize
-from deductive.grammar.boundaries import estimate_boundaries
+from deductive.grammar.boundaries import Side, estimate_boundaries
 from deductive.logic import Item, Labels, Symbol
 from deductive.semirings import Semiring
 from deductive.semirings.equations import divergence
 from deductive.strategies import Strategy
-from deductive.systems.cky import Tag, Word, cky, span, word
+from deductive.systems.cky import REACH, Tag, Word, cky, span, word
 from deductive.treebank import Tree
 
 _CHILD_COUNTS = [sum(not premise.relation.is_input for premise in rule.premises) for rule in cky.rules]
 _READS_WORD = [any(premise.relation is word for premise in rule.premises) for rule in cky.rules]
 # What stands before the first word and after the last.
 _EDGE = object()
+# A word that has no tag, and so says nothing.
+_NOTHING = object()
 
 
 @frozen(eq=False)
@@ -60,15 +61,18 @@ class CkyGrammar:
         rules = self._rules
         inputs: dict[str, object] = {n: _facts(getattr(rules, n)) for n in ("empty", "lexical", "unary", "binary")}
         inputs["start"] = {self._labels[rules.start]}
-        labels: dict[Labels, Sequence[Hashable]] = {Symbol: self._labels, Word: [*rules.words, _EDGE]}
+        labels: dict[Labels, Sequence[Hashable]] = {Symbol: self._labels, Word: [*rules.words, _EDGE, _NOTHING]}
         if strategy.prunes:
             inputs["token"] = rules.kinds == TOKEN
         if strategy.uses_estimate:
-            estimate = estimate_boundaries(rules)
-            labels[Tag] = range(estimate.follows.shape[1])
-            inputs["follows"] = LogWeights(np.log(estimate.follows))
-            inputs["precedes"] = LogWeights(np.log(estimate.precedes))
-            inputs["emits"] = _facts(estimate.emits)
+            estimate = estimate_boundaries(rules, REACH)
+            labels[Tag] = range(estimate.classes)
+            inputs |= {"prior": estimate.prior, "emits": _facts(estimate.emits)}
+            for side, near, far in (("left", "fits_before", "fits_opening"), ("right", "fits_after", "fits_closing")):
+                context: Side = getattr(estimate, side)
+                inputs |= {f"{near}{distance}": fit for distance, fit in enumerate(context.neighbours, 1)}
+                if context.far_end is not None:
+                    inputs[far] = context.far_end
         try:
             return Solver(cky, inputs, semiring=semiring, strategy=strategy, labels=labels, backend=backend)
         except DivergenceError as error:
@@ -79,7 +83,11 @@ class CkyGrammar:
     def inputs(words: Sequence[Hashable], uses_estimate: bool) -> dict[str, object]:
         inputs: dict[str, object] = {"word": words, "length": len(words)}
         if uses_estimate:
-            inputs |= {"before": [_EDGE, *words], "after": [*words, _EDGE]}
+            inputs["padded"] = [*[_EDGE] * REACH, *words, *[_EDGE] * REACH]
+            # A word that is within reach has had its say.
+            if (beyond := len(words) - REACH) > 0:
+                inputs["opening"] = [_NOTHING] * (REACH + 1) + [words[0]] * beyond
+                inputs["closing"] = [words[-1]] * beyond + [_NOTHING] * (REACH + 1)
         return inputs
 
     def tree(self, derivation: Derivation, tokens: Sequence[str]) -> Tree:

@@ -1,5 +1,6 @@
 """The memory that charts live in: one budget for all threads, reused so that its pages stay mapped."""
 
+import math
 import os
 import threading
 from collections.abc import Iterator
@@ -63,6 +64,12 @@ def _allocate(size: int) -> NDArray[np.uint8]:
         return np.empty(size, np.uint8)
     except MemoryError:
         raise LimitError(f"the system refuses the {size / GIB:.2f} GiB that the chart could take") from None
+
+
+def aligned_zeros(shape: tuple[int, ...]) -> NDArray[np.float32]:
+    """NumPy's own arrays start anywhere in a cache line, which slows each vector load."""
+    spare = np.zeros(math.prod(shape) + ALIGNMENT, np.float32)
+    return spare[-spare.ctypes.data % ALIGNMENT // spare.itemsize :][: math.prod(shape)].reshape(shape)
 
 
 ARENAS = Arenas()

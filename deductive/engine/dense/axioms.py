@@ -7,19 +7,11 @@ import numpy as np
 from deductive.engine.dense.geometry import Geometry, Places
 from deductive.engine.dense.joins import MISSING, Table, matching
 from deductive.engine.dense.tables import Tables
-from deductive.engine.facts import Facts, Floats, Integers
+from deductive.engine.facts import Floats, Integers, Tokens, gathered
 from deductive.engine.planning.plan import Plan
 from deductive.engine.planning.steps import Axiom
 from deductive.engine.problem import Problem
 from deductive.logic.rules import Item
-
-
-def gathered(facts: Sequence[Facts]) -> tuple[Integers, Floats, Integers]:
-    """The columns and log weights of several problems' facts, and the problem of each."""
-    if len(facts) == 1:
-        return facts[0].columns, facts[0].log_weights, np.zeros(len(facts[0].columns), np.int64)
-    problems = np.repeat(np.arange(len(facts)), [len(each.columns) for each in facts])
-    return np.concatenate([each.columns for each in facts]), np.concatenate([f.log_weights for f in facts]), problems
 
 
 class AxiomReader:
@@ -50,7 +42,10 @@ def meets_assumptions(plan: Plan, problems: Sequence[Problem]) -> bool:
     for axiom in plan.axioms:
         if assumed := plan.assumed.get(axiom.relation):
             relation = axiom.source.relation
-            columns = np.concatenate([problem.facts[relation].columns for problem in problems])
+            facts = [problem.facts[relation] for problem in problems]
+            if all(isinstance(each, Tokens) for each in facts):
+                continue
+            columns, _, _ = gathered(facts)
             known = {f"p{k}": columns[:, field] for k, field in enumerate(relation.position_fields)}
             if any((holds.evaluate(known) < 0).any() for holds in assumed):
                 return False

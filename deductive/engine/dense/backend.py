@@ -17,6 +17,7 @@ from deductive.engine.dense.run import Batch
 from deductive.engine.dense.source import kernel_source
 from deductive.engine.dense.tables import is_open
 from deductive.engine.interpreter import Solution
+from deductive.engine.kernel.rows import TRACKED_VECTORS
 from deductive.engine.planning.plan import Plan
 from deductive.engine.problem import Problem
 from deductive.logic.rules import Relation
@@ -25,8 +26,8 @@ from deductive.strategies import CellFilter
 from deductive.strategies.strategy import KEEP_ALL
 
 # A batch makes rows longer, which spreads the cost of finding them, until its chart falls out of the cache.
-BATCH_BYTES = 32 << 20
-BATCH_LANES = 256
+BATCH_BYTES = 128 << 20
+BATCH_VECTORS = TRACKED_VECTORS
 
 
 class Dense(Backend):
@@ -52,7 +53,7 @@ class Dense(Backend):
             return 1
         geometry = self._shared.geometry(problem.sizes)
         size = geometry.item_count * np.dtype(self._method.arithmetic.dtype).itemsize
-        return max(1, min(BATCH_BYTES // size, BATCH_LANES // (geometry.longest + 1)))
+        return max(1, min(BATCH_BYTES // size, BATCH_VECTORS * self._method.arithmetic.width // max(1, geometry.longest)))
 
     def solve(self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event) -> list[Outcome]:
         if meets_assumptions(self._plan, problems):

@@ -73,8 +73,8 @@ def _compile(name: str, source: str, path: Path | None) -> Kernel:
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path or name)
     exec(compile(source, module.__file__, "exec"), module.__dict__)
-    read_back = getattr(module, "read_back", None)
-    return Kernel(entry_point(module.advance, bool(path)), read_back and entry_point(read_back, bool(path)))
+    advance, read_back = (getattr(module, step, None) for step in Kernel._fields)
+    return Kernel(*(step and entry_point(step, "(int64[::1],)", bool(path)) for step in (advance, read_back)))
 
 
 @cache

@@ -35,6 +35,7 @@ class Geometry:
         self.stores = np.zeros((len(plan.stores), fields.STORE_FIELDS), np.int64)
         self.strides = np.zeros((len(plan.stores), width), np.int64)
         self.slab_ranges: list[slice] = []
+        self.first_cells: list[int] = []
         parts: list[tuple[Integers, ...]] = []
         slabs = self.cell_count = self.level_count = 0
         for store, (first_row, rows) in zip(plan.stores, tables.store_rows, strict=True):
@@ -55,6 +56,7 @@ class Geometry:
             coordinates[:, : len(shape)] = grid.reshape(len(shape), count).T
             cells = self.cell_count - first_row + rows * np.arange(count)
             parts.append((np.full(count, store.number), cells, coordinates, start.ravel(), lanes.ravel()))
+            self.first_cells.append(self.cell_count)
             self.slab_ranges.append(slice(slabs, slabs + count))
             slabs, self.cell_count = slabs + count, self.cell_count + count * rows
             self.level_count += shape[0]

@@ -1,50 +1,61 @@
 """Prepares what pruning ranks by: which rows compete, and the factors of their outside estimates."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from deductive.engine.dense.axioms import gathered
-from deductive.engine.dense.encodings import Encoding
+from deductive.engine.dense.arenas import aligned_zeros
 from deductive.engine.dense.geometry import Geometry
-from deductive.engine.dense.joins import MISSING, Table, matching
+from deductive.engine.dense.joins import Table, matching
 from deductive.engine.dense.tables import Tables
-from deductive.engine.facts import Floats, Integers
+from deductive.engine.facts import Facts, Floats, Integers, gathered
+from deductive.engine.kernel.estimates import ENDS, TILE, WIDTH
 from deductive.engine.kernel.pruning import COMPETES, EXEMPT, FOREIGN
 from deductive.engine.planning.layouts import LANE
 from deductive.engine.problem import Problem
-from deductive.errors import InputError, OptionError
+from deductive.errors import OptionError
 from deductive.logic.cells import EstimateFactor
+from deductive.logic.rules import Relation
 
 
 class Merit:
-    """Without all of the estimate's fixed inputs there are no factors, and merit is the value alone."""
+    """A factor whose inputs were left out counts as one."""
 
     def __init__(self, tables: Tables, fixed: Problem) -> None:
         cell, store = tables.plan.program.cell, tables.plan.cell_store
         assert cell is not None
-        self._tables, self._item, self._store = tables, cell.item, store
+        self._tables, self._fixed, self._item, self._store = tables, fixed, cell.item, store
         rows = tables.rows[cell.item.relation]
+        self._first, self._count = tables.store_rows[store.number]
         carried = Table({"#": rows.first + np.arange(len(rows))}, np.zeros(len(rows)))
-        own = matching(cell.item, list(rows.labels.T), carried, tables.vocabularies)
+        self._own = matching(cell.item, list(rows.labels.T), carried, tables.vocabularies)
         self.roles = np.full(tables.row_count, FOREIGN, np.int8)
-        self.roles[own.columns["#"]] = COMPETES
+        self.roles[self._own.columns["#"]] = COMPETES
         if cell.exempt is not None and cell.exempt.relation in fixed.facts:
-            self.roles[own.join(tables.fixed(cell.exempt)).columns["#"]] = EXEMPT
-        needed = (atom.relation for factor in cell.estimate for atom in (factor.table, factor.link) if atom)
-        self.factors = cell.estimate if all(relation in fixed.facts for relation in needed) else ()
+            self.roles[self._own.join(tables.fixed(cell.exempt)).columns["#"]] = EXEMPT
+
+        given = fixed.facts.keys() | fixed.arrays.keys()
+        factors = [f for f in cell.estimate if all(atom.relation in given for atom in (f.table, f.link) if atom)]
+        self.has_estimate = bool(factors)
+        self._factors = sorted((factor for factor in factors if factor.context), key=self._position)
+        self._ends = sorted(set(map(self._position, self._factors)))
+        along = [store.positions[end].coefficient(LANE) == 1 or not store.layout.lane.terms for end in self._ends]
+        if len(self._ends) > ENDS or not all(along):
+            raise OptionError("an estimate can use two positions of an item, which move together within a level")
         self._links = {
-            factor: (link := tables.fixed(factor.link), link.index(factor.context.label_names))
-            for factor in self.factors
+            factor.link.relation: (link, link.index(factor.context.label_names), self._summed(factor))
+            for factor in self._factors
             if factor.link and factor.context
+            for link in [tables.fixed(factor.link)]
         }
-        self._log_tables = self._dense_tables(own)
-        self._encoded: dict[Encoding, Any] = {}
-        for factor in self.factors:
-            position = store.positions[self._position(factor)] if factor.context else None
-            if position is not None and store.layout.lane.terms and position.coefficient(LANE) != 1:
-                raise OptionError(f"the estimate cannot use {factor.context}: cells of a level do not run along it")
+        self._fixed_fields = self._pack(factors)
+
+    @property
+    def tiles(self) -> int:
+        return -(-self._count // TILE)
 
     def _position(self, factor: EstimateFactor) -> int:
         assert factor.context is not None
@@ -53,68 +64,98 @@ class Merit:
     def _summed(self, factor: EstimateFactor) -> str:
         return next(name for name in factor.table.names if name not in self._item.names)
 
-    def _dense_tables(self, own: Table) -> Floats:
-        """By row, factor and context."""
-        first, count = self._tables.store_rows[self._store.number]
-        parts = []
-        for factor in self.factors:
-            table = self._tables.fixed(factor.table)
-            shared = [name for name in table.columns if name in own.columns]
-            theirs, mine = own.index(shared).pairs([table.columns[name] for name in shared], len(table))
-            contexts = table.columns[self._summed(factor)][theirs] if factor.context else theirs * 0
-            parts.append((own.columns["#"][mine] - first, contexts, table.log_weights[theirs]))
-        width = 1 + max((int(contexts.max(initial=0)) for _, contexts, _ in parts), default=0)
-        dense = np.full((count, len(parts), width), -np.inf)
-        for number, (rows, contexts, log_weights) in enumerate(parts):
-            dense[rows, number, contexts] = log_weights
-        return dense
+    def _scaled_table(self, factor: EstimateFactor) -> tuple[NDArray[Any], Floats]:
+        """By row and context, scaled down by each row's largest; and the logarithms of those."""
+        own, names, rows = self._own, factor.table.names, self._own.columns["#"] - self._first
+        least = 1.0 if factor.context else 1e-37
+        shared = [name for name in names if name in own.columns]
+        if (array := self._fixed.arrays.get(factor.table.relation)) is not None:
+            by_label = np.moveaxis(array, [names.index(name) for name in shared], range(len(shared)))
+            weights = by_label[tuple(own.columns[name] for name in shared)].reshape(len(own), -1)
+            largest = weights.max(axis=1, initial=least)
+            return weights / largest[:, None], np.log(largest, dtype=np.float64)
+        table = self._tables.fixed(factor.table)
+        theirs, mine = own.index(shared).pairs([table.columns[name] for name in shared], len(table))
+        contexts = table.columns[self._summed(factor)][theirs] if factor.context else theirs * 0
+        logs = np.full((len(rows), contexts.max(initial=0) + 1), -np.inf)
+        logs[mine, contexts] = table.log_weights[theirs]
+        highest = logs.max(axis=1, initial=math.log(least))
+        return np.exp(logs - highest[:, None]), highest
 
-    def memory_fields(
-        self, encoding: Encoding, problems: Sequence[Problem], geometry: Geometry, stride: int
-    ) -> dict[str, Any]:
-        """`stride` is the room for a row over every position of every problem."""
-        if encoding not in self._encoded:
-            self._encoded[encoding] = encoding.weights(self._log_tables).astype(encoding.arithmetic.dtype)
-        width, slabs = self._log_tables.shape[2], geometry.slab_ranges[self._store.number]
-        found = [self._contexts(factor, problems, geometry) for factor in self.factors]
-        live = [np.flatnonzero(np.bincount(contexts)) for contexts, _, _ in found]
-        shape = (len(found), max(map(len, live), default=0))
-        ids, values = np.zeros(shape, np.int32), np.full((*shape, stride), encoding.arithmetic.zero)
-        shifts = np.zeros((slabs.stop - slabs.start, len(found)), np.int32)
-        positions = geometry.positions(self._store, np.arange(slabs.start, slabs.stop), geometry.slab_start[slabs])
-        for number, (factor, (contexts, places, log_weights)) in enumerate(zip(self.factors, found, strict=True)):
-            ids[number, : len(live[number])] = live[number]
-            cells = live[number].searchsorted(contexts) * stride + places
-            np.maximum.at(values[number].reshape(-1), cells, encoding.weights(log_weights))
-            if factor.context is not None:
-                shifts[:, number] = positions[self._position(factor)]
+    def _pack(self, factors: Sequence[EstimateFactor]) -> dict[str, Any]:
+        scaled = {factor: self._scaled_table(factor) for factor in factors}
+        self._width = max((table.shape[1] for table, _ in scaled.values()), default=0)
+        rows, prior = self._own.columns["#"] - self._first, np.zeros(self._count)
+        prior[rows] = sum(largest for _, largest in scaled.values())
+        ends = [self._ends.index(self._position(factor)) for factor in self._factors]
+        tiled = aligned_zeros((self.tiles, len(self._factors), self._width + 1, TILE))
+        by_row = np.zeros((self.tiles * TILE, self._width + 1), np.float32)
+        for number, factor in enumerate(self._factors):
+            table, largest = scaled[factor]
+            # One more context stands for none, at a position where the factor counts as one.
+            by_row[rows, : self._width] = 0
+            by_row[rows, : table.shape[1]], by_row[rows, -1] = table, np.exp(-largest)
+            # The products of an end's factors get both halves of float32's range.
+            by_row *= 2.0 ** (100 // ends.count(ends[number]) - 4)
+            tiled[:, number] = by_row.reshape(self.tiles, TILE, -1).transpose(0, 2, 1)
         return {
-            "estimate_factors": len(found),
-            "estimate_tables": self._encoded[encoding],
+            "estimating": True,
+            "estimate_prior": prior,
+            "estimate_tables": tiled,
+            "context_count": self._width + 1,
+            "end_factors": np.searchsorted(ends, range(ENDS + 1)),
+        }
+
+    def memory_fields(self, problems: Sequence[Problem], geometry: Geometry) -> dict[str, Any]:
+        batch, slabs = len(problems), geometry.slab_ranges[self._store.number]
+        positions = geometry.positions(self._store, np.arange(slabs.start, slabs.stop), geometry.slab_start[slabs])
+        shifts = np.zeros((slabs.stop - slabs.start, ENDS), np.int32)
+        for end, position in enumerate(self._ends):
+            shifts[:, end] = positions[position] * batch
+
+        # Factors that read one input at different offsets share its contexts. Each input gets a stretch of places.
+        offsets = [factor.context.positions[0].constant for factor in self._factors if factor.context]
+        low, high = min([0, *offsets]), max([0, *offsets]) + geometry.longest + 1
+        stretches: dict[tuple[Relation | None, Relation], int] = {}
+        parts, origins = [(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))], []
+        for factor, offset in zip(self._factors, offsets, strict=True):
+            assert factor.context is not None
+            source = (factor.link.relation if factor.link else None, factor.context.relation)
+            if source not in stretches:
+                stretches[source] = (len(stretches) * (high - low) - low) * batch
+                places, contexts, log_weights = self._contexts(*source, problems, high)
+                parts.append((places + stretches[source], contexts, log_weights))
+            origins.append(stretches[source] + offset * batch)
+        places, contexts, log_weights = map(np.concatenate, zip(*parts, strict=True))
+        largest = np.full(len(stretches) * (high - low) * batch + WIDTH, -np.inf)
+        np.maximum.at(largest, places, log_weights)
+        lacking = np.flatnonzero(largest == -np.inf)
+        weights = np.concatenate([np.exp(log_weights - largest[places]), np.ones(len(lacking))])
+        contexts = np.concatenate([contexts, np.full(len(lacking), self._width)])
+        places = np.concatenate([places, lacking])
+        order = np.argsort(places, kind="stable")
+        return self._fixed_fields | {
+            "estimate_places": (geometry.longest + 1) * batch + WIDTH - 1 & -WIDTH,
+            "estimate_ready": np.zeros(self.tiles, np.int8),
             "estimate_shift": shifts,
-            "context_count": width,
-            "live_contexts": shape[1],
-            "context_ids": ids,
-            "contexts": values,
+            "factor_contexts": origins,
+            "context_starts": places[order].searchsorted(np.arange(len(largest) + 1)),
+            "context_ids": contexts[order],
+            "context_weights": weights[order],
         }
 
     def _contexts(
-        self, factor: EstimateFactor, problems: Sequence[Problem], geometry: Geometry
+        self, link: Relation | None, relation: Relation, problems: Sequence[Problem], end: int
     ) -> tuple[Integers, Integers, Floats]:
-        """Each context fact's label, its place in a row, and its log weight."""
-        if factor.context is None:
-            places = np.arange((geometry.longest + 1) * len(problems))
-            return places * 0, places, np.zeros(len(places))
-        relation = factor.context.relation
-        if any(relation not in problem.facts for problem in problems):
-            raise InputError(f"the estimate needs the input {relation}")
-        columns, log_weights, owners = gathered([problem.facts[relation] for problem in problems])
-        positions, contexts = columns[:, relation.position_fields[0]], columns[:, relation.label_fields[0]]
-        places = np.where(positions <= geometry.longest, positions * len(problems) + owners, MISSING)
-        if factor.link is not None:
-            link, index = self._links[factor]
+        """For each context before position `end`: its place in a row, its label, and its log weight."""
+        nothing = Facts(np.zeros((0, 2), np.int64), np.zeros(0))
+        columns, log_weights, owners = gathered([problem.facts.get(relation, nothing) for problem in problems])
+        places = columns[:, relation.position_fields[0]] * len(problems) + owners
+        contexts = columns[:, relation.label_fields[0]]
+        if link is not None:
+            table, index, name = self._links[link]
             mine, theirs = index.pairs([contexts], len(contexts))
-            contexts = link.columns[self._summed(factor)][theirs]
-            places, log_weights = places[mine], log_weights[mine] + link.log_weights[theirs]
-        usable = np.flatnonzero((places != MISSING) & (contexts < self._log_tables.shape[2]))
-        return contexts[usable], places[usable], log_weights[usable]
+            places, contexts = places[mine], table.columns[name][theirs]
+            log_weights = log_weights[mine] + table.log_weights[theirs]
+        usable = np.flatnonzero((places < end * len(problems)) & (contexts < self._width))
+        return places[usable], contexts[usable], log_weights[usable]

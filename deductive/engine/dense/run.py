@@ -12,13 +12,16 @@ from typing import Any
 import numpy as np
 from attrs import evolve, frozen
 
-from deductive.engine.dense.arenas import ARENAS
+from deductive.engine.dense.arenas import ALIGNMENT, ARENAS
 from deductive.engine.dense.encodings import Encoding
 from deductive.engine.dense.geometry import Places
 from deductive.engine.dense.joins import ranges
 from deductive.engine.dense.model import Model
 from deductive.engine.facts import Integers
 from deductive.engine.kernel import memory as fields
+from deductive.engine.kernel.estimates import ENDS, TILE
+from deductive.engine.kernel.pruning import CONTENDER_FIELDS
+from deductive.engine.kernel.rows import ADDRESS
 from deductive.engine.kernel.scaling import EMPTY
 from deductive.engine.problem import Problem
 from deductive.errors import LimitError
@@ -26,6 +29,7 @@ from deductive.strategies import CellFilter
 
 # Addresses are 32 bits.
 MOST_ELEMENTS = (1 << 31) - (1 << 24)
+WIDEST_LOAD = 64
 FAR_LEVEL = 1 << 30
 LARGEST_SINGLE_LOG = 1e32
 
@@ -68,9 +72,10 @@ class Run:
         self._count, width = len(batch.problems), encoding.arithmetic.width
         self._row_sizes = (geometry.slab_lanes * self._count + width - 1) & -width
         # Room for a row over all positions, and for the widest load to start at its last lane.
-        self._stride = ((geometry.longest + 1) * self._count + 4 * width - 1) // (4 * width) * 4 * width + 4 * width
+        self._stride = (geometry.longest + 1) * self._count + 2 * WIDEST_LOAD - 1 & -WIDEST_LOAD
+        self._regions: dict[str, int] = {}
         self._elements = 0
-        self._take(self._stride)  # so that no row's origin is 0
+        self._take(self._stride)  # so that no row's address is 0
         self.memory.set(**geometry.memory_fields, batch=self._count, product_at=self._take(self._stride))
         self._cells = geometry.cell_count
         twins = self._prepare_pruning(batch.filter) if batch.filter else 0
@@ -81,14 +86,17 @@ class Run:
         self._take(self._stride)
         if self._elements > MOST_ELEMENTS:
             raise LimitError(f"the chart could have {self._elements:,} items, and the limit is {MOST_ELEMENTS:,}")
-        self._regions = {
-            "values": (self._elements, encoding.arithmetic.dtype),
-            "exact_facts": (fact_room, np.float64),
-            "addresses": (geometry.most_ways * model.weighted.arity, np.int64),
-            "factors": (geometry.most_ways, encoding.arithmetic.dtype),
-            "where": (self._cells, np.int32),
+        self._regions |= {
+            "values": self._elements,
+            "exact_facts": fact_room,
+            "addresses": geometry.most_ways * model.weighted.arity,
+            "factors": geometry.most_ways,
+            "where": self._cells,
         }
-        self.size = sum(count * np.dtype(dtype).itemsize + 8 for count, dtype in self._regions.values())
+        self.size = sum(map(self._bytes, self._regions))
+
+    def _bytes(self, region: str) -> int:
+        return self._regions[region] * np.dtype(self.memory.dtype_of(region)).itemsize + ALIGNMENT - 1 & -ALIGNMENT
 
     def _take(self, elements: int) -> int:
         self._elements += elements
@@ -100,26 +108,33 @@ class Run:
         slabs, rows = geometry.slab_ranges[store.number], model.tables.store_rows[store.number][1]
         sizes, keep = self._row_sizes[slabs], chosen.keep if chosen.keep < rows else 0
         level_slabs = int(geometry.stores[store.number, fields.LEVEL_SLABS])
-        factors = len(model.merit.factors) if chosen.use_estimate and (keep or chosen.ratio) else 0
-        first_cell = int(geometry.slab_cells[slabs][0]) + model.tables.store_rows[store.number][0] if len(sizes) else 0
+        candidates = rows * int(sizes.reshape(-1, level_slabs).sum(axis=1).max(initial=0))
         self.memory.set(
-            kept_offset=self._cells - first_cell,
-            scratch_at=self._take(rows * int(sizes.reshape(-1, level_slabs).sum(axis=1).max(initial=0)) + self._stride),
-            ranks_at=self._take((max(1, keep) + 1) * self._stride),
-            estimate_top=self._take((rows * factors + 1) * self._stride),
-            estimate_stride=self._stride,
-            estimate_rows=np.zeros(model.tables.row_count, np.int32),
+            kept_offset=self._cells - geometry.first_cells[store.number],
+            scratch_at=self._take(candidates + self._stride),
             row_role=model.merit.roles,
-            candidates=np.empty(rows + 1, np.int32),
-            quota=np.empty(self._stride, np.int32),
             pruned=np.zeros(self._count, np.int64),
             masked=self.batch.masks is not None,
             ranking=bool(keep or chosen.ratio),
             keep=keep,
-            ratio=self.encoding.weights([math.log(chosen.ratio or 1)])[0],
+            log_ratio=math.log(chosen.ratio or 1),
         )
-        if factors:
-            self.memory.set(**model.merit.memory_fields(self.encoding, self.batch.problems, geometry, self._stride))
+        self._regions |= {
+            "candidates": rows + 1,
+            "contenders": candidates * CONTENDER_FIELDS,
+            "contender_merit": candidates,
+            "passed": self._stride,
+            "cell_items": self._stride,
+            "cell_sieve": self._stride,
+            "cell_threshold": self._stride,
+            "cell_ranks": self._stride * max(1, keep),
+        }
+        if chosen.use_estimate and model.merit.has_estimate:
+            self.memory.set(**model.merit.memory_fields(self.batch.problems, geometry))
+            self._regions["estimates"] = model.merit.tiles * ENDS * self.memory.integer("estimate_places") * TILE + self._stride
+            self._regions["estimate_block"] = TILE * self.memory.integer("estimate_places")
+        else:
+            self.memory.set(estimates=np.zeros(self._stride, np.float32))
         self._cells += rows * len(sizes)
         return rows * int(sizes.sum())
 
@@ -131,7 +146,7 @@ class Run:
         room = 0
 
         def add(places: Places, problems: Integers | int, values: Any, logs: Any) -> None:
-            parts.append((places.slab, places.row, places.lane * self._count + problems, values, logs))
+            parts.append((places.slab, places.row, self._offsets(places, problems), values, logs))
 
         def room_for(number: int, facts: int) -> int:
             slabs = geometry.slab_ranges[number]
@@ -151,18 +166,20 @@ class Run:
             ones = np.full(len(mask.row), self.encoding.arithmetic.one)
             add(mask, problem, ones, ones)
             room += room_for(self.model.plan.cell_store.number, len(ones))
-        slab, row, place, value, log = map(np.concatenate, zip(*parts, strict=True))
-        self.memory.set(fact_slab=slab, fact_row=row, fact_place=place, fact_value=value, fact_log=log)
+        slab, row, offset, value, log = map(np.concatenate, zip(*parts, strict=True))
+        self.memory.set(fact_slab=slab, fact_row=row, fact_offset=offset, fact_value=value, fact_log=log)
         self.memory.set(facts=len(slab), level_exponent=exponents, level_high=highs, level_low=lows)
         return room
 
     def fill(self, arena: Any) -> None:
         start, rows = 0, self.model.tables.row_count
-        for name, (count, dtype) in self._regions.items():
-            end = start + count * np.dtype(dtype).itemsize
-            self.memory.set(**{name: arena[start:end].view(dtype)})
-            start = end + -end % 8
-        self.memory.array("where")[:] = 0
+        for name in self._regions:
+            end = start + self._bytes(name)
+            self.memory.set(**{name: arena[start:end].view(self.memory.dtype_of(name))})
+            start = end
+        # The kernel clears the words of the items, which lie between those of the facts and of the twins.
+        where = self.memory.array("where")
+        where[: self.geometry.first_cells[len(self.model.axioms)]] = where[self.geometry.cell_count :] = 0
         self.memory.set(first_level=np.full(rows, FAR_LEVEL, np.int32), last_level=np.full(rows, -FAR_LEVEL, np.int32))
         self.finish(self.kernel.advance)
 
@@ -193,9 +210,13 @@ class Run:
         return self.encoding.decode(stored, exponents)
 
     def _stored(self, places: Places, problems: Integers | int, offset: int) -> Any:
-        origins = self.memory.array("where")[self.geometry.slab_cells[places.slab] + places.row + offset]
-        stored = self.memory.array("values").take(origins + places.lane * self._count + problems, mode="clip")
-        return np.where(origins, stored, self.encoding.arithmetic.zero)
+        rows = self.memory.array("where")[self.geometry.slab_cells[places.slab] + places.row + offset] & ADDRESS
+        stored = self.memory.array("values")[rows + self._offsets(places, problems)]
+        return np.where(rows, stored, self.encoding.arithmetic.zero)
+
+    def _offsets(self, places: Places, problems: Integers | int) -> Integers:
+        offsets: Integers = (places.lane - self.geometry.slab_start[places.slab]) * self._count + problems
+        return offsets
 
     def live(self, slabs: slice, problem: int, offset: int = 0) -> Places:
         """The items of these slabs that are not zero; with `kept_offset`, those that survived pruning."""

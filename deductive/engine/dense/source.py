@@ -12,7 +12,7 @@ from deductive.engine.planning.schedule import at
 from deductive.logic.linear import Linear
 
 _IMPORTS = """\
-from deductive.engine.kernel.compiling import helper
+from deductive.engine.kernel.compiling import helper, keep_rolled
 from deductive.engine.kernel.forest import (
     add_edge, address_of, begin_node, node_for, plant_roots, solve_forest, survived,
 )
@@ -20,7 +20,9 @@ from deductive.engine.kernel.memory import (
     CELL_ORIGIN, HIGHEST_LEVEL, LEVEL_ORIGIN, LOWEST_LEVEL, ROWS, SLAB_ORIGIN, STORE_FIELDS, open_memory,
 )
 from deductive.engine.kernel.pruning import prune_level
-from deductive.engine.kernel.rows import WORK_PER_CALL, apply_rules, finish_level, place_facts, sum_products
+from deductive.engine.kernel.rows import (
+    ADDRESS, WORK_PER_CALL, apply_rules, begin_level, finish_level, live_from, place_facts, sum_products,
+)
 from deductive.engine.kernel.scaling import foresee, measure_level, rescaling
 """
 
@@ -76,6 +78,7 @@ class _Access:
         else:
             local = f"({' + '.join(f'{_factor(c)} * stride{own}_{k}' for k, c in enumerate(coordinates))})"
         self.slab = f"slabs{own} + {local}"
+        self.offset = _factor(lane) if store.starts_at_zero else f"({lane} - m.slab_start[{self.slab}])"
         self.cells = f"cells{own} + {local} * rows{own}"
         self.level_index = f"levels{own} + {_factor(self.level)}"
 
@@ -170,6 +173,7 @@ class _Writer:
                 first, last = Linear.of(f"first_level[row{k}]"), Linear.of(f"last_level[row{k}]")
                 loops[moving[-1]] = Loop(loop.name, (*loop.bounds, operand.level - first, last - operand.level))
         with self._loops(loops):
+            self._write("keep_rolled()")
             yield
 
     def _prove(self, number: int) -> None:
@@ -181,17 +185,19 @@ class _Writer:
                 if operands:
                     with self._block("if first_level[m.group_lead[group]] > last_level[m.group_lead[group]]"):
                         self._write("group = m.group_skip[group]", "continue")
-                self._write("ways = 0")
+                self._write("ways = possible = 0")
                 with self._live_ways(nest, operands, "group_rows", "group"):
                     for k, operand in enumerate(operands):
-                        self._write(f"at{k} = where[{operand.cells} + row{k}]")
-                        self._write(f"addresses[{arity} * ways + {k}] = at{k} + {_factor(operand.lane)} * batch")
+                        self._write(f"word{k}, offset{k} = where[{operand.cells} + row{k}], {operand.offset} * batch")
+                        self._write(f"addresses[{arity} * ways + {k}] = (word{k} & ADDRESS) + offset{k}")
                     if self._arithmetic.scaled:
                         own = f"m.level_exponent[{head.level_index}]"
                         self._write(f"m.factors[ways] = rescaling({_total('exponent', operands)} - {own})")
-                    self._write(f"ways += {' & '.join(f'(at{k} != 0)' for k in range(arity)) or 1}")
-                with self._block(f"if ways and sum_products(m, ways, {arity}, count)"):
-                    self._write(f"apply_rules(m, group, {head.slab}, lane * batch, count)")
+                    live = " & ".join(f"live_from(m, word{k}, offset{k})" for k in range(arity))
+                    self._write(f"live = {live or -1}", "ways += live != 0", "possible |= live")
+                self._write(f"live = sum_products(m, ways, {arity}, count, possible) if ways else 0")
+                with self._block("if live"):
+                    self._write(f"apply_rules(m, group, {head.slab}, {head.offset} * batch, count, live)")
                 self._write("group += 1")
 
     def _foresee(self, number: int) -> None:
@@ -211,7 +217,7 @@ class _Writer:
             ):
                 indices = range(len(operands))
                 for k, operand in enumerate(operands):
-                    self._write(f"at{k} = address_of(m, {operand.cells} + row{k}, {operand.lane})")
+                    self._write(f"at{k} = address_of(m, {operand.cells} + row{k}, {operand.offset})")
                 score = " + ".join(["m.way_weight[way]", *(f"m.values[at{k}]" for k in indices)])
                 self._write("m.work += 16")
                 with self._block("if " + " and ".join([*(f"at{k}" for k in indices), f"{score} >= m.threshold"])):
@@ -246,7 +252,7 @@ class _Writer:
         steps, highest = self._steps_into(store, cyclic=False), _field(store, "HIGHEST_LEVEL")
         self._write(_comment(", ".join(relation.name for relation in store.relations)))
         with self._block(f"if {_field(store, 'LOWEST_LEVEL')} <= level <= {highest}"):
-            self._write("start = m.top")
+            self._write(f"begin_level(m, {store.number}, level)", "start = m.top")
             if self._arithmetic.scaled:
                 self._write(*(f"foresee_{k}(m, level)" for k in steps))
             if store is self._pruned:

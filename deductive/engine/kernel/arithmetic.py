@@ -33,6 +33,10 @@ class Arithmetic:
         """Lanes in one vector."""
         return VECTOR_BYTES // np.dtype(self.dtype).itemsize
 
+    @property
+    def width_log(self) -> int:
+        return self.width.bit_length() - 1
+
 
 def constant(like: Any, value: float) -> Any:
     return ir.Constant(like.type, [value] * like.type.count)
@@ -51,11 +55,16 @@ def smaller(builder: Any, a: Any, b: Any, _: Any = None) -> Any:
     return builder.select(builder.fcmp_ordered("<", a, b), a, b)
 
 
-def _call(builder: Any, name: str, vector: Any) -> Any:
+def _call(builder: Any, name: str, vector: Any, *others: Any, flags: tuple[str, ...] = ()) -> Any:
     bits = 32 if vector.type.element == ir.FloatType() else 64
-    signature = ir.FunctionType(vector.type, [vector.type])
+    signature = ir.FunctionType(vector.type, [vector.type] * (1 + len(others)))
     function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{vector.type.count}f{bits}")
-    return builder.call(function, [vector])
+    return builder.call(function, [vector, *others], fastmath=flags)
+
+
+def _maximum(builder: Any, a: Any, b: Any, _: Any) -> Any:
+    # Written as a comparison, an update in place becomes a masked store, which is several times slower.
+    return _call(builder, "maxnum", a, b, flags=("nnan", "nsz"))
 
 
 def _add(builder: Any, a: Any, b: Any, _: Any) -> Any:
@@ -89,13 +98,15 @@ def _multiply_residues(builder: Any, a: Any, b: Any, modulus: Any) -> Any:
     return builder.fsub(product, builder.fmul(_call(builder, "floor", builder.fdiv(product, modulus)), modulus))
 
 
-MAX32 = Arithmetic("max32", np.float32, -math.inf, 0, larger, _add)
-MAX64 = Arithmetic("max64", np.float64, -math.inf, 0, larger, _add)
+MAX32 = Arithmetic("max32", np.float32, -math.inf, 0, _maximum, _add)
+MAX64 = Arithmetic("max64", np.float64, -math.inf, 0, _maximum, _add)
 SCALED_SUM = Arithmetic("scaled_sum", np.float64, 0, 1, _add, _multiply, scaled=True)
 LOG_SUM = Arithmetic("log_sum", np.float64, -math.inf, 0, _log_add, _add)
 # NaN stands for infinitely many, so that infinity can mean a finite count that overflowed.
 COUNTS = Arithmetic("counts", np.float64, 0, 1, _add, _multiply_counts)
 # Counts modulo a number below 2^26, whose products a float64 holds exactly.
 RESIDUES = Arithmetic("residues", np.float64, 0, 1, _add_residues, _multiply_residues)
+# For estimates, which need not be exact.
+PLAIN32 = Arithmetic("plain32", np.float32, 0, 1, _add, _multiply)
 
-ARITHMETICS = {each.name: each for each in (MAX32, MAX64, SCALED_SUM, LOG_SUM, COUNTS, RESIDUES)}
+ARITHMETICS = {each.name: each for each in (PLAIN32, MAX32, MAX64, SCALED_SUM, LOG_SUM, COUNTS, RESIDUES)}

@@ -1,10 +1,13 @@
 """The one home of numba's options."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
+from llvmlite import ir
 from numba import extending, types
+from numba.core import sigutils
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -27,9 +30,18 @@ def inline(function: Function) -> Function:
     return helper(function, forceinline=True)
 
 
-def entry_point(function: Function, cache: bool) -> Function:
-    """A kernel that Python calls with a memory's header. It has one signature, so writers cannot clash."""
-    compiled: Function = numba.njit("boolean(int64[::1])", cache=cache, **_OPTIONS)(function)
+def entry_point(function: Function, signature: str, cache: bool) -> Function:
+    """A compiled function that Python calls. It has one signature, so that writers of its cache cannot clash."""
+    dispatcher = numba.njit(cache=cache, **_OPTIONS)(function)
+    arguments, _ = sigutils.normalize_signature(signature)
+    # numba's own way into its cache first imports the whole compiler, which takes as long as all our start-up.
+    with suppress(AttributeError):
+        if cached := dispatcher._cache._load_overload(arguments, dispatcher.targetctx):
+            dispatcher.add_overload(cached)
+    if not dispatcher.overloads:
+        dispatcher.compile(arguments)
+    dispatcher.disable_compile()
+    compiled: Function = dispatcher
     return compiled
 
 
@@ -37,3 +49,17 @@ def intrinsic(define: Callable[..., Any]) -> Callable[..., Any]:
     """A function that emits LLVM code. Constant arguments reach it as literals."""
     made: Callable[..., Any] = extending.intrinsic(prefer_literal=True)(define)
     return made
+
+
+@intrinsic
+def keep_rolled(_: Any) -> Any:
+    """Stops LLVM from unrolling the loop around it: setting that up costs more than a few rounds save."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        nothing = builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+        nothing.attributes.add("readnone")
+        nothing.attributes.add("convergent")
+        nothing.attributes.add("nounwind")
+        return context.get_dummy_value()
+
+    return types.none(), emit

@@ -7,6 +7,7 @@ forest is then solved in float64, so a float32 chart cannot choose the wrong one
 import math
 from typing import Any
 
+from deductive.engine.kernel import rows
 from deductive.engine.kernel.compiling import helper, inline
 
 # A node is an item. Once solved, it has its best way and, from CHILDREN on, that way's nodes.
@@ -18,15 +19,15 @@ TIE = 1e-13
 
 @inline
 def address_of(m: Any, cell: int, lane: int) -> int:
-    """Where an item of the problem at hand is, or 0 if its row is empty."""
-    origin = m.where[cell]
-    return origin + lane * m.batch + m.problem if origin else 0
+    """Where an item of the problem at hand is, by its lane's place in the row; or 0 if it is surely zero."""
+    word, offset = m.where[cell], lane * m.batch + m.problem
+    return (word & rows.ADDRESS) + offset if word >> min(32 + (offset >> m.width_log), 63) & 1 else 0
 
 
 @helper
 def node_for(m: Any, slab: int, row: int, lane: int) -> int:
     nodes, table, stride = m.nodes, m.node_table, m.node_stride
-    address, mask = address_of(m, m.slab_cells[slab] + row, lane), 2 * m.capacity - 1
+    address, mask = address_of(m, m.slab_cells[slab] + row, lane - m.slab_start[slab]), 2 * m.capacity - 1
     slot = (address * 0x9E3779B1 >> 16) & mask
     while table[slot] != NONE:
         if nodes[table[slot] * stride + ADDRESS] == address:
@@ -62,7 +63,7 @@ def begin_node(m: Any) -> tuple[int, int, int]:
 
 @inline
 def survived(m: Any, slab: int, row: int, lane: int) -> bool:
-    address = address_of(m, m.slab_cells[slab] + row + m.kept_offset, lane)
+    address = address_of(m, m.slab_cells[slab] + row + m.kept_offset, lane - m.slab_start[slab])
     return address != 0 and m.values[address] != m.zero
 
 

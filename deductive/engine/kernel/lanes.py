@@ -3,17 +3,20 @@
 LLVM does not vectorize a max-plus reduction by itself, so the vectors are explicit.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.core.datamodel import models
 from numba.core.extending import lower_builtin, register_model, type_callable
 
 from deductive.engine.kernel import arithmetic
-from deductive.engine.kernel.arithmetic import constant
+from deductive.engine.kernel.arithmetic import PLAIN32, constant
 from deductive.engine.kernel.buffers import Buffer, element_pointer
 from deductive.engine.kernel.compiling import intrinsic
 
@@ -165,15 +168,19 @@ def live_bits(_: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def tally(_: Any, counts: Any, lanes: Any) -> Any:
-    """`counts`, which are plain numbers, with one more in each lane that is live."""
+def live_vectors(_: Any, lanes: Any) -> Any:
+    """A bit for each machine vector that has a lane that is not zero."""
+    width = lanes.buffer.arithmetic.width
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        so_far = _vector(builder, arguments[0])
-        more = builder.select(_live(builder, lanes, arguments[1]), constant(so_far, 1), constant(so_far, 0))
-        return _holding(builder, arguments[0], builder.fadd(so_far, more))
+        live, found = _live(builder, lanes, *arguments), _INT64(0)
+        for number, start in enumerate(range(0, lanes.count, width)):
+            own = builder.shuffle_vector(live, live, ir.VectorType(_INT32, width)([*range(start, start + width)]))
+            any_live = builder.zext(builder.icmp_unsigned("!=", _bits(builder, own), _INT64(0)), _INT64)
+            found = builder.or_(found, builder.shl(any_live, _INT64(number)))
+        return found
 
-    return counts(counts, lanes), emit
+    return types.int64(lanes), emit
 
 
 @intrinsic
@@ -188,28 +195,115 @@ def smallest_live(_: Any, least: Any, lanes: Any) -> Any:
     return least(least, lanes), emit
 
 
-def _comparison(symbol: str) -> Callable[..., Any]:
-    def compare(_: Any, a: Any, b: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return _bits(builder, builder.fcmp_ordered(symbol, *(_vector(builder, x) for x in arguments)))
+@intrinsic
+def larger(_: Any, a: Any, b: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _holding(builder, arguments[0], arithmetic.larger(builder, *(_vector(builder, x) for x in arguments)))
 
-        return types.int64(a, b), emit
-
-    return intrinsic(compare)
+    return a(a, b), emit
 
 
-def _choice(choose: Callable[..., Any]) -> Callable[..., Any]:
-    def pick(_: Any, a: Any, b: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return _holding(builder, arguments[0], choose(builder, *(_vector(builder, x) for x in arguments)))
+@intrinsic
+def at_least_bits(_: Any, a: Any, b: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _bits(builder, builder.fcmp_ordered(">=", *(_vector(builder, x) for x in arguments)))
 
-        return a(a, b), emit
-
-    return intrinsic(pick)
+    return types.int64(a, b), emit
 
 
-at_least_bits, equal_bits = _comparison(">="), _comparison("==")
-larger, smaller = _choice(arithmetic.larger), _choice(arithmetic.smaller)
+@intrinsic
+def tally(_: Any, counts: Any, lanes: Any) -> Any:
+    """`counts` with one more in each lane that is live."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        so_far = _vector(builder, arguments[0])
+        more = builder.select(_live(builder, lanes, arguments[1]), constant(so_far, 1), constant(so_far, 0))
+        return _holding(builder, arguments[0], builder.fadd(so_far, more))
+
+    return counts(counts, lanes), emit
+
+
+def _plain(lanes: Lanes, compute: Callable[[Any, Any], Any]) -> Any:
+    """The typing and code of a function from these lanes to as many plain float32 numbers."""
+    kind = Lanes(Buffer(np.dtype(np.float32), PLAIN32.name), lanes.count)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        result, vector = context.get_value_type(kind)(None), compute(builder, _vector(builder, arguments[0]))
+        wanted = result.type.elements[0]
+        return _holding(builder, result, vector if vector.type == wanted else builder.fptrunc(vector, wanted))
+
+    return kind(lanes), emit
+
+
+@intrinsic
+def as_plain(_: Any, lanes: Any) -> Any:
+    return _plain(lanes, lambda builder, vector: vector)
+
+
+@intrinsic
+def rough_log(_: Any, lanes: Any) -> Any:
+    """Within 0.001. Zero counts as the smallest normal number."""
+    limits = np.finfo(lanes.buffer.arithmetic.dtype)
+
+    def compute(builder: Any, vector: Any) -> Any:
+        # A float's bits, read as an integer, are its logarithm but for a bow that a cubic takes out.
+        bits = builder.bitcast(vector, ir.VectorType(ir.IntType(limits.bits), lanes.count))
+        fraction = builder.and_(bits, constant(bits, (1 << limits.nmant) - 1))
+        whole, part = (
+            builder.fmul(builder.sitofp(integer, vector.type), constant(vector, 2.0**-limits.nmant))
+            for integer in (bits, fraction)
+        )
+        result = constant(vector, 0.15638)
+        for term in (constant(vector, -0.57725), constant(vector, 0.42087), whole):
+            result = builder.fadd(builder.fmul(result, part, flags=["contract"]), term, flags=["contract"])
+        return builder.fmul(builder.fadd(result, constant(vector, limits.minexp - 1)), constant(vector, math.log(2)))
+
+    return _plain(lanes, compute)
+
+
+@intrinsic
+def transpose(_: Any, source: Any, start: Any, stride: Any, target: Any, at: Any, step: Any) -> Any:
+    """Copies a square of one vector a side, whose rows are `stride` apart, to columns `step` apart."""
+    width = source.arithmetic.width
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(context.get_value_type(source.element), width)
+
+        def pointer(buffer: Any, first: Any, apart: Any, number: int) -> Any:
+            index = builder.add(first, builder.mul(apart, _INT64(number)))
+            return builder.bitcast(element_pointer(context, builder, buffer, index, width), vector.as_pointer())
+
+        rows = [builder.load(pointer(*arguments[:3], k), align=4, typ=vector) for k in range(width)]
+        # Each round swaps the off-diagonal blocks of one size.
+        for size in (1 << k for k in range(source.arithmetic.width_log)):
+            low = [k + (width - size if k & size else 0) for k in range(width)]
+            for k in (k for k in range(width) if not k & size):
+                masks = (ir.VectorType(_INT32, width)([lane + shift for lane in low]) for shift in (0, size))
+                rows[k], rows[k + size] = [builder.shuffle_vector(rows[k], rows[k + size], mask) for mask in masks]
+        for number, row in enumerate(rows):
+            builder.store(row, pointer(*arguments[3:], number), align=4)
+        return context.get_dummy_value()
+
+    return types.none(source, types.int64, types.int64, target, types.int64, types.int64), emit
+
+
+@intrinsic
+def prefetch(_: Any, buffer: Any, index: Any) -> Any:
+    """Starts fetching an element into the cache. The index may be out of bounds."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = builder.bitcast(builder.gep(builder.extract_value(arguments[0], 0), [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [pointer, _INT32(0), _INT32(3), _INT32(1)])
+        return context.get_dummy_value()
+
+    return types.none(buffer, types.int64), emit
+
+
+@intrinsic
+def count_bits(_: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda c, builder, s, arguments: builder.ctpop(*arguments)
 
 
 @intrinsic

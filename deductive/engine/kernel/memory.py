@@ -13,7 +13,7 @@ from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numpy.typing import NDArray
 
-from deductive.engine.kernel.arithmetic import ARITHMETICS
+from deductive.engine.kernel.arithmetic import ARITHMETICS, PLAIN32, Arithmetic
 from deductive.engine.kernel.buffers import Buffer
 from deductive.engine.kernel.compiling import intrinsic
 
@@ -52,8 +52,8 @@ ARRAYS: dict[str, Any] = {
     "slab_coordinates": np.int32,
     "slab_start": np.int32,  # its first lane
     "slab_lanes": np.int32,
-    # The chart. Item `lane` of problem `b` is at `where[cell] + lane * batch + b`; 0 means an empty row.
-    "where": np.int32,
+    # The chart. A row has each lane's problems side by side; see `rows` for the words in `where`.
+    "where": np.int64,
     "values": VALUES,
     "first_level": np.int32,  # by row: the levels between which it is live
     "last_level": np.int32,
@@ -66,20 +66,33 @@ ARRAYS: dict[str, Any] = {
     # The problems' facts and, from `first_mask` on, the items that their masks allow.
     "fact_slab": np.int64,
     "fact_row": np.int64,
-    "fact_place": np.int64,  # lane * batch + problem
+    "fact_offset": np.int64,
     "fact_value": VALUES,
     "fact_log": np.float64,
     "exact_facts": np.float64,  # by address, less `rows_at`
     # Pruning.
     "row_role": np.int8,
-    "estimate_tables": VALUES,
-    "estimate_rows": np.int32,
-    "estimate_shift": np.int32,
-    "contexts": VALUES,
-    "context_ids": np.int32,
     "candidates": np.int32,
-    "quota": np.int32,
+    "contenders": np.int32,
+    "contender_merit": np.float64,
+    "passed": np.int64,
+    "cell_items": PLAIN32,
+    "cell_sieve": PLAIN32,
+    "cell_threshold": np.float64,
+    "cell_ranks": np.float64,
     "pruned": np.int64,  # by problem
+    # Estimates.
+    "estimate_prior": np.float32,
+    "estimate_tables": PLAIN32,  # by tile, factor, context and label
+    "estimates": PLAIN32,  # by label, end and place
+    "estimate_block": PLAIN32,
+    "estimate_ready": np.int8,
+    "estimate_shift": np.int32,  # by slab and end: the place of the first lane
+    "end_factors": np.int32,
+    "factor_contexts": np.int32,  # plus a place: its entry in `context_starts`
+    "context_starts": np.int32,
+    "context_ids": np.int32,
+    "context_weights": np.float32,
     # Reading back.
     "nodes": np.int32,
     "edges": np.int32,
@@ -90,11 +103,10 @@ ARRAYS: dict[str, Any] = {
 }
 INTEGERS = """
     arity coordinates batch facts first_mask top stage levels_done work unreliable product_at rows_at
-    kept_offset scratch_at ranks_at estimate_top estimate_stride estimate_factors
-    context_count live_contexts keep ranking masked
+    kept_offset scratch_at keep ranking masked estimating estimate_places context_count
     problem capacity node_stride node_count edge_count next_node order_count greedy overflow
 """
-FLOATS = "modulus ratio slack magnitude threshold"
+FLOATS = "modulus log_ratio slack magnitude threshold"
 
 # Where a store's rows, levels and slabs begin and how many there are; and what turns coordinates into them.
 FIRST_ROW, ROWS, LOWEST_LEVEL, HIGHEST_LEVEL, FIRST_SLAB, LEVEL_SLABS, SLAB_ORIGIN, CELL_ORIGIN, LEVEL_ORIGIN = (
@@ -103,6 +115,7 @@ FIRST_ROW, ROWS, LOWEST_LEVEL, HIGHEST_LEVEL, FIRST_SLAB, LEVEL_SLABS, SLAB_ORIG
 STORE_FIELDS = 9
 
 _SCALARS = dict.fromkeys(INTEGERS.split(), types.int64) | dict.fromkeys(FLOATS.split(), types.float64)
+_CONSTANTS = {"scaled": types.boolean, "zero": types.float64, "width": types.int64, "width_log": types.int64}
 _SLOTS = {name: 2 * k for k, name in enumerate(ARRAYS)}
 _SLOTS |= {name: 2 * len(ARRAYS) + k for k, name in enumerate(_SCALARS)}
 
@@ -125,12 +138,16 @@ class Memory:
         for name, value in fields.items():
             slot = _SLOTS[name]
             if name in ARRAYS:
-                array = self._arrays[name] = np.ascontiguousarray(value, ARRAYS[name] or self._dtype)
+                array = self._arrays[name] = np.ascontiguousarray(value, self.dtype_of(name))
                 header[slot], header[slot + 1] = array.ctypes.data, array.size
             elif _SCALARS[name] is types.float64:
                 header.view(np.float64)[slot] = value
             else:
                 header[slot] = value
+
+    def dtype_of(self, name: str) -> Any:
+        kind = ARRAYS[name] or self._dtype
+        return kind.dtype if isinstance(kind, Arithmetic) else kind
 
     def array(self, name: str) -> NDArray[Any]:
         return self._arrays[name]
@@ -140,7 +157,7 @@ class Memory:
 
 
 class MemoryType(types.Type):  # type: ignore[misc]
-    """The kernels' side. `scaled` and `zero` are constants of the arithmetic."""
+    """The kernels' side. It also has some constants of the arithmetic."""
 
     def __init__(self, arithmetic: str) -> None:
         self.arithmetic = arithmetic
@@ -148,10 +165,9 @@ class MemoryType(types.Type):  # type: ignore[misc]
 
     def field(self, name: str) -> Any:
         if name not in ARRAYS:
-            return {"scaled": types.boolean, "zero": types.float64, **_SCALARS}.get(name)
-        if ARRAYS[name] is VALUES:
-            return Buffer(np.dtype(ARITHMETICS[self.arithmetic].dtype), self.arithmetic)
-        return Buffer(np.dtype(ARRAYS[name]))
+            return _SCALARS.get(name) or _CONSTANTS.get(name)
+        kind = ARRAYS[name] or ARITHMETICS[self.arithmetic]
+        return Buffer(np.dtype(kind.dtype), kind.name) if isinstance(kind, Arithmetic) else Buffer(np.dtype(kind))
 
 
 class _Attributes(AttributeTemplate):  # type: ignore[misc]

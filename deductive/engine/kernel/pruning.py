@@ -1,169 +1,160 @@
-"""Prunes all the cells of a level at once, each in its own lane.
+"""Prunes all the cells of a level.
 
 A level's candidates are proved into scratch rows. Survivors are copied to the chart, where the closure
 goes on with them, and to a twin of it that reading back consults.
 """
 
+import math
 from typing import Any
 
-from deductive.engine.kernel.compiling import helper, inline
-from deductive.engine.kernel.lanes import (
-    at_least_bits,
-    chosen_lanes,
-    equal_bits,
-    larger,
-    live_bits,
-    load,
-    lowest_bit,
-    size_of,
-    smaller,
-    spread,
-    store,
-    tally,
-    zeros,
-)
+import numpy as np
+
+from deductive.engine.kernel.compiling import helper, inline, keep_rolled
+from deductive.engine.kernel.estimates import ENDS, TILE, estimate_tile, prefetch_range
+from deductive.engine.kernel.lanes import as_plain, at_least_bits, chosen_lanes, live_bits, load, lowest_bit, ones, rough_log, spread, store, tally, zeros
 from deductive.engine.kernel.memory import FIRST_ROW, FIRST_SLAB, ROWS, STORE_FIELDS
-from deductive.engine.kernel.rows import new_row, row_size, slabs_of
+from deductive.engine.kernel.rows import ADDRESS, add_row, live_into, row_at, row_size, slabs_of
 
 # A row competes; or is exempt from that; or belongs to another relation, which not even a mask applies to.
 COMPETES, EXEMPT, FOREIGN = range(3)
+# A contender is its row, its lane and its value's address.
+CONTENDER_FIELDS = 3
+# Covers the errors of float32 and of the rough logarithm.
+SIEVE_MARGIN = 2e-6
+# A merit that is just a beam's ratio below the best stays, whichever way it was rounded.
+ROUNDING = 5e-7
 
 
 @helper
 def prune_level(m: Any, number: int, level: int, is_root: bool) -> None:
-    values, where, candidates, zero = m.values, m.where, m.candidates, zeros(m.values, 1)
+    values, where, candidates = m.values, m.where, m.candidates
     first_row, rows = m.stores[number * STORE_FIELDS + FIRST_ROW], m.stores[number * STORE_FIELDS + ROWS]
     first_slab, end_slab = slabs_of(m, number, level)
     ranking = m.ranking != 0 and not is_root
     for slab in range(first_slab, end_slab):
-        cells, offset, size = m.slab_cells[slab], m.slab_start[slab] * m.batch, row_size(m, slab)
+        cells, size = m.slab_cells[slab], row_size(m, slab)
+        shifts = (slab - m.stores[number * STORE_FIELDS + FIRST_SLAB]) * ENDS
         if m.masked:
             _apply_mask(m, slab, first_row, rows)
-        count = 0
+        count = contenders = 0
         for row in range(first_row, first_row + rows):
+            keep_rolled()
             candidates[count] = row
             count += where[cells + row] != 0
-        m.work += count * size * 8
-        shifts = (slab - m.stores[number * STORE_FIELDS + FIRST_SLAB]) * m.estimate_factors
-        if ranking:
-            count = _rank(m, slab, count, shifts, first_row)
+        m.work += count * size * 16
+        for lane in range(size):
+            keep_rolled()
+            m.cell_items[lane], m.cell_threshold[lane], m.cell_sieve[lane] = 0, -math.inf, -math.inf
+        for at in range(size * max(1, m.keep)):
+            keep_rolled()
+            m.cell_ranks[at] = -math.inf
         for candidate in range(count):
             row = candidates[candidate]
-            source, target, twin = where[cells + row] + offset, 0, 0
-            where[cells + row] = 0
-            for lane in range(0, size, size_of(zero)):
-                value = load(values, source + lane, zero)
-                kept = live_bits(value)
-                if ranking and m.row_role[row] == COMPETES:
-                    kept = _select(m, _merit(m, value, row, shifts, lane), kept, lane, size)
-                if kept:
-                    if target == 0:
-                        target = new_row(m, slab, cells + row)
-                        twin = new_row(m, slab, cells + row + m.kept_offset)
-                    store(values, target + offset + lane, chosen_lanes(value, kept))
-                    store(values, twin + offset + lane, chosen_lanes(value, kept))
+            word, where[cells + row] = where[cells + row], 0
+            if m.estimating:
+                ahead = (candidates[min(candidate + 2, count - 1)] - first_row) * ENDS * m.estimate_places
+                prefetch_range(m.estimates, ahead + m.estimate_shift[shifts], size)
+                prefetch_range(m.estimates, ahead + m.estimate_places + m.estimate_shift[shifts + 1], size)
+            if ranking and m.row_role[row] == COMPETES:
+                contenders = _rank_row(m, row, row - first_row, word, size, shifts, contenders)
+                continue
+            for twin in range(2):
+                target = row_at(m, slab, cells + row + twin * m.kept_offset, word & ~ADDRESS)
+                add_row(m, values, target, word & ADDRESS, ones(zeros(values, 1)), size, word >> 32)
         if ranking:
-            for lane in range(m.slab_lanes[slab]):
-                for problem in range(m.batch):
-                    m.pruned[problem] += values[m.ranks_at + lane * m.batch + problem]
+            _keep_best(m, slab, contenders)
 
 
 @inline
 def _apply_mask(m: Any, slab: int, first_row: int, rows: int) -> None:
     """The mask arrives in the twin's place, and is cleared once it has served."""
-    values, where, zero = m.values, m.where, zeros(m.values, 1)
-    cells, offset = m.slab_cells[slab], m.slab_start[slab] * m.batch
+    values, where, zero, cells = m.values, m.where, zeros(m.values, 1), m.slab_cells[slab]
     for row in range(first_row, first_row + rows):
-        origin, mask = where[cells + row], where[cells + row + m.kept_offset]
+        at, mask = where[cells + row] & ADDRESS, where[cells + row + m.kept_offset] & ADDRESS
         where[cells + row + m.kept_offset] = 0
-        if origin != 0 and m.row_role[row] != FOREIGN:
-            for lane in range(offset, offset + row_size(m, slab), size_of(zero)):
-                allowed = live_bits(load(values, mask + lane, zero)) if mask else 0
-                store(values, origin + lane, chosen_lanes(load(values, origin + lane, zero), allowed))
+        if at == 0 or m.row_role[row] == FOREIGN:
+            continue
+        if mask == 0:
+            where[cells + row] = 0
+            continue
+        for lane in range(0, row_size(m, slab), m.width):
+            keep_rolled()
+            allowed = live_bits(load(values, mask + lane, zero))
+            store(values, at + lane, chosen_lanes(load(values, at + lane, zero), allowed))
 
 
 @inline
-def _rank(m: Any, slab: int, count: int, shifts: int, first_row: int) -> int:
-    """Finds each cell's threshold, and narrows the candidates to those that may reach it.
-
-    From `ranks_at` on there is a row of each cell's count of items, then its best merits in order.
-    """
-    values, where, candidates, zero = m.values, m.where, m.candidates, zeros(m.values, 1)
-    cells, offset, size = m.slab_cells[slab], m.slab_start[slab] * m.batch, row_size(m, slab)
-    counts, last = m.ranks_at, m.ranks_at + max(1, m.keep) * size
-    ratio = spread(m.ratio, zero)
-    for at in range(counts, last + size, size_of(zero)):
-        store(values, at, spread(0, zero) if at < counts + size else zero)
-    contenders = 0
-    for candidate in range(count):
-        row = candidates[candidate]
-        contends = m.row_role[row]
-        if contends == COMPETES:
-            if m.estimate_rows[row] == 0:
-                _estimate(m, row, row - first_row)
-            source, lane = where[cells + row] + offset, 0
-            while lane < size:
-                value = load(values, source + lane, zero)
-                store(values, counts + lane, tally(load(values, counts + lane, zero), value))
-                merit = _merit(m, value, row, shifts, lane)
-                if at_least_bits(merit, load(values, last + lane, zero) * ratio) & live_bits(value):
-                    contends, at = 1, counts + size + lane
-                    while at < last + size:
-                        ranked = load(values, at, zero)
-                        store(values, at, larger(merit, ranked))
-                        merit, at = smaller(merit, ranked), at + size
-                lane += size_of(zero)
-        if contends:
-            candidates[contenders] = row
+def _rank_row(m: Any, row: int, label: int, word: int, size: int, shifts: int, contenders: int) -> int:
+    """Enters in its cell's ranking each item of a row that may yet survive, and lists those items."""
+    values, estimates, zero, at = m.values, m.estimates, zeros(m.values, 1), word & ADDRESS
+    first = second = 0
+    prior = np.float32(0)
+    if m.estimating:
+        if not m.estimate_ready[label // TILE]:
+            estimate_tile(m, label // TILE)
+        first = label * ENDS * m.estimate_places + m.estimate_shift[shifts]
+        second = (label * ENDS + 1) * m.estimate_places + m.estimate_shift[shifts + 1]
+        prior = m.estimate_prior[label]
+    # Vectors sift out the few lanes that deserve a closer look.
+    passed, lane, vectors = 0, 0, word >> 32
+    while vectors and lane < size:
+        keep_rolled()
+        skipped = lowest_bit(vectors)
+        lane, vectors = lane + skipped * m.width, vectors >> skipped + 1
+        if lane >= size:
+            break
+        value = load(values, at + lane, zero)
+        merit = rough_log(value) if m.scaled else as_plain(value)
+        merit += load(estimates, first + lane, merit) + load(estimates, second + lane, merit) + spread(prior, merit)
+        store(m.cell_items, lane, tally(load(m.cell_items, lane, merit), value))
+        bits = at_least_bits(merit, load(m.cell_sieve, lane, merit)) & live_bits(value)
+        m.passed[passed] = lane << 16 | bits
+        passed, lane = passed + (bits != 0), lane + m.width
+    for number in range(passed):
+        start, bits = m.passed[number] >> 16, m.passed[number] & 0xFFFF
+        while bits:
+            lane, bits = start + lowest_bit(bits), bits & bits - 1
+            exact = math.log(np.float64(values[at + lane])) if m.scaled else np.float64(values[at + lane])
+            exact += estimates[first + lane] + estimates[second + lane] + prior
+            _enter(m, lane, exact)
+            own = contenders * CONTENDER_FIELDS
+            m.contenders[own], m.contenders[own + 1], m.contenders[own + 2] = row, lane, at + lane
+            m.contender_merit[contenders] = exact
             contenders += 1
-        else:
-            where[cells + row] = 0
-    for lane in range(size):
-        tied = 0
-        for rank in range(m.keep):
-            tied += values[counts + (rank + 1) * size + lane] == values[last + lane]
-        m.quota[lane] = tied if m.keep else count
     return contenders
 
 
 @inline
-def _select(m: Any, merit: Any, live: int, lane: int, size: int) -> int:
-    """The lanes that survive. Rows come in label order, so ties at the threshold go to the first."""
-    values = m.values
-    threshold = load(values, m.ranks_at + max(1, m.keep) * size + lane, merit) * spread(m.ratio, merit)
-    kept: int = at_least_bits(merit, threshold) & live
-    tied, rest = equal_bits(merit, threshold), kept
-    while rest:
-        bit = lowest_bit(rest)
-        rest &= rest - 1
-        m.quota[lane + bit] -= tied >> bit & 1
-        if tied >> bit & 1 and m.quota[lane + bit] < 0:
-            kept ^= 1 << bit
-        else:
-            values[m.ranks_at + lane + bit] -= 1
-    return kept
+def _enter(m: Any, lane: int, merit: float) -> None:
+    """Keeps a cell's best merits in order, and the thresholds that follow from them."""
+    ranks, room = m.cell_ranks, max(1, m.keep)
+    lowest = merit
+    for at in range(lane * room, (lane + 1) * room):
+        keep_rolled()
+        lowest, merit = (merit, ranks[at]) if merit > ranks[at] else (ranks[at], merit)
+        ranks[at] = lowest
+    threshold = lowest if m.keep else lowest + m.log_ratio - ROUNDING * (1 + abs(lowest))
+    m.cell_threshold[lane], m.cell_sieve[lane] = threshold, threshold - SIEVE_MARGIN * (1000 + abs(threshold))
 
 
 @inline
-def _merit(m: Any, value: Any, row: int, shifts: int, lane: int) -> Any:
-    at = m.estimate_rows[row] + lane
-    for factor in range(m.estimate_factors):
-        value *= load(m.values, at + factor * m.estimate_stride + m.estimate_shift[shifts + factor] * m.batch, value)
-    return value
-
-
-@inline
-def _estimate(m: Any, row: int, label: int) -> None:
-    """Works out a label's estimate at every position, the first time that the label is a candidate."""
-    contexts, context_ids, tables, stride = m.contexts, m.context_ids, m.estimate_tables, m.estimate_stride
-    zero = zeros(contexts, 4)
-    m.estimate_rows[row] = m.estimate_top
-    for factor in range(m.estimate_factors):
-        table = (label * m.estimate_factors + factor) * m.context_count
-        for lane in range(0, stride, size_of(zero)):
-            total = zero
-            for context in range(factor * m.live_contexts, (factor + 1) * m.live_contexts):
-                weight = spread(tables[table + context_ids[context]], zero)
-                total += weight * load(contexts, context * stride + lane, zero)
-            store(m.values, m.estimate_top + lane, total)
-        m.estimate_top += stride
+def _keep_best(m: Any, slab: int, contenders: int) -> None:
+    """Contenders come in label order, so ties at the threshold go to the first."""
+    for place in range(m.slab_lanes[slab]):
+        for problem in range(m.batch):
+            lane = place * m.batch + problem
+            m.pruned[problem] += m.cell_items[lane]
+            m.cell_items[lane] = 0 if m.keep else contenders
+            for at in range(lane * m.keep, (lane + 1) * m.keep):
+                keep_rolled()
+                m.cell_items[lane] += m.cell_ranks[at] == m.cell_threshold[lane]
+    for contender in range(contenders):
+        own, merit = contender * CONTENDER_FIELDS, m.contender_merit[contender]
+        row, lane = m.contenders[own], m.contenders[own + 1]
+        m.cell_items[lane] -= merit == m.cell_threshold[lane]
+        if merit > m.cell_threshold[lane] or (merit == m.cell_threshold[lane] and m.cell_items[lane] >= 0):
+            m.pruned[lane % m.batch] -= 1
+            for twin in range(2):
+                cell = m.slab_cells[slab] + row + twin * m.kept_offset
+                target = row_at(m, slab, cell, live_into(m, 1, lane & -m.width))
+                m.values[target + lane] = m.values[m.contenders[own + 2]]

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 from attrs import frozen
 
-from deductive.engine.planning.inequalities import tightened
-from deductive.engine.planning.layouts import Layout, default_layout, layout_by_level
+from deductive.engine.planning.inequalities import implies, tightened
+from deductive.engine.planning.layouts import LANE, Layout, default_layout, layout_by_level
 from deductive.engine.planning.loops import Nest, in_range, make_nest
 from deductive.engine.planning.schedule import (
     Family,
@@ -45,6 +45,14 @@ class Store:
     @property
     def sorts(self) -> tuple[Sort, ...]:
         return position_sorts(self.relations[0])
+
+    @property
+    def starts_at_zero(self) -> bool:
+        """Whether the first lane of every row is lane 0."""
+        lane, others = Linear.of(LANE), [holds for holds in self.domain if not holds.coefficient(LANE)]
+        return implies(self.domain, lane) and all(
+            implies([lane, *others], holds) for holds in self.domain if holds.coefficient(LANE) > 0
+        )
 
 
 @frozen(eq=False)
