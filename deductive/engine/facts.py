@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from functools import cache, lru_cache
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -88,12 +87,17 @@ def gathered(facts: Sequence[Facts | Tokens]) -> tuple[Integers, Floats, Integer
 class Vocabulary:
     """Numbers the labels of one sort. One made on top of another leaves that one as it is."""
 
-    def __init__(self, listed: Sequence[Hashable] = (), base: Vocabulary | None = None) -> None:
-        self.listed: int = base.listed if base is not None else len(listed)
-        self._base_labels: list[Hashable] = base._labels if base is not None else []
-        self._base_ids: dict[Hashable, int] = base._ids if base is not None else {}
+    __slots__ = ("_base_ids", "_base_labels", "_ids", "_labels", "listed")
+
+    def __init__(self, listed: Sequence[Hashable], base: Vocabulary | None = None) -> None:
         self._labels = list(listed)
-        self._ids = {label: number for number, label in enumerate(listed)}
+        self._ids = dict(zip(listed, range(len(listed)), strict=True)) if listed else {}
+        self.listed: int
+        self._base_labels: list[Hashable]
+        self._base_ids: dict[Hashable, int]
+        self.listed, self._base_labels, self._base_ids = (
+            (len(listed), [], {}) if base is None else (base.listed, base._labels, base._ids)
+        )
 
     def __len__(self) -> int:
         return len(self._base_labels) + len(self._labels)
@@ -144,11 +148,17 @@ def read_input(
 
     If `numeric`, weights must be finite numbers of at least zero; otherwise they are the semiring's affair.
     """
+    if isinstance(given, int) and given >= 0 and len(relation.sorts) == len(relation.position_fields) == 1:
+        return _one_position(given), {relation.sorts[0]: given}
+    if isinstance(given, (list, tuple, str)) and _takes_tokens(relation):
+        try:
+            ids = vocabularies[relation.sorts[0]].ids(given)
+            return Tokens(ids, len(relation.sorts)), {relation.sorts[1]: len(given)}
+        except TypeError:  # a token with alternatives is a dict, which cannot be looked up
+            pass
     logarithmic = isinstance(given, LogWeights)
     given = given.weights if isinstance(given, LogWeights) else given
     sizes: dict[Sort, int] = {}
-    if isinstance(given, int) and given >= 0 and len(relation.sorts) == len(relation.position_fields) == 1:
-        return _one_position(given), {relation.sorts[0]: given}
     if isinstance(given, Facts):
         facts = _checked_columns(relation, given, vocabularies)
     elif isinstance(given, np.ndarray):
@@ -157,8 +167,6 @@ def read_input(
             sizes[relation.sorts[field]] = max(given.shape[field] - 1, sizes.get(relation.sorts[field], 0))
     elif isinstance(given, (list, tuple, str)) and _takes_tokens(relation):
         sizes[relation.sorts[1]] = len(given)
-        with suppress(TypeError):  # a token with alternatives is a dict, which cannot be looked up
-            return Tokens(vocabularies[relation.sorts[0]].ids(given), len(relation.sorts)), sizes
         facts = _from_mapping(relation, _alternatives(given, len(relation.sorts)), vocabularies, logarithmic)
     elif isinstance(given, Mapping):
         facts = _from_mapping(relation, given, vocabularies, logarithmic)

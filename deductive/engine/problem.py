@@ -94,7 +94,7 @@ class Inputs:
 
     def problem(self, given: Mapping[str, object], mask: Iterable[Atom | Item] | None = None) -> Problem:
         self._check_names(given, self._varying, "has no positions, so it is given when the solver is made")
-        vocabularies = {sort: Vocabulary(base=base) for sort, base in self.fixed.vocabularies.items()}
+        vocabularies = {sort: Vocabulary((), base) for sort, base in self.fixed.vocabularies.items()}
         facts, sizes = dict(self.fixed.facts), dict(self._least_sizes)
         for name, value in given.items():
             relation = self._varying[name]
@@ -105,6 +105,8 @@ class Inputs:
         return Problem(facts, vocabularies, sizes, self.fixed.arrays, allowed)
 
     def _check_names(self, given: Mapping[str, object], wanted: Mapping[str, Relation], misplaced: str) -> None:
+        if wanted.keys() >= given.keys() >= wanted.keys() - self._optional:
+            return
         for name in given:
             if name not in wanted:
                 inputs = [relation.name for relation in self._program.relations if relation.is_input]

@@ -20,9 +20,9 @@ MOST_TAGS = 63
 # The share of a label's neighbours that is taken from all labels', so that no neighbour is impossible.
 NEAR_SMOOTHING, FAR_SMOOTHING = 0.01, 0.05
 # A word's less likely tags cost time and change no ranking.
-LEAST_POSTERIOR = 0.01
+LEAST_POSTERIOR = 0.03
 # How far the other side looks.
-SHORT_REACH = 2
+SHORT_REACH = 1
 UNREACHED = 1e-12
 
 

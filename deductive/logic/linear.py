@@ -48,7 +48,10 @@ class Linear:
 
     def evaluate(self, values: Mapping[str, Any]) -> Any:
         """The value, given a number or an array for each variable."""
-        return sum((coefficient * values[name] for name, coefficient in self.terms), self.constant)
+        total = self.constant
+        for name, coefficient in self.terms:
+            total = total + (values[name] if coefficient == 1 else coefficient * values[name])
+        return total
 
     def __add__(self, other: Linear | int) -> Linear:
         if isinstance(other, int):

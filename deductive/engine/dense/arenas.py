@@ -9,13 +9,13 @@ from contextlib import contextmanager
 import numpy as np
 from numpy.typing import NDArray
 
+from deductive.engine.kernel.memory import ALIGNMENT
 from deductive.errors import LimitError, OptionError
 
 GIB = 1 << 30
 DEFAULT_BUDGET_GIB = 8
 # Larger arenas go back to the system after use.
 MOST_KEPT = GIB // 2
-ALIGNMENT = 64
 
 
 def chart_budget() -> int:

@@ -29,9 +29,12 @@ class AxiomReader:
         source = self._axiom.source
         columns, log_weights, owners = gathered([problem.facts[source.relation] for problem in problems])
         labels = [columns[:, field] for field in source.relation.label_fields]
-        facts = matching(source, labels, Table({"#": np.arange(len(columns))}, log_weights), self._vocabularies)
-        mine, theirs = self._index.pairs([facts.columns[name] for name in self._shared], len(facts))
-        chosen = facts.columns["#"][mine]
+        if len(self._shared) == len(labels):
+            chosen, theirs = self._index.pairs(labels, len(columns))
+        else:
+            facts = matching(source, labels, Table({"#": np.arange(len(columns))}, log_weights), self._vocabularies)
+            mine, theirs = self._index.pairs([facts.columns[name] for name in self._shared], len(facts))
+            chosen = facts.columns["#"][mine]
         positions = [columns[:, field][chosen] for field in source.relation.position_fields]
         places = geometry.places(self.store, self._rows[theirs], positions)
         return places, owners[chosen], log_weights[chosen] + self._log_weights[theirs]

@@ -58,7 +58,7 @@ class Dense(Backend):
     def solve(self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event) -> list[Outcome]:
         if meets_assumptions(self._plan, problems):
             _, readings = self._evaluate(problems, keep, cancelled, Detail.GOAL)
-            return [Outcome(reading.values[0], reading.forest, reading.pruned) for reading in readings]
+            return [Outcome(reading.values[0], reading.derivation, reading.pruned) for reading in readings]
         if len(problems) == 1:
             return self._interpreter.solve(problems, keep, cancelled)
         return [self.solve([problem], keep, cancelled)[0] for problem in problems]
@@ -69,7 +69,7 @@ class Dense(Backend):
         model, (reading,) = self._evaluate([problem], keep, Event(), Detail.PROOFS)
         pairs = zip(items_at(reading.places, model.geometry(problem.sizes)), reading.values, strict=True)
         values = {item: value for item, value in pairs if value != self._semiring.zero}
-        return Solution({**model.fixed.values, **values}, reading.forest.ways if reading.forest else model.fixed.best)
+        return Solution({**model.fixed.values, **values}, reading.derivation.ways if reading.derivation else model.fixed.best)
 
     def columns(self, problem: Problem, keep: CellFilter, relation: Relation) -> Columns:
         if relation not in self._plan.store_of or not meets_assumptions(self._plan, [problem]):

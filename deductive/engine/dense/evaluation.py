@@ -12,11 +12,13 @@ from attrs import define
 from deductive.engine.dense.encodings import LOG_2, Counts, Encoding, LogCounts, Residues, Scaled, Truth
 from deductive.engine.dense.geometry import Places
 from deductive.engine.dense.model import Model
-from deductive.engine.dense.reading import Forest, ForestReader
+from deductive.engine.dense.reading import ForestProof, read_forest
 from deductive.engine.dense.run import Batch, Run, running
 from deductive.engine.kernel.arithmetic import LOG_SUM, MAX32, MAX64, Arithmetic
 from deductive.semirings import BOOLEAN, COUNT, INSIDE, VITERBI, Semiring
 
+# Sums of log weights beyond this could overflow float32.
+LARGEST_SINGLE_LOG = 1e32
 EXACT_FLOATS = 2**53
 # A product of two remainders must be an exact float64.
 LARGEST_MODULUS = (1 << 26) - 1
@@ -35,7 +37,10 @@ class Reading:
     places: Places
     values: list[Any]
     pruned: int
-    forest: Forest | None = None
+    derivation: ForestProof | None = None
+
+
+Evaluate = Callable[[Model, Batch, Detail], list[Reading]]
 
 
 def _read(run: Run, detail: Detail) -> list[Reading]:
@@ -53,34 +58,52 @@ def _read(run: Run, detail: Detail) -> list[Reading]:
     return readings
 
 
-def _with_forests(run: Run, detail: Detail, first_of_ties: bool) -> list[Reading]:
-    readings, reader = _read(run, detail), ForestReader(run, first_of_ties)
-    for problem, reading in enumerate(readings if detail is not Detail.VALUES else ()):
-        skipped = int(reading.values[0] == run.model.semiring.zero)
-        if len(reading.values) > skipped:
-            roots = Places(*(column[skipped:] for column in reading.places)) if skipped else reading.places
-            reading.forest = reader.read(roots, problem)
-            if run.model.semiring is VITERBI:
-                reading.values[skipped:] = reading.forest.scores.tolist() if reading.forest else [math.nan]
-    return readings
+def _add_proofs(run: Run, readings: list[Reading], first_of_ties: bool) -> bool:
+    """False if there are too many near ties. A Viterbi value becomes its proof's, in float64."""
+    semiring = run.model.semiring
+    owners = [k for k, reading in enumerate(readings) for value in reading.values if value != semiring.zero]
+    if not owners:
+        return True
+    # A batch is read for its goals alone, and only a single problem for all of its items.
+    skipped = len(readings[0].values) - len(owners) if len(readings) == 1 else 0
+    roots = Places(*(column[skipped:] for column in readings[0].places))
+    forest = read_forest(run, roots, np.array(owners), first_of_ties, listed=len(readings[0].values) == 1)
+    if forest is None:
+        return False
+    for root, problem in enumerate(dict.fromkeys(owners)):
+        reading = readings[problem]
+        reading.derivation = ForestProof(forest, problem, root)
+        if semiring is VITERBI:
+            reading.values[skipped:] = forest.scores[root : root + len(reading.values) - skipped]
+    return True
 
 
-def _best(model: Model, batch: Batch, detail: Detail, precise: bool = False) -> list[Reading]:
-    """Searches in float32, and again in float64 if too many proofs are within its rounding of the best."""
-    with running(model, Encoding(MAX64 if precise else MAX32), batch) as run:
-        if precise or run.fits_float32:
-            readings = _with_forests(run, detail, first_of_ties=precise)
-        else:
-            readings = [Reading(run.geometry.goal, [math.nan], 0) for _ in batch.problems]
-    for problem, reading in enumerate(readings):
-        if math.isnan(reading.values[-1]):
-            (readings[problem],) = _best(model, batch.only([problem]), detail, precise=True)
-    return readings
+def _best(model: Model, batch: Batch, detail: Detail) -> list[Reading]:
+    """Searches in float32, and in float64 for a problem with too many proofs within its rounding of the best."""
+    with running(model, Encoding(MAX32), batch) as run:
+        readings = _read(run, detail)
+        in_range = max(map(abs, run.log_range)) < LARGEST_SINGLE_LOG
+        if in_range and (detail is Detail.VALUES or _add_proofs(run, readings, first_of_ties=False)):
+            return readings
+    if len(batch.problems) > 1:
+        return _one_by_one(_best, model, batch, detail)
+    with running(model, Encoding(MAX64), batch) as run:
+        readings = _read(run, detail)
+        _add_proofs(run, readings, first_of_ties=True)
+        return readings
+
+
+def _one_by_one(evaluate: Evaluate, model: Model, batch: Batch, detail: Detail) -> list[Reading]:
+    """So that which arithmetic a problem gets does not depend on the others in its batch."""
+    return [evaluate(model, batch.only([problem]), detail)[0] for problem in range(len(batch.problems))]
 
 
 def _truth(model: Model, batch: Batch, detail: Detail) -> list[Reading]:
     with running(model, Truth(), batch) as run:
-        return _with_forests(run, detail, first_of_ties=True) if detail is Detail.PROOFS else _read(run, detail)
+        readings = _read(run, detail)
+        if detail is Detail.PROOFS:
+            _add_proofs(run, readings, first_of_ties=True)
+        return readings
 
 
 def _sum(model: Model, batch: Batch, detail: Detail) -> list[Reading]:
@@ -89,7 +112,7 @@ def _sum(model: Model, batch: Batch, detail: Detail) -> list[Reading]:
         if run.reliable:
             return _read(run, detail)
     if len(batch.problems) > 1:
-        return [_sum(model, batch.only([problem]), detail)[0] for problem in range(len(batch.problems))]
+        return _one_by_one(_sum, model, batch, detail)
     with running(model, Encoding(LOG_SUM), batch) as run:
         return _read(run, detail)
 
@@ -152,7 +175,7 @@ class Method:
         has_merit: whether its values can rank a cell's items.
     """
 
-    evaluate: Callable[[Model, Batch, Detail], list[Reading]]
+    evaluate: Evaluate
     arithmetic: Arithmetic
     has_merit: bool
 

@@ -1,5 +1,6 @@
 """The shape of the chart for problems of one size: its slabs, and each slab's lanes."""
 
+import operator
 from collections.abc import Mapping, Sequence
 from math import prod
 from typing import Any, NamedTuple
@@ -35,6 +36,7 @@ class Geometry:
         self.stores = np.zeros((len(plan.stores), fields.STORE_FIELDS), np.int64)
         self.strides = np.zeros((len(plan.stores), width), np.int64)
         self.slab_ranges: list[slice] = []
+        self._slab_forms: list[Linear] = []
         self.first_cells: list[int] = []
         parts: list[tuple[Integers, ...]] = []
         slabs = self.cell_count = self.level_count = 0
@@ -56,6 +58,7 @@ class Geometry:
             coordinates[:, : len(shape)] = grid.reshape(len(shape), count).T
             cells = self.cell_count - first_row + rows * np.arange(count)
             parts.append((np.full(count, store.number), cells, coordinates, start.ravel(), lanes.ravel()))
+            self._slab_forms.append(sum(map(operator.mul, store.layout.slab, strides), Linear((), slabs + origin)))
             self.first_cells.append(self.cell_count)
             self.slab_ranges.append(slice(slabs, slabs + count))
             slabs, self.cell_count = slabs + count, self.cell_count + count * rows
@@ -67,6 +70,9 @@ class Geometry:
         self.item_count = int(self.slab_rows @ self.slab_lanes)
         # A way is a choice of the summed positions.
         self.most_ways = (self.longest + 1) ** max(len(nest.inner) for nest in plan.nests) + 1
+        self.memory = fields.Memory(None)
+        names = "stores strides slab_store slab_cells slab_coordinates slab_start slab_lanes".split()
+        self.memory.set(sizes=[*self.sizes.values()], coordinates=width, **{n: getattr(self, n) for n in names})
         goal = plan.store_of[plan.program.goal]
         self.goal = self.places(goal, np.array([tables.rows[plan.program.goal].first]), [])
 
@@ -92,18 +98,11 @@ class Geometry:
         levels = slice(used[0], used[-1] + 1) if len(used) else slice(0)
         return grid[:, levels], np.where(lanes, first, 0)[levels], lanes[levels]
 
-    @property
-    def memory_fields(self) -> dict[str, Any]:
-        names = "stores strides slab_store slab_cells slab_coordinates slab_start slab_lanes".split()
-        shape = {name: getattr(self, name) for name in names}
-        return shape | {"sizes": [*self.sizes.values()], "coordinates": self.strides.shape[1]}
-
     def places(self, store: Store, rows: Integers, positions: Sequence[Integers]) -> Places:
         known = {f"p{k}": position for k, position in enumerate(positions)}
-        slab = np.full(len(rows), self.stores[store.number, fields.SLAB_ORIGIN])
-        for form, stride in zip(store.layout.slab, self.strides[store.number], strict=False):
-            slab += form.evaluate(known) * stride
-        return Places(slab, rows, np.zeros(len(rows), np.int64) + store.layout.lane.evaluate(known))
+        zeros = np.zeros(len(rows), np.int64)
+        slab, lane = self._slab_forms[store.number].evaluate(known), store.layout.lane.evaluate(known)
+        return Places(zeros + slab, rows, zeros + lane)
 
     def positions(self, store: Store, slab: Integers, lane: Integers) -> list[Integers]:
         known = {LANE: lane} | dict(zip(store.layout.slab_names, self.slab_coordinates[slab].T, strict=False))

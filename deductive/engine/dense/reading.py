@@ -5,11 +5,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from deductive.engine.dense.geometry import Geometry, Places
 from deductive.engine.dense.run import Run
-from deductive.engine.facts import Floats
+from deductive.engine.facts import Integers
 from deductive.engine.interpreter import Way
 from deductive.engine.kernel import forest as node
 from deductive.engine.kernel.arithmetic import MAX64
@@ -18,7 +17,6 @@ from deductive.engine.proofs import Derivation
 from deductive.errors import LimitError
 from deductive.logic.rules import Item
 
-SMALLEST_FOREST = 1 << 11
 # Past this many near ties, float64 and the first of each tie is the cheaper way.
 MOST_TIES = 1 << 20
 LARGEST_FOREST = 1 << 27
@@ -41,26 +39,32 @@ def items_at(places: Places, geometry: Geometry) -> list[Item]:
     return items
 
 
-class Forest(Derivation):
-    """The best way of some items and of all that they need. As a derivation, it is the first item's."""
+class Forest:
+    """The best way of some roots, from any problems of a batch, and of all the items that they need."""
 
-    def __init__(self, run: Run, nodes: NDArray[np.int32], scores: Floats, order: NDArray[np.int32]) -> None:
-        self._model, self._geometry = run.model, run.geometry
-        self._nodes, self.scores, self._order = nodes, scores, order
-        self.root = Item(run.model.plan.program.goal, ())
+    def __init__(self, run: Run, roots: int, listed: int) -> None:
+        memory = run.memory
+        self.model, self._geometry = run.model, run.geometry
+        self._nodes = memory.array("nodes")[: memory.integer("node_count")].copy()
+        self.scores: list[float] = memory.array("node_value")[:roots].tolist()
+        self._starts: list[int] = memory.array("order_starts")[: listed + 1].tolist()
+        in_order = self._nodes.take(memory.array("order")[: self._starts[-1]], axis=0)
+        self._rules: list[int] = self.model.plain_rules.take(in_order[:, node.WAY]).tolist()
+        self._rows: list[int] = in_order[:, node.ROW].tolist()
 
-    def outline(self) -> tuple[list[int], list[tuple[Hashable, ...]]]:
-        nodes = self._nodes.take(self._order, axis=0)
-        rules = self._model.plain_rules.take(nodes[:, node.WAY]).tolist()
+    def outline(self, root: int) -> tuple[list[int], list[tuple[Hashable, ...]]] | None:
+        """As `Derivation.outline`, if the kernel's listing of a root's proof is that as it stands."""
+        start, end = self._starts[root : root + 2] if root + 1 < len(self._starts) else (0, 0)
+        rules = self._rules[start:end]
         if not rules or -1 in rules:
-            return super().outline()
-        return rules, list(map(self._model.tables.row_labels.__getitem__, nodes[:, node.ROW].tolist()))
+            return None
+        return rules, list(map(self.model.tables.row_labels.__getitem__, self._rows[start:end]))
 
-    @cached_property
-    def ways(self) -> Mapping[Item, Way]:
-        model, nodes = self._model, self._nodes.astype(np.int64)
+    def ways(self, problem: int) -> dict[Item, Way]:
+        own = np.flatnonzero(self._nodes[:, node.PROBLEM] == problem)
+        model, nodes = self.model, self._nodes[own].astype(np.int64)
         items = items_at(Places(nodes[:, node.SLAB], nodes[:, node.ROW], nodes[:, node.LANE]), self._geometry)
-        chosen, children = nodes[:, node.WAY].tolist(), nodes[:, node.CHILDREN :].tolist()
+        chosen, children = nodes[:, node.WAY].tolist(), own.searchsorted(nodes[:, node.CHILDREN :]).tolist()
         steps, starts = model.weighted.way_steps.tolist(), model.weighted.step_starts.tolist()
 
         def premises(number: int) -> list[tuple[int, Item]]:
@@ -85,55 +89,44 @@ class Forest(Derivation):
         return ways
 
 
-class ForestReader:
-    """Reads forests from one run's chart, in buffers that grow to fit."""
+class ForestProof(Derivation):
+    """One problem's share of a forest."""
 
-    def __init__(self, run: Run, first_of_ties: bool) -> None:
-        self._run, self._capacity = run, 0
-        precise = run.encoding.arithmetic is MAX64
-        self._limit = LARGEST_FOREST if first_of_ties else MOST_TIES
-        self._stride = node.CHILDREN + run.model.weighted.arity
-        levels = 16 + sum(run.geometry.sizes.values())
-        # Weights above one can cancel others, leaving a score far smaller than the errors in it.
-        highest = max(run.memory.array(name).max(initial=0) for name in ("way_exact", "fact_log", "update_weight"))
-        run.memory.set(
-            greedy=first_of_ties,
-            node_stride=self._stride,
-            slack=ERROR_PER_LEVEL[precise] * levels,
-            magnitude=highest * levels + precise * 1000,
-        )
-        self._first_of_ties = first_of_ties
+    def __init__(self, forest: Forest, problem: int, root: int) -> None:
+        self._forest, self._problem, self._root = forest, problem, root
+        self.root = Item(forest.model.plan.program.goal, ())
 
-    def read(self, roots: Places, problem: int) -> Forest | None:
-        """None if there are too many near ties to settle."""
-        memory, count, read_back = self._run.memory, len(roots.row), self._run.kernel.read_back
-        assert read_back is not None
-        capacity = max(self._capacity, SMALLEST_FOREST, 1 << (2 * count).bit_length())
-        while capacity <= min(LARGEST_FOREST, max(self._limit, 16 * count)):
-            if capacity > self._capacity:
-                self._allocate(capacity)
-            nodes = memory.array("nodes")
-            nodes[:count, node.SLAB], nodes[:count, node.ROW], nodes[:count, node.LANE] = roots
-            memory.array("node_table").fill(node.NONE)
-            memory.set(problem=problem, node_count=count, edge_count=0, next_node=0, overflow=0)
-            self._run.finish(read_back)
-            if not memory.integer("overflow"):
-                order = memory.array("order")[: memory.integer("order_count")].copy()
-                scores = memory.array("node_value")[:count].copy()
-                return Forest(self._run, nodes[: memory.integer("node_count")].copy(), scores, order)
-            capacity *= 8 if capacity < MOST_TIES else 2
-        if self._first_of_ties:
-            raise LimitError(f"reading the proofs back takes more than {LARGEST_FOREST:,} items")
-        return None
+    @cached_property
+    def ways(self) -> Mapping[Item, Way]:
+        return self._forest.ways(self._problem)
 
-    def _allocate(self, capacity: int) -> None:
-        self._capacity = capacity
-        self._run.memory.set(
-            capacity=capacity,
-            nodes=np.empty((capacity, self._stride), np.int32),
-            edges=np.empty((capacity, self._run.model.weighted.arity + 1), np.int32),
-            node_value=np.empty(capacity),
-            node_table=np.empty(2 * capacity, np.int32),
-            order=np.empty(capacity, np.int32),
-            pending=np.empty(capacity, np.int32),
-        )
+    def outline(self) -> tuple[list[int], list[tuple[Hashable, ...]]]:
+        return self._forest.outline(self._root) or super().outline()
+
+
+def read_forest(run: Run, roots: Places, problems: Integers, first_of_ties: bool, listed: bool) -> Forest | None:
+    """None if there are too many near ties to settle. Only if `listed` does it have the roots' outlines."""
+    memory, count, read_back = run.memory, len(problems), run.kernel.read_back
+    assert read_back is not None
+    precise, levels = run.encoding.arithmetic is MAX64, 16 + sum(run.geometry.sizes.values())
+    stride, arity = node.CHILDREN + run.model.weighted.arity, run.model.weighted.arity
+    # Weights above one can cancel others, leaving a score far smaller than the errors in it.
+    memory.set(magnitude=run.log_range[1] * levels + precise * 1000, slack=ERROR_PER_LEVEL[precise] * levels)
+    memory.set(greedy=first_of_ties, node_stride=stride, roots=count, listed_roots=count * listed)
+    capacity = 1 << (count * (8 * levels if listed else 2)).bit_length()
+    while capacity <= (LARGEST_FOREST if first_of_ties else min(LARGEST_FOREST, max(MOST_TIES, 16 * count))):
+        nodes = np.empty((capacity, stride), np.int32)
+        nodes[:count, node.SLAB], nodes[:count, node.ROW], nodes[:count, node.LANE] = roots
+        nodes[:count, node.PROBLEM] = problems
+        lengths = {"edges": capacity * (arity + 1), "node_table": 2 * capacity, "order_starts": count + 1}
+        lengths |= dict.fromkeys(("node_value", "order", "pending"), capacity)
+        memory.carve(np.empty(sum(memory.bytes_for(lengths)), np.uint8), lengths)
+        memory.array("node_table").fill(node.NONE)
+        memory.set(nodes=nodes, capacity=capacity, node_count=0, edge_count=0, next_node=0, overflow=0)
+        run.finish(read_back)
+        if not memory.integer("overflow"):
+            return Forest(run, count, count * listed)
+        capacity *= 4 if capacity < MOST_TIES // 2 else 2
+    if first_of_ties:
+        raise LimitError(f"reading the proofs back takes more than {LARGEST_FOREST:,} items")
+    return None

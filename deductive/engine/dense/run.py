@@ -7,12 +7,13 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from attrs import evolve, frozen
 
-from deductive.engine.dense.arenas import ALIGNMENT, ARENAS
+from deductive.engine.dense.arenas import ARENAS
 from deductive.engine.dense.encodings import Encoding
 from deductive.engine.dense.geometry import Places
 from deductive.engine.dense.joins import ranges
@@ -31,7 +32,6 @@ from deductive.strategies import CellFilter
 MOST_ELEMENTS = (1 << 31) - (1 << 24)
 WIDEST_LOAD = 64
 FAR_LEVEL = 1 << 30
-LARGEST_SINGLE_LOG = 1e32
 
 
 @frozen
@@ -76,12 +76,14 @@ class Run:
         self._regions: dict[str, int] = {}
         self._elements = 0
         self._take(self._stride)  # so that no row's address is 0
-        self.memory.set(**geometry.memory_fields, batch=self._count, product_at=self._take(self._stride))
+        self.memory.include(geometry.memory)
+        self.memory.set(batch=self._count, product_at=self._take(self._stride))
         self._cells = geometry.cell_count
         twins = self._prepare_pruning(batch.filter) if batch.filter else 0
-        fact_room = self._prepare_facts()
-        derived = slice(geometry.slab_ranges[len(model.axioms)].start, None)
-        rows_at = self._take(fact_room + twins + int(self._row_sizes[derived] @ geometry.slab_rows[derived]))
+        room = np.bincount(geometry.slab_store, self._row_sizes * geometry.slab_rows, len(model.plan.stores))
+        store_room = [int(elements) for elements in room.tolist()]
+        fact_room = self._prepare_facts(store_room)
+        rows_at = self._take(fact_room + twins + sum(store_room[len(model.axioms) :]))
         self.memory.set(rows_at=rows_at, top=rows_at)
         self._take(self._stride)
         if self._elements > MOST_ELEMENTS:
@@ -92,11 +94,10 @@ class Run:
             "addresses": geometry.most_ways * model.weighted.arity,
             "factors": geometry.most_ways,
             "where": self._cells,
+            "first_level": model.tables.row_count,
+            "last_level": model.tables.row_count,
         }
-        self.size = sum(map(self._bytes, self._regions))
-
-    def _bytes(self, region: str) -> int:
-        return self._regions[region] * np.dtype(self.memory.dtype_of(region)).itemsize + ALIGNMENT - 1 & -ALIGNMENT
+        self.size = sum(self.memory.bytes_for(self._regions))
 
     def _take(self, elements: int) -> int:
         self._elements += elements
@@ -129,8 +130,9 @@ class Run:
             "cell_threshold": self._stride,
             "cell_ranks": self._stride * max(1, keep),
         }
-        if chosen.use_estimate and model.merit.has_estimate:
-            self.memory.set(**model.merit.memory_fields(self.batch.problems, geometry))
+        if chosen.use_estimate and model.merit.fixed:
+            self.memory.include(model.merit.fixed)
+            self.memory.set(**model.merit.batch_fields(self.batch.problems, geometry))
             self._regions["estimates"] = model.merit.tiles * ENDS * self.memory.integer("estimate_places") * TILE + self._stride
             self._regions["estimate_block"] = TILE * self.memory.integer("estimate_places")
         else:
@@ -138,10 +140,10 @@ class Run:
         self._cells += rows * len(sizes)
         return rows * int(sizes.sum())
 
-    def _prepare_facts(self) -> int:
+    def _prepare_facts(self, store_room: Sequence[int]) -> int:
         """Returns the room that the facts' rows may take."""
         geometry, scaled = self.geometry, self.encoding.arithmetic.scaled
-        exponents, highs, lows = np.full((3, geometry.level_count), [[EMPTY], [EMPTY], [-EMPTY]])
+        exponents, highs, lows = np.array([[EMPTY], [EMPTY], [-EMPTY]]).repeat(geometry.level_count, axis=1)
         parts: list[tuple[Any, ...]] = [(np.zeros(0, np.int64),) * 5]
         room = 0
 
@@ -149,8 +151,7 @@ class Run:
             parts.append((places.slab, places.row, self._offsets(places, problems), values, logs))
 
         def room_for(number: int, facts: int) -> int:
-            slabs = geometry.slab_ranges[number]
-            return min(facts * self._stride, int(self._row_sizes[slabs] @ geometry.slab_rows[slabs]))
+            return min(facts * self._stride, store_room[number])
 
         for axiom in self.model.axioms:
             places, problems, logs = axiom.read(self.batch.problems, geometry)
@@ -168,19 +169,18 @@ class Run:
             room += room_for(self.model.plan.cell_store.number, len(ones))
         slab, row, offset, value, log = map(np.concatenate, zip(*parts, strict=True))
         self.memory.set(fact_slab=slab, fact_row=row, fact_offset=offset, fact_value=value, fact_log=log)
-        self.memory.set(facts=len(slab), level_exponent=exponents, level_high=highs, level_low=lows)
+        self.memory.set(facts=len(slab), level_exponent=exponents)
+        if scaled:
+            self.memory.set(level_high=highs, level_low=lows)
         return room
 
     def fill(self, arena: Any) -> None:
-        start, rows = 0, self.model.tables.row_count
-        for name in self._regions:
-            end = start + self._bytes(name)
-            self.memory.set(**{name: arena[start:end].view(self.memory.dtype_of(name))})
-            start = end
+        self.memory.carve(arena, self._regions)
         # The kernel clears the words of the items, which lie between those of the facts and of the twins.
         where = self.memory.array("where")
         where[: self.geometry.first_cells[len(self.model.axioms)]] = where[self.geometry.cell_count :] = 0
-        self.memory.set(first_level=np.full(rows, FAR_LEVEL, np.int32), last_level=np.full(rows, -FAR_LEVEL, np.int32))
+        self.memory.array("first_level").fill(FAR_LEVEL)
+        self.memory.array("last_level").fill(-FAR_LEVEL)
         self.finish(self.kernel.advance)
 
     def finish(self, step: Callable[[Any], bool]) -> None:
@@ -193,11 +193,11 @@ class Run:
         """False if a scaled sum may have underflowed or overflowed."""
         return not self.memory.integer("unreliable")
 
-    @property
-    def fits_float32(self) -> bool:
-        """False if log weights are so far from zero that their sums could overflow."""
-        weights = (self.memory.array(name) for name in ("way_exact", "fact_log"))
-        return all(np.abs(logs).max(initial=0) < LARGEST_SINGLE_LOG for logs in weights)
+    @cached_property
+    def log_range(self) -> tuple[float, float]:
+        """The least and the greatest log weight of any rule or fact, and of one."""
+        logs, (low, high) = self.memory.array("fact_log"), self.model.weighted.log_range
+        return logs.min(initial=low), logs.max(initial=high)
 
     @property
     def pruned(self) -> list[int]:

@@ -63,6 +63,12 @@ class WeightedTables:
             items = [Item(self.tables.row_relations[row], self.tables.row_labels[row]) for row in rows]
             raise divergence(items, self.semiring) from None
 
+    @cached_property
+    def log_range(self) -> tuple[float, float]:
+        """Under a maximum: the least and the greatest log weight of any way or update, and of one."""
+        logs = np.array([*self._values, *(weight for own in self._updates for _, _, weight in own)], np.float64)
+        return logs.min(initial=0), logs.max(initial=0)
+
     def memory(self, encoding: Encoding) -> Memory:
         """A memory with every field that depends on neither the problems nor their size."""
         if encoding not in self._memories:

@@ -19,7 +19,7 @@ FLOATS_IN_LINE = 16
 @helper
 def estimate_tile(m: Any, tile: int) -> None:
     """Fills the log fits of a tile's labels, at each end and place."""
-    tables, starts, ids, weights = m.estimate_tables, m.context_starts, m.context_ids, m.context_weights
+    tables, starts, ids, weights = m.estimate_tables, m.link_starts, m.link_contexts, m.link_weights
     block, places, zero = m.estimate_block, m.estimate_places, zeros(m.estimates, 4)
     m.estimate_ready[tile] = 1
     for end in range(ENDS):
@@ -28,17 +28,18 @@ def estimate_tile(m: Any, tile: int) -> None:
             store(block, place * TILE, ones(zero))
         for factor in range(m.end_factors[end], m.end_factors[end + 1]):
             size = m.context_count * TILE
-            table, origin = (tile * m.end_factors[ENDS] + factor) * size, m.factor_contexts[factor]
+            table = (tile * m.end_factors[ENDS] + factor) * size
+            words, origin, link = m.context_words, m.factor_words[factor], m.factor_link[factor]
             # The tables are too large to stay cached, and are read in no order that hardware foresees.
             prefetch_range(tables, table + size, size)
-            context = starts[origin]
             for place in range(places):
                 keep_rolled()
-                total = zero
-                while context < starts[origin + place + 1]:
+                context, last = starts[link + words[origin + place]], starts[link + words[origin + place] + 1]
+                total = spread(weights[context], zero) * load(tables, table + ids[context] * TILE, zero)
+                while context + 1 < last:
                     keep_rolled()
-                    total += spread(weights[context], zero) * load(tables, table + ids[context] * TILE, zero)
                     context += 1
+                    total += spread(weights[context], zero) * load(tables, table + ids[context] * TILE, zero)
                 store(block, place * TILE, load(block, place * TILE, zero) * total)
         for first in range(0, places, WIDTH):
             for place in range(first * TILE, (first + WIDTH) * TILE, TILE):

@@ -11,7 +11,7 @@ from deductive.engine.kernel import rows
 from deductive.engine.kernel.compiling import helper, inline
 
 # A node is an item. Once solved, it has its best way and, from CHILDREN on, that way's nodes.
-SLAB, ROW, LANE, ADDRESS, FIRST_EDGE, WAY, CHILDREN = range(7)
+SLAB, ROW, LANE, PROBLEM, ADDRESS, FIRST_EDGE, WAY, CHILDREN = range(8)
 NONE = -1
 # Scores closer than this, relatively, differ only by the order of their additions.
 TIE = 1e-13
@@ -40,14 +40,15 @@ def node_for(m: Any, slab: int, row: int, lane: int) -> int:
         return 0
     table[slot], m.node_count, at = node, node + 1, node * stride
     nodes[at + SLAB], nodes[at + ROW], nodes[at + LANE], nodes[at + ADDRESS] = slab, row, lane, address
+    nodes[at + PROBLEM] = m.problem
     return node
 
 
 @inline
 def plant_roots(m: Any) -> None:
     """Python has written the roots into the first nodes."""
-    roots, m.node_count = m.node_count, 0
-    for at in range(0, roots * m.node_stride, m.node_stride):
+    for at in range(0, m.roots * m.node_stride, m.node_stride):
+        m.problem = m.nodes[at + PROBLEM]
         node_for(m, m.nodes[at + SLAB], m.nodes[at + ROW], m.nodes[at + LANE])
 
 
@@ -55,7 +56,7 @@ def plant_roots(m: Any) -> None:
 def begin_node(m: Any) -> tuple[int, int, int]:
     """The next item to find ways for: its slab, row and lane."""
     at = m.next_node * m.node_stride
-    value = m.values[m.nodes[at + ADDRESS]]
+    value, m.problem = m.values[m.nodes[at + ADDRESS]], m.nodes[at + PROBLEM]
     m.nodes[at + FIRST_EDGE], m.next_node = m.edge_count, m.next_node + 1
     m.threshold = value - m.slack * (abs(value) + m.magnitude)
     return m.nodes[at + SLAB], m.nodes[at + ROW], m.nodes[at + LANE]
@@ -126,18 +127,19 @@ def solve_forest(m: Any) -> None:
                     _choose(m, node, edge)
         if settled:
             break
-    _list_in_order(m)
+    m.order_starts[0] = 0
+    for root in range(m.listed_roots):
+        m.order_starts[root + 1] = _list_in_order(m, root, m.order_starts[root])
 
 
 @inline
-def _list_in_order(m: Any) -> None:
-    """Lists the first root's proof, conclusions first, facts left out; or nothing, if it is too long."""
-    count, depth = 0, 1
-    m.pending[0] = 0
+def _list_in_order(m: Any, root: int, start: int) -> int:
+    """Lists a root's proof, conclusions first, facts left out; or nothing, if it is too long."""
+    count, depth = start, 1
+    m.pending[0] = root
     while depth:
         if max(count, depth + m.arity) >= m.capacity:
-            count = 0
-            break
+            return start
         depth -= 1
         node = m.pending[depth]
         if m.nodes[node * m.node_stride + WAY] != NONE:
@@ -146,4 +148,4 @@ def _list_in_order(m: Any) -> None:
             for operand in range(m.arity - 1, -1, -1):
                 m.pending[depth] = m.nodes[node * m.node_stride + CHILDREN + operand]
                 depth += m.pending[depth] != NONE
-    m.order_count = count
+    return count

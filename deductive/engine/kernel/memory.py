@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from deductive.engine.kernel.arithmetic import ARITHMETICS, PLAIN32, Arithmetic
 from deductive.engine.kernel.buffers import Buffer
 from deductive.engine.kernel.compiling import intrinsic
 
+ALIGNMENT = 64
 # An array of the arithmetic's own numbers.
 VALUES = None
 
@@ -89,22 +91,25 @@ ARRAYS: dict[str, Any] = {
     "estimate_ready": np.int8,
     "estimate_shift": np.int32,  # by slab and end: the place of the first lane
     "end_factors": np.int32,
-    "factor_contexts": np.int32,  # plus a place: its entry in `context_starts`
-    "context_starts": np.int32,
-    "context_ids": np.int32,
-    "context_weights": np.float32,
+    "factor_words": np.int64,  # plus a place: the factor's word there in `context_words`
+    "context_words": np.int32,
+    "factor_link": np.int64,  # plus a word: its entry in `link_starts`
+    "link_starts": np.int32,
+    "link_contexts": np.int32,
+    "link_weights": np.float32,
     # Reading back.
     "nodes": np.int32,
     "edges": np.int32,
     "node_value": np.float64,
     "node_table": np.int32,
     "order": np.int32,
+    "order_starts": np.int32,
     "pending": np.int32,
 }
 INTEGERS = """
     arity coordinates batch facts first_mask top stage levels_done work unreliable product_at rows_at
     kept_offset scratch_at keep ranking masked estimating estimate_places context_count
-    problem capacity node_stride node_count edge_count next_node order_count greedy overflow
+    problem capacity node_stride node_count edge_count next_node roots listed_roots greedy overflow
 """
 FLOATS = "modulus log_ratio slack magnitude threshold"
 
@@ -116,6 +121,8 @@ STORE_FIELDS = 9
 
 _SCALARS = dict.fromkeys(INTEGERS.split(), types.int64) | dict.fromkeys(FLOATS.split(), types.float64)
 _CONSTANTS = {"scaled": types.boolean, "zero": types.float64, "width": types.int64, "width_log": types.int64}
+_DTYPES = {name: kind.dtype if isinstance(kind, Arithmetic) else kind for name, kind in ARRAYS.items()}
+_ITEM_SIZES = {name: np.dtype(dtype).itemsize for name, dtype in _DTYPES.items() if dtype}
 _SLOTS = {name: 2 * k for k, name in enumerate(ARRAYS)}
 _SLOTS |= {name: 2 * len(ARRAYS) + k for k, name in enumerate(_SCALARS)}
 
@@ -130,24 +137,38 @@ class Memory:
 
     def copy(self) -> Memory:
         twin = Memory(self._dtype)
-        twin.header[:], twin._arrays = self.header, dict(self._arrays)
+        twin.include(self)
         return twin
+
+    def include(self, other: Memory) -> None:
+        """Takes over the other's fields, none of which is set here yet."""
+        self.header |= other.header
+        self._arrays |= other._arrays
 
     def set(self, **fields: Any) -> None:
         header = self.header
         for name, value in fields.items():
             slot = _SLOTS[name]
             if name in ARRAYS:
-                array = self._arrays[name] = np.ascontiguousarray(value, self.dtype_of(name))
+                array = self._arrays[name] = np.ascontiguousarray(value, _DTYPES[name] or self._dtype)
                 header[slot], header[slot + 1] = array.ctypes.data, array.size
             elif _SCALARS[name] is types.float64:
                 header.view(np.float64)[slot] = value
             else:
                 header[slot] = value
 
-    def dtype_of(self, name: str) -> Any:
-        kind = ARRAYS[name] or self._dtype
-        return kind.dtype if isinstance(kind, Arithmetic) else kind
+    def bytes_for(self, lengths: Mapping[str, int]) -> list[int]:
+        """What arrays of these lengths take, each rounded up to whole cache lines."""
+        own = np.dtype(self._dtype).itemsize
+        return [length * _ITEM_SIZES.get(name, own) + ALIGNMENT - 1 & -ALIGNMENT for name, length in lengths.items()]
+
+    def carve(self, arena: NDArray[np.uint8], lengths: Mapping[str, int]) -> None:
+        """Lays arrays of these lengths in the arena, one after another."""
+        base, start = arena.ctypes.data, 0
+        for (name, length), size in zip(lengths.items(), self.bytes_for(lengths), strict=True):
+            self._arrays[name] = np.frombuffer(arena, _DTYPES[name] or self._dtype, length, start)
+            self.header[_SLOTS[name]], self.header[_SLOTS[name] + 1] = base + start, length
+            start += size
 
     def array(self, name: str) -> NDArray[Any]:
         return self._arrays[name]
