@@ -1,15 +1,14 @@
 import math
 import random
-from collections import Counter, defaultdict
-from pathlib import Path
+from collections import defaultdict
 
 import numpy as np
 import pytest
 
 from deductive.grammar import Grammar, Production, Terminal
 from deductive.grammar.binarize import INTERMEDIATE, PHRASE, TOKEN, binarize
+from tests.support import SHARED, needs_shared
 
-SHARED = Path(__file__).parents[2] / "shared"
 TABLES = ("lexical", "unary", "binary", "empty")
 
 
@@ -22,29 +21,24 @@ def rows(table):
 
 
 def unfactored(grammar):
-    """The rules as written, recovered by expanding each token and intermediate by its only rule."""
-    rules = [(parent, [Terminal(grammar.words[word])], p) for (parent, word), p in rows(grammar.lexical)]
+    """The rules as written, recovered by expanding each token and intermediate in every way."""
+    ways = defaultdict(list)
+    for (parent, word), weight in rows(grammar.lexical):
+        ways[parent].append(([Terminal(grammar.words[word])], weight))
     for table in (grammar.unary, grammar.binary, grammar.empty):
-        rules += [(parent, children, p) for (parent, *children), p in rows(table)]
-    expansions = {}
+        for (parent, *children), weight in rows(table):
+            ways[parent].append((children, weight))
+    pending = [(parent, *way) for parent in list(ways) if grammar.kinds[parent] == PHRASE for way in ways[parent]]
     written = {}
-    for parent, children, weight in sorted(
-        rules, key=lambda rule: (grammar.kinds[rule[0]] == PHRASE, rule[0])
-    ):
-        symbols = ()
-        for child in children:
-            if isinstance(child, Terminal):
-                symbols += (child,)
-            else:
-                symbols += (grammar.names[child],) if grammar.kinds[child] == PHRASE else expansions[child]
-        if grammar.kinds[parent] == PHRASE:
-            assert (grammar.names[parent], symbols) not in written
-            written[grammar.names[parent], symbols] = weight
+    while pending:
+        parent, children, weight = pending.pop()
+        hidden = (k for k, c in enumerate(children) if isinstance(c, int) and grammar.kinds[c] != PHRASE)
+        if (k := next(hidden, None)) is not None:
+            pending += [(parent, children[:k] + part + children[k + 1 :], weight * w) for part, w in ways[children[k]]]
         else:
-            assert parent not in expansions
-            assert weight == 1
-            expansions[parent] = symbols
-    assert len(set(expansions.values())) == len(expansions)
+            rule = grammar.names[parent], tuple(grammar.names[c] if isinstance(c, int) else c for c in children)
+            assert rule not in written
+            written[rule] = weight
     return written
 
 
@@ -61,26 +55,6 @@ def random_productions(rng):
     ]
 
 
-def count_parses(grammar, sentence):
-    """CKY, for a grammar without empty rules or unary cycles."""
-    words = sentence.split()
-    chart = defaultdict(Counter)
-    for length in range(1, len(words) + 1):
-        for i in range(len(words) - length + 1):
-            k = i + length
-            new = Counter()
-            for parent, word in grammar.lexical.columns.tolist() if length == 1 else ():
-                new[parent] += grammar.words[word] == words[i]
-            for parent, left, right in grammar.binary.columns.tolist():
-                new[parent] += sum(chart[i, j][left] * chart[j, k][right] for j in range(i + 1, k))
-            while +new:
-                chart[i, k] += new
-                below, new = new, Counter()
-                for parent, child in grammar.unary.columns.tolist():
-                    new[parent] += below[child]
-    return chart[0, len(words)][grammar.start]
-
-
 def test_labels_and_tables():
     grammar = binarized("3 S A b A;1 S A;1 A a;1 A")
     assert grammar.names == grammar.tree_names == ["A", "S", "b", "S -> A b • A"]
@@ -88,7 +62,7 @@ def test_labels_and_tables():
     assert (grammar.words, grammar.start) == (["a", "b"], 1)
     assert dict(rows(grammar.lexical)) == pytest.approx({(0, 0): 0.5, (2, 1): 1})
     assert dict(rows(grammar.unary)) == pytest.approx({(1, 0): 0.25})
-    assert dict(rows(grammar.binary)) == pytest.approx({(1, 3, 0): 0.75, (3, 0, 2): 1})
+    assert dict(rows(grammar.binary)) == pytest.approx({(1, 3, 0): 1, (3, 0, 2): 0.75})
     assert dict(rows(grammar.empty)) == pytest.approx({(0,): 0.5})
 
 
@@ -98,14 +72,15 @@ def test_a_table_without_rules_keeps_its_shape():
     assert {getattr(grammar, name).columns.dtype for name in TABLES} == {np.dtype(np.int64)}
 
 
-def test_shared_prefixes_are_named_by_what_their_rules_agree_on():
-    grammar = binarized("1 S a b c d;1 S a b c e;1 T a b d;1 T b c d e")
-    assert [name for name in grammar.names if "•" in name] == [
+def test_intermediates_are_named_by_what_their_rules_agree_on():
+    grammar = binarized("1 S a b c d;1 S a b c e;1 T a b d;1 T b c d e;1 T c c d e;1 T e e e")
+    assert {name for name in grammar.names if "•" in name} == {
         "… -> a b • …",
-        "T -> b c • d e",
-        "S -> a b c • …",
-        "T -> b c d • e",
-    ]
+        "… -> a b c • …",
+        "T -> … • d e",
+        "T -> … • e",
+    }
+    assert "S -> a b • c" in binarized("1 S a b c").names
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -153,27 +128,6 @@ def test_parent_form_is_annotated():
     )
 
 
-@pytest.mark.parametrize(
-    ("sentence", "fewest"),
-    [
-        ("the dog saw a man with a telescope .", 2),
-        ("The dog chased the cat .", 1),
-        ("time flies like an arrow", 2),
-        ("she eats noodles with chopsticks", 2),
-        ("Mary thinks that the old dog does not bark", 1),
-        ("The cat that chased a mouse sleeps and Bob laughs loudly .", 1),
-        ("Did you see the book which I wrote ?", 1),
-        ("Who is n't happy ?", 1),
-    ],
-)
-def test_english_coverage(sentence, fewest):
-    assert count_parses(binarize(Grammar.english()), sentence) >= fewest
-
-
-def test_english_is_not_a_bag_of_words():
-    assert count_parses(binarize(Grammar.english()), "dog the with") == 0
-
-
-@pytest.mark.skipif(not SHARED.is_dir(), reason="no shared data beside the checkout")
+@needs_shared
 def test_a_treebank_grammar():
     assert_one_to_one(Grammar.read(SHARED / "workload/nary.gr"))

@@ -8,8 +8,8 @@ import pytest
 from deductive.errors import DeductiveWarning, GrammarError
 from deductive.grammar import Grammar, Production, Terminal
 
-SHARED = Path(__file__).parents[2] / "shared"
-needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="no shared data beside the checkout")
+from tests.support import SHARED, needs_shared
+
 pytestmark = pytest.mark.filterwarnings("error")
 
 

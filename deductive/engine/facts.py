@@ -192,6 +192,8 @@ def _takes_tokens(relation: Relation) -> bool:
 
 
 def _alternatives(tokens: Sequence[Any], arity: int) -> dict[tuple[Any, ...], Any]:
+    if wrong := [token for token in tokens if not isinstance(token, Hashable | Mapping)]:
+        raise InputError(f"the token {wrong[0]!r} is neither a hashable label nor a dict of alternatives")
     return {
         (label, start, start + 1)[:arity]: weight
         for start, token in enumerate(tokens)

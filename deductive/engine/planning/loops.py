@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import islice, product
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from deductive.engine.planning.inequalities import implies, project_out, solve_for, tightened
 from deductive.engine.planning.layouts import LANE, Layout, layout_along
@@ -52,24 +52,19 @@ def make_nest(
     step: Step, layouts: dict[Relation, Layout], invariants: Invariants, sizes: Mapping[Sort, str]
 ) -> Nest:
     """The step's loops. An operand that has no layout yet is given the one that vectorizes them."""
-    head = layouts[step.head.relation]
-    # Users' names end in an underscore, and so cannot be taken for anything else in the generated source.
-    rename = {
-        name: Linear.of(f"{name}_" if name.isascii() else f"variable{k}")
-        for k, name in enumerate(step.position_sorts)
-    }
-    unknowns = [new.names[0] for new in rename.values()]
-    equations = [Linear.of(name) - at(step.head, form) for name, form in head.definitions] + [*step.equations]
-    solved, left = solve_for([equation.substitute(rename) for equation in equations], unknowns)
+    head, step = layouts[step.head.relation], _renamed(step)
+    unknowns = list(step.position_sorts)
+    equations = [Linear.of(name) - at(step.head, form) for name, form in head.definitions]
+    solved, left = solve_for([*equations, *step.equations], unknowns)
     inner = [name for name in unknowns if name not in solved]
 
     constraints = known_in(step, invariants)
-    constraints += in_range([*map(Linear.of, rename)], [*step.position_sorts.values()], sizes)
+    constraints += in_range([*map(Linear.of, unknowns)], [*step.position_sorts.values()], sizes)
     for atom in (step.head, *step.atoms):
         constraints += in_range(atom.positions, position_sorts(atom.relation), sizes)
     constraints += [at(step.head, holds) for holds in invariants.get(step.head.relation, ())]
-    constraints = tightened([c.substitute(rename).substitute(solved) for c in constraints] + left)
-    operands = [_substituted(_substituted(atom, rename), solved) for atom in step.atoms]
+    constraints = tightened([constraint.substitute(solved) for constraint in constraints] + left)
+    operands = [_substituted(atom, solved) for atom in step.atoms]
     order = [*head.slab_names, LANE, *inner]
     given = [Linear.of(size) for size in sizes.values()]
 
@@ -84,6 +79,20 @@ def make_nest(
                 layouts.update(chosen)
                 return _nest(loops, len(head.slab), True, shifted)
     return _nest(_loops(constraints, order, given), len(head.slab), False, operands)
+
+
+def _renamed(step: Step) -> Step:
+    """Users' names get an underscore, so that they cannot be taken for anything else in the generated source."""
+    new = {
+        name: Linear.of(f"{name}_" if name.isascii() else f"variable{k}") for k, name in enumerate(step.position_sorts)
+    }
+    return evolve(
+        step,
+        head=_substituted(step.head, new),
+        operands=tuple((slot, _substituted(atom, new)) for slot, atom in step.operands),
+        constraints=tuple(constraint.substitute(new) for constraint in step.constraints),
+        equations=tuple(equation.substitute(new) for equation in step.equations),
+    )
 
 
 def _nest(loops: list[Loop], lane: int, vectorized: bool, operands: list[Atom]) -> Nest:

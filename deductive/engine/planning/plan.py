@@ -156,5 +156,7 @@ def _lay_out(
             if step.head.relation in family:
                 nests[step] = make_nest(step, layouts, invariants, sizes)
     for relation in (atom.relation for step in steps for atom in step.atoms):
-        layouts.setdefault(relation, default_layout(relation))
+        # Read a position at a time, as `length[n]` is, so each position gets a level and is skipped if empty.
+        by_position = len(relation.position_fields) == 1
+        layouts.setdefault(relation, layout_by_level(relation, place(0)) if by_position else default_layout(relation))
     return layouts, nests

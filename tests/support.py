@@ -1,0 +1,42 @@
+"""What several test files share."""
+
+import math
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from deductive import Grammar
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="no shared data beside the checkout")
+SEMIRINGS = ("viterbi", "inside", "count", "boolean")
+
+
+def grammar(text, **options):
+    return Grammar.from_text(text.replace(";", "\n"), **options)
+
+
+def same(value):
+    """Floats up to rounding; counts and truth values exactly."""
+    return pytest.approx(value, rel=1e-9, abs=1e-9) if isinstance(value, float) else value
+
+
+def totals(log_weights):
+    """What each semiring makes of a list of proofs."""
+    best = max(log_weights, default=-math.inf)
+    inside = best + math.log(sum(math.exp(w - best) for w in log_weights)) if log_weights else best
+    return {"viterbi": float(best), "inside": inside, "count": len(log_weights), "boolean": bool(log_weights)}
+
+
+def command(*arguments, stdin="", **options):
+    return subprocess.run(
+        [sys.executable, "-m", "deductive", *map(str, arguments)],
+        input=stdin,
+        capture_output=True,
+        encoding="utf-8",
+        check=False,
+        **options,
+    )
