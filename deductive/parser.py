@@ -87,7 +87,9 @@ class Parser:
         if isinstance(sentences, str):
             raise InputError("parse_all takes many sentences; give one string to parse")
         mine, ahead = tee(map(self._read, sentences))
-        problems = (None if rejected else self._rules.inputs(words, self._uses_estimate) for _, words, rejected in ahead)
+        problems = (
+            None if rejected else self._rules.inputs(words, self._uses_estimate) for _, words, rejected in ahead
+        )
         for (tokens, _, rejected), chart in zip(mine, self.solver.attempt_all(problems, jobs), strict=True):
             try:
                 if isinstance(chart, LimitError):

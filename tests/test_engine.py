@@ -68,6 +68,17 @@ def arithmetic():
     return system
 
 
+def offset_writes():
+    """A row written from its second lane on, whose closure must not run into the next row."""
+    system = System("offset_writes")
+    table, mark = system.input("table", Symbol, Symbol), system.input("mark", Position)
+    pair = system.item("pair", Symbol, Symbol, Position)
+    pair[A, B, i + 1] += table[A, B] * mark[i]
+    pair[A, A, i] += 0.3 * pair[A, B, i] * table[B, A]
+    system.goal += pair[A, B, i]
+    return system
+
+
 def random_facts(rng, relation, size):
     domains = [range(size + 1) if sort == Position else "xyz" for sort in relation.sorts]
     return {fields: rng.uniform(0.1, 0.5) for fields in itertools.product(*domains) if rng.random() < 0.6}
@@ -83,13 +94,16 @@ def check_proof(chart):
     steps = [step for _, step in proof.walk()]
     assert sum(math.log(s.rule.weight) if s.rule else chart[s.item] for s in steps) == same(chart.value)
     for step in steps:
-        assert [p.item.relation for p in step.premises] == [p.relation for p in (step.rule.premises if step.rule else ())]
+        assert [p.item.relation for p in step.premises] == [
+            p.relation for p in (step.rule.premises if step.rule else ())
+        ]
 
 
 @pytest.mark.parametrize(
     ("make", "size", "semiring"),
     [
         *((automaton, 9, semiring) for semiring in SEMIRINGS),
+        (offset_writes, 7, "inside"),
         *((make, size, s) for make, size in [(ternary, 5), (heads, 5), (arithmetic, 19)] for s in SEMIRINGS[:2]),
     ],
 )
@@ -124,7 +138,10 @@ def test_a_cyclic_automaton_against_linear_algebra_and_its_paths():
         total = total @ step[:, token] @ np.linalg.inv(np.eye(3) - loop.sum(axis=1))
     best = max(
         best_loop[0, path[0]]
-        * math.prod(step[path[2 * t], "xyz".index(token), path[2 * t + 1]] * best_loop[path[2 * t + 1], path[2 * t + 2]] for t, token in enumerate(tokens))
+        * math.prod(
+            step[path[2 * t], "xyz".index(token), path[2 * t + 1]] * best_loop[path[2 * t + 1], path[2 * t + 2]]
+            for t, token in enumerate(tokens)
+        )
         for path in itertools.product(range(3), repeat=9)
     )
     values = [

@@ -88,10 +88,13 @@ def test_edit_distance(lengths):
     expected = totals([-cost for cost in alignment_costs(old, new)])
     for semiring in reversed(SEMIRINGS):
         solver = edit_distance.make_solver("aent", vowels_are_alike, semiring=semiring, backend="dense")
-        assert (chart := edit_distance.run(solver, old, new)).value == same(expected[semiring])
+        chart = edit_distance.run(solver, old, new)
+        assert chart.value == same(expected[semiring])
     above, below = edit_distance.alignment(chart, old, new)
     assert (above.replace("-", ""), below.replace("-", "")) == (old, new)
-    assert -sum(1 if "-" in pair else vowels_are_alike(*pair) for pair in zip(above, below, strict=True)) == same(chart.value)
+    assert -sum(1 if "-" in pair else vowels_are_alike(*pair) for pair in zip(above, below, strict=True)) == same(
+        chart.value
+    )
 
 
 def test_rows_longer_than_their_bits_can_track():
@@ -108,7 +111,8 @@ def test_rows_longer_than_their_bits_can_track():
 
 
 @pytest.mark.parametrize(
-    ("name", "printed"), [("rna_folding", "score 67"), ("eisner", "with <- cat"), ("edit_distance", "distance 5")]
+    ("name", "printed"),
+    [("rna_folding", "score 67"), ("eisner", "with <- cat"), ("edit_distance", "distance 5")],
 )
 def test_each_runs_as_a_script(name, printed, capsys, monkeypatch):
     monkeypatch.setattr("sys.argv", [name])

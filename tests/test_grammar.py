@@ -1,13 +1,11 @@
 import gzip
 import math
 import pickle
-from pathlib import Path
 
 import pytest
 
 from deductive.errors import DeductiveWarning, GrammarError
 from deductive.grammar import Grammar, Production, Terminal
-
 from tests.support import SHARED, needs_shared
 
 pytestmark = pytest.mark.filterwarnings("error")

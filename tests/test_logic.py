@@ -12,7 +12,7 @@ from deductive.logic.linear import Linear
 
 def declare(statement):
     system, other = System("test"), System("other")
-    names = dict(zip("A B w i j k".split(), variables("A B w i j k"), strict=True))
+    names = dict(zip(["A", "B", "w", "i", "j", "k"], variables("A B w i j k"), strict=True))
     names |= {
         "system": system,
         "span": system.item("span", Symbol, Position, Position),

@@ -22,6 +22,5 @@ def statistics_lines(statistics: Statistics, bits: bool = False) -> list[str]:
         f"Total items: {statistics.items} cells: {statistics.cells}",
         f"# Log Max:min probability log-ratios mean: {ratios.mean / unit:.1f} "
         f"max: {ratios.most / unit:.1f} min: {ratios.least / unit:.1f}",
-        f"# Items pruned total: {statistics.pruned} "
-        f"mean per cell: {statistics.pruned / max(1, statistics.cells):.1f}",
+        f"# Items pruned total: {statistics.pruned} mean per cell: {statistics.pruned / max(1, statistics.cells):.1f}",
     ]

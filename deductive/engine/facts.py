@@ -77,7 +77,10 @@ def gathered(facts: Sequence[Facts | Tokens]) -> tuple[Integers, Floats, Integer
     if all(each is facts[0] for each in facts):
         columns, log_weights = facts[0].columns, facts[0].log_weights
         if len(facts) > 1:
-            columns, log_weights = np.concatenate([columns] * len(facts)), np.concatenate([log_weights] * len(facts))
+            columns, log_weights = (
+                np.concatenate([columns] * len(facts)),
+                np.concatenate([log_weights] * len(facts)),
+            )
         return columns, log_weights, np.arange(len(facts)).repeat(len(facts[0].columns))
     parts = [each.columns for each in facts]
     owners = np.arange(len(facts)).repeat([len(part) for part in parts])
@@ -205,9 +208,7 @@ def _as_key(row: object) -> Any:
     return tuple(row) if isinstance(row, list) else row
 
 
-def _from_mapping(
-    relation: Relation, given: Mapping[Any, Any], vocabularies: Vocabularies, logarithmic: bool
-) -> Facts:
+def _from_mapping(relation: Relation, given: Mapping[Any, Any], vocabularies: Vocabularies, logarithmic: bool) -> Facts:
     arity = len(relation.sorts)
     rows = [key if isinstance(key, tuple) and (arity != 1 or len(key) == 1) else (key,) for key in given]
     columns = np.empty((len(rows), arity), np.int64)

@@ -104,7 +104,7 @@ def _best_ways(
     waiting: dict[Item | None, list[tuple[Item, Way]]] = {}
     for item, found in ways.items():
         for rule, premises in found:
-            if semiring.close(product((values[part] for part in (rule, *premises)), semiring), values[item]):
+            if semiring.close(product([values[rule], *(values[p] for p in premises)], semiring), values[item]):
                 way = Way(rule, tuple(premise for premise in premises if not premise.relation.is_input))
                 for premise in way.premises or (None,):
                     waiting.setdefault(premise, []).append((item, way))

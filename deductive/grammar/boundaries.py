@@ -80,7 +80,9 @@ class _TagModel:
         (above, below), (self.parent, left, right) = grammar.unary.columns.T, grammar.binary.columns.T
         null = np.zeros(self.labels)
         for _ in range(MOST_SWEEPS if len(p_empty) else 0):
-            null = self._sums(self.parent, p_binary * null[left] * null[right]) + self._sums(above, p_unary * null[below])
+            null = self._sums(self.parent, p_binary * null[left] * null[right]) + self._sums(
+                above, p_unary * null[below]
+            )
             null += self._sums(grammar.empty.columns[:, 0], p_empty)
         p_single = np.concatenate([p_unary, p_binary * null[right], p_binary * null[left]])
         single = np.flatnonzero(p_single)
@@ -88,7 +90,11 @@ class _TagModel:
         self.below = np.concatenate([below, left, right])[single]
         self.p_single, self.p_binary = p_single[single], p_binary * (1 - null[left]) * (1 - null[right])
 
-        self.inherit = Edges(np.concatenate([self.below, left, right]), np.concatenate([self.above, self.parent, self.parent]), self.labels)
+        self.inherit = Edges(
+            np.concatenate([self.below, left, right]),
+            np.concatenate([self.above, self.parent, self.parent]),
+            self.labels,
+        )
         self.p_inherit = np.concatenate([self.p_single, self.p_binary, self.p_binary])
         root = (np.arange(self.labels) == grammar.start).astype(np.float32)[:, None]
         self.counts: Floats = self.inherit.solve(self.p_inherit, root)[:, 0].astype(np.float64).clip(UNREACHED)
@@ -135,12 +141,16 @@ class _Context:
         self._p_spine = np.concatenate([model.p_single, model.p_binary])
         self._up_inner = Edges(np.concatenate([above, parent]), np.concatenate([below, inner]), labels)
         self._down_outer = Edges(np.concatenate([below, outer]), np.concatenate([above, parent]), labels)
-        self._parent_of_outer, self._inner_of_parent = Edges(parent, outer, labels), Edges(inner, parent, labels)
+        self._parent_of_outer, self._inner_of_parent = (
+            Edges(parent, outer, labels),
+            Edges(inner, parent, labels),
+        )
         self._inner_of_outer = Edges(inner, outer, labels)
         # By distance less one: the class that far in from a label's other end, and that far outside this end.
         self._inside: list[Rows] = []
         self._outside: list[Rows] = []
         self._fits: list[Rows] = []
+        self._bigrams: Rows
 
     def _extend(self) -> None:
         model, known = self._model, len(self._fits)
@@ -148,7 +158,7 @@ class _Context:
         outside = np.zeros_like(model.own)
         outside[model.grammar.start, -1] = 1
         for length in range(1, known + 1):
-            short = model.lengths[length] 
+            short = model.lengths[length]
             inside = self._parent_of_outer.add(model.p_binary * short[self._inner], self._inside[-length], inside)
             outside = self._inner_of_parent.add(model.p_binary * short[self._outer], self._outside[-length], outside)
         self._inside.append(self._up_inner.solve(self._p_spine, inside))
@@ -175,7 +185,11 @@ class _Context:
 
     def _far_end(self) -> Rows:
         model = self._model
-        up_outer = Edges(np.concatenate([model.above, model.parent]), np.concatenate([model.below, self._outer]), model.labels)
+        up_outer = Edges(
+            np.concatenate([model.above, model.parent]),
+            np.concatenate([model.below, self._outer]),
+            model.labels,
+        )
         at_the_end = self._outside[0][model.parent, -1] * model.p_binary
         base = self._inner_of_outer.add(at_the_end, up_outer.solve(self._p_spine, model.own), np.zeros_like(model.own))
         return _smoothed(model.inherit.solve(model.p_inherit, base), model.frequency, FAR_SMOOTHING) / model.frequency

@@ -64,9 +64,7 @@ class Grammar:
         parents = [production.parent for production in productions]
         right_sides = [production.children for production in productions]
         children = {child for right_side in right_sides for child in right_side}
-        words: dict[str | Terminal, str] = {
-            child: child.word for child in children if isinstance(child, Terminal)
-        }
+        words: dict[str | Terminal, str] = {child: child.word for child in children if isinstance(child, Terminal)}
         phrases = {child for child in children if isinstance(child, str)}
         parent_form = is_parent_form(set(parents), phrases)
         nonterminals = phrases.union(parents, map(plain_name, parents) if parent_form else ())

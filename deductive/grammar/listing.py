@@ -14,8 +14,7 @@ from deductive.grammar.start import StartLine
 
 ARROWS = ("->", "-->", "→")
 NO_ARROWS = (
-    "arrow notation is not read; write each rule on a line of its own as `weight parent child…`, "
-    "such as `1 S NP VP`"
+    "arrow notation is not read; write each rule on a line of its own as `weight parent child…`, such as `1 S NP VP`"
 )
 _NONZERO_MANTISSA = re.compile(r"[^eE]*[1-9]")
 
@@ -86,8 +85,7 @@ def _why_no_rule(fields: list[str]) -> str:
 def _require_zero(text: str, place: str) -> None:
     if float(text) != 0:
         raise GrammarError(
-            f"{place}: the weight {text} is not a finite number ≥ 0; "
-            "write a count or a probability, not its logarithm"
+            f"{place}: the weight {text} is not a finite number ≥ 0; write a count or a probability, not its logarithm"
         )
     if _NONZERO_MANTISSA.match(text):
         raise GrammarError(

@@ -17,9 +17,7 @@ EXACT_NEWTON_ROUNDS = 12
 PLAIN_ROUNDS = 1000
 
 
-def closure(
-    matrix: Mapping[Node, Mapping[Node, Value]], semiring: Semiring[Value]
-) -> list[tuple[Node, Node, Value]]:
+def closure(matrix: Mapping[Node, Mapping[Node, Value]], semiring: Semiring[Value]) -> list[tuple[Node, Node, Value]]:
     """Updates that turn `b` into the least solution of `x = matrix x + b`, in place.
 
     `(target, source, w)` means `x[target] += w x[source]`, or `x[target] *= w` where the two are the same.
@@ -144,7 +142,9 @@ def _newton(
 
 
 def _jacobian(
-    equations: Mapping[Node, Sequence[Sequence[Node]]], values: Mapping[Node, Value], semiring: Semiring[Value]
+    equations: Mapping[Node, Sequence[Sequence[Node]]],
+    values: Mapping[Node, Value],
+    semiring: Semiring[Value],
 ) -> dict[Node, dict[Node, Value]]:
     matrix: dict[Node, dict[Node, Value]] = defaultdict(dict)
     for unknown, terms in equations.items():
@@ -165,5 +165,6 @@ def _diverge(members: Sequence[object], semiring: Semiring[Any]) -> NoReturn:
 def divergence(members: Sequence[object], semiring: Semiring[Any]) -> DivergenceError:
     names = ", ".join(map(str, members[:12])) + (", …" if len(members) > 12 else "")
     return DivergenceError(
-        f"the cycle through {names} diverges in the {semiring.name} semiring: lower its weights", tuple(members)
+        f"the cycle through {names} diverges in the {semiring.name} semiring: lower its weights",
+        tuple(members),
     )

@@ -105,9 +105,7 @@ class Tree:
         return _unflatten, (self._flatten(),)
 
     def _flatten(self) -> _Flat:
-        return tuple(
-            node if isinstance(node, str) else (node.label, len(node.children)) for node in self.walk()
-        )
+        return tuple(node if isinstance(node, str) else (node.label, len(node.children)) for node in self.walk())
 
 
 def _unflatten(flat: _Flat) -> Tree | str:

@@ -53,7 +53,10 @@ class Dense(Backend):
             return 1
         geometry = self._shared.geometry(problem.sizes)
         size = geometry.item_count * np.dtype(self._method.arithmetic.dtype).itemsize
-        return max(1, min(BATCH_BYTES // size, BATCH_VECTORS * self._method.arithmetic.width // max(1, geometry.longest)))
+        return max(
+            1,
+            min(BATCH_BYTES // size, BATCH_VECTORS * self._method.arithmetic.width // max(1, geometry.longest)),
+        )
 
     def solve(self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event) -> list[Outcome]:
         if meets_assumptions(self._plan, problems):
@@ -69,7 +72,10 @@ class Dense(Backend):
         model, (reading,) = self._evaluate([problem], keep, Event(), Detail.PROOFS)
         pairs = zip(items_at(reading.places, model.geometry(problem.sizes)), reading.values, strict=True)
         values = {item: value for item, value in pairs if value != self._semiring.zero}
-        return Solution({**model.fixed.values, **values}, reading.derivation.ways if reading.derivation else model.fixed.best)
+        return Solution(
+            {**model.fixed.values, **values},
+            reading.derivation.ways if reading.derivation else model.fixed.best,
+        )
 
     def columns(self, problem: Problem, keep: CellFilter, relation: Relation) -> Columns:
         if relation not in self._plan.store_of or not meets_assumptions(self._plan, [problem]):

@@ -9,7 +9,7 @@ import tempfile
 import threading
 import warnings
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from importlib import resources
 from pathlib import Path
 from types import ModuleType
@@ -66,6 +66,9 @@ def _load(source: str) -> Kernel:
     except Exception:  # a damaged cache file fails in any way that unpickling can
         for stale in path.parent.glob(f"__pycache__/{name}.*"):
             stale.unlink(missing_ok=True)
+    try:
+        return _compile(name, source, path)
+    except OSError:  # such as a full disk
         return _compile(name, source, None)
 
 
@@ -73,8 +76,8 @@ def _compile(name: str, source: str, path: Path | None) -> Kernel:
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path or name)
     exec(compile(source, module.__file__, "exec"), module.__dict__)
-    advance, read_back = (getattr(module, step, None) for step in Kernel._fields)
-    return Kernel(*(step and entry_point(step, "(int64[::1],)", bool(path)) for step in (advance, read_back)))
+    load = partial(entry_point, signature="(int64[::1],)", cache=bool(path))
+    return Kernel(load(module.advance), load(module.read_back) if hasattr(module, "read_back") else None)
 
 
 @cache

@@ -71,7 +71,7 @@ class Geometry:
         # A way is a choice of the summed positions.
         self.most_ways = (self.longest + 1) ** max(len(nest.inner) for nest in plan.nests) + 1
         self.memory = fields.Memory(None)
-        names = "stores strides slab_store slab_cells slab_coordinates slab_start slab_lanes".split()
+        names = ["stores", "strides", "slab_store", "slab_cells", "slab_coordinates", "slab_start", "slab_lanes"]
         self.memory.set(sizes=[*self.sizes.values()], coordinates=width, **{n: getattr(self, n) for n in names})
         goal = plan.store_of[plan.program.goal]
         self.goal = self.places(goal, np.array([tables.rows[plan.program.goal].first]), [])

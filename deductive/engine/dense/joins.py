@@ -35,8 +35,8 @@ class Index:
             keys, self.numbers = np.unique(self.numbers * radix + column, return_inverse=True)
             self._stages.append((radix, keys))
         self.counts = np.bincount(self.numbers)
-        self.starts = np.cumsum(self.counts) - self.counts
-        self.order = np.argsort(self.numbers, kind="stable")
+        self.starts: Integers = np.cumsum(self.counts) - self.counts
+        self.order: Integers = np.argsort(self.numbers, kind="stable")
 
     @property
     def firsts(self) -> Integers:
@@ -115,9 +115,7 @@ class Table:
         return [self.column(atom.arguments[k], relation.sorts[k], vocabularies) for k in relation.label_fields]
 
 
-def matching(
-    atom: Atom, labels: Sequence[Integers], carried: Table, vocabularies: Vocabularies
-) -> Table:
+def matching(atom: Atom, labels: Sequence[Integers], carried: Table, vocabularies: Vocabularies) -> Table:
     """The rows whose `labels` fit the atom's, under the names of its variables, beside what is `carried`."""
     names = [argument.variable for argument in atom.labels]
     named = {name: column for name, column in zip(names, labels, strict=True) if name}

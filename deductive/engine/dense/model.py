@@ -42,9 +42,7 @@ class Model:
     def plain_rules(self) -> Integers:
         """The rule of each way, or -1 where the kernel's premises are not just the rule's items in order."""
         rules = [
-            step.rule
-            if all(slot != NO_SLOT for slot, _ in step.operands) and not entries.fixed_items
-            else -1
+            step.rule if all(slot != NO_SLOT for slot, _ in step.operands) and not entries.fixed_items else -1
             for step, entries in zip(self.plan.steps, self.tables.entries, strict=True)
         ]
         return np.array(rules)[self.weighted.way_steps]

@@ -133,7 +133,9 @@ class Run:
         if chosen.use_estimate and model.merit.fixed:
             self.memory.include(model.merit.fixed)
             self.memory.set(**model.merit.batch_fields(self.batch.problems, geometry))
-            self._regions["estimates"] = model.merit.tiles * ENDS * self.memory.integer("estimate_places") * TILE + self._stride
+            self._regions["estimates"] = (
+                model.merit.tiles * ENDS * self.memory.integer("estimate_places") * TILE + self._stride
+            )
             self._regions["estimate_block"] = TILE * self.memory.integer("estimate_places")
         else:
             self.memory.set(estimates=np.zeros(self._stride, np.float32))

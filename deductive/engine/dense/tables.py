@@ -84,7 +84,7 @@ class Tables:
         _mark_provable(entries, provable)
         provable[found[plan.program.goal].first] = True
 
-        renumbered = np.cumsum(provable) - provable
+        renumbered: Integers = np.cumsum(provable) - provable
         self.row_count = int(provable.sum())
         self.rows: dict[Relation, Rows] = {}
         for relation in plan.store_of:
@@ -96,7 +96,10 @@ class Tables:
             usable = usable.take(np.lexsort(usable.rows.T[::-1]))
             self.entries.append(Entries(renumbered[usable.rows], usable.log_weights, usable.fixed_items))
         self.store_rows = [
-            (self.rows[store.relations[0]].first, sum(len(self.rows[relation]) for relation in store.relations))
+            (
+                self.rows[store.relations[0]].first,
+                sum(len(self.rows[relation]) for relation in store.relations),
+            )
             for store in plan.stores
         ]
 

@@ -269,11 +269,12 @@ def transpose(_: Any, source: Any, start: Any, stride: Any, target: Any, at: Any
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(context.get_value_type(source.element), width)
 
-        def pointer(buffer: Any, first: Any, apart: Any, number: int) -> Any:
+        def pointer(square: Any, number: int) -> Any:
+            buffer, first, apart = square
             index = builder.add(first, builder.mul(apart, _INT64(number)))
             return builder.bitcast(element_pointer(context, builder, buffer, index, width), vector.as_pointer())
 
-        rows = [builder.load(pointer(*arguments[:3], k), align=4, typ=vector) for k in range(width)]
+        rows = [builder.load(pointer(arguments[:3], k), align=4, typ=vector) for k in range(width)]
         # Each round swaps the off-diagonal blocks of one size.
         for size in (1 << k for k in range(source.arithmetic.width_log)):
             low = [k + (width - size if k & size else 0) for k in range(width)]
@@ -281,7 +282,7 @@ def transpose(_: Any, source: Any, start: Any, stride: Any, target: Any, at: Any
                 masks = (ir.VectorType(_INT32, width)([lane + shift for lane in low]) for shift in (0, size))
                 rows[k], rows[k + size] = [builder.shuffle_vector(rows[k], rows[k + size], mask) for mask in masks]
         for number, row in enumerate(rows):
-            builder.store(row, pointer(*arguments[3:], number), align=4)
+            builder.store(row, pointer(arguments[3:], number), align=4)
         return context.get_dummy_value()
 
     return types.none(source, types.int64, types.int64, target, types.int64, types.int64), emit
@@ -292,7 +293,9 @@ def prefetch(_: Any, buffer: Any, index: Any) -> Any:
     """Starts fetching an element into the cache. The index may be out of bounds."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pointer = builder.bitcast(builder.gep(builder.extract_value(arguments[0], 0), [arguments[1]]), cgutils.voidptr_t)
+        pointer = builder.bitcast(
+            builder.gep(builder.extract_value(arguments[0], 0), [arguments[1]]), cgutils.voidptr_t
+        )
         kind = ir.FunctionType(ir.VoidType(), [pointer.type, _INT32, _INT32, _INT32])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [pointer, _INT32(0), _INT32(3), _INT32(1)])

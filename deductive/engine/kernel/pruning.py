@@ -11,9 +11,22 @@ import numpy as np
 
 from deductive.engine.kernel.compiling import helper, inline, keep_rolled
 from deductive.engine.kernel.estimates import ENDS, TILE, estimate_tile, prefetch_range
-from deductive.engine.kernel.lanes import as_plain, at_least_bits, chosen_lanes, live_bits, load, lowest_bit, ones, rough_log, spread, store, tally, zeros
+from deductive.engine.kernel.lanes import (
+    as_plain,
+    at_least_bits,
+    chosen_lanes,
+    live_bits,
+    load,
+    lowest_bit,
+    ones,
+    rough_log,
+    spread,
+    store,
+    tally,
+    zeros,
+)
 from deductive.engine.kernel.memory import FIRST_ROW, FIRST_SLAB, ROWS, STORE_FIELDS
-from deductive.engine.kernel.rows import ADDRESS, add_row, live_into, row_at, row_size, slabs_of
+from deductive.engine.kernel.rows import ADDRESS, add_row, live_in_row, live_into, row_at, row_size, slabs_of
 
 # A row competes; or is exempt from that; or belongs to another relation, which not even a mask applies to.
 COMPETES, EXEMPT, FOREIGN = range(3)
@@ -60,7 +73,7 @@ def prune_level(m: Any, number: int, level: int, is_root: bool) -> None:
                 continue
             for twin in range(2):
                 target = row_at(m, slab, cells + row + twin * m.kept_offset, word & ~ADDRESS)
-                add_row(m, values, target, word & ADDRESS, ones(zeros(values, 1)), size, word >> 32)
+                add_row(m, values, target, word & ADDRESS, ones(zeros(values, 1)), size, live_in_row(m, word, size))
         if ranking:
             _keep_best(m, slab, contenders)
 

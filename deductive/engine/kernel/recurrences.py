@@ -64,7 +64,8 @@ def _sweep(starts: Any, sources: Any, weights: Any, base: Any, rows: Any, result
 
 @cache
 def _compiled() -> Callable[..., None]:
-    signature = "(uint32[::1], uint32[::1], float32[::1], float32[:, ::1], float32[:, ::1], float32[:, ::1], float32[::1], int64)"
+    rows = "float32[:, ::1]"
+    signature = f"(uint32[::1], uint32[::1], float32[::1], {rows}, {rows}, {rows}, float32[::1], int64)"
     try:
         return entry_point(_sweep, signature, cache=True)
     except Exception:  # numba has nowhere to write, or its cache is damaged

@@ -19,7 +19,14 @@ from deductive.engine.kernel.lanes import (
     store,
     zeros,
 )
-from deductive.engine.kernel.memory import FIRST_ROW, FIRST_SLAB, LEVEL_SLABS, LOWEST_LEVEL, ROWS, STORE_FIELDS
+from deductive.engine.kernel.memory import (
+    FIRST_ROW,
+    FIRST_SLAB,
+    LEVEL_SLABS,
+    LOWEST_LEVEL,
+    ROWS,
+    STORE_FIELDS,
+)
 
 # A kernel returns to Python after about this many lane operations, so that Ctrl-C is heard.
 WORK_PER_CALL = 200_000_000
@@ -48,6 +55,13 @@ def live_from(m: Any, word: int, offset: int) -> int:
     first, last = offset >> m.width_log, (offset + m.width - 1) >> m.width_log
     bits: int = word >> min(32 + first, 63) | word >> min(32 + last, 63)
     return bits
+
+
+@inline
+def live_in_row(m: Any, word: int, size: int) -> int:
+    """The vectors of a whole row that may be live. A write from an offset can set a bit past the last."""
+    vectors: int = size >> m.width_log
+    return word >> 32 & (1 << vectors) - 1 if vectors <= TRACKED_VECTORS else ALL_VECTORS
 
 
 @inline
@@ -85,7 +99,10 @@ def place_facts(m: Any) -> None:
         at = row_at(m, slab, cell, live_into(m, 1, offset & -m.width)) + offset
         if not is_mask:
             level = m.slab_coordinates[slab * m.coordinates]
-            m.first_level[row], m.last_level[row] = min(m.first_level[row], level), max(m.last_level[row], level)
+            m.first_level[row], m.last_level[row] = (
+                min(m.first_level[row], level),
+                max(m.last_level[row], level),
+            )
         if values[at] == m.zero:
             values[at] = m.fact_value[fact]
             m.exact_facts[at - m.rows_at] = m.fact_log[fact]
@@ -138,10 +155,18 @@ def add_row(m: Any, values: Any, target: int, source: int, weight: Any, count: i
     if live < 0:
         for lane in range(0, count, m.width):
             keep_rolled()
-            store(values, target + lane, load(values, target + lane, weight) + weight * load(values, source + lane, weight))
+            store(
+                values,
+                target + lane,
+                load(values, target + lane, weight) + weight * load(values, source + lane, weight),
+            )
     while live > 0:
         lane = lowest_bit(live) * m.width
-        store(values, target + lane, load(values, target + lane, weight) + weight * load(values, source + lane, weight))
+        store(
+            values,
+            target + lane,
+            load(values, target + lane, weight) + weight * load(values, source + lane, weight),
+        )
         live &= live - 1
 
 
@@ -184,7 +209,7 @@ def finish_level(m: Any, number: int, level: int) -> None:
                     keep_rolled()
                     store(values, at, weight * load(values, at, weight))
             else:
-                add_row(m, values, target, word & ADDRESS, weight, size, word >> 32)
+                add_row(m, values, target, word & ADDRESS, weight, size, live_in_row(m, word, size))
         for row in range(first_row, first_row + rows):
             live = where[cells + row] != 0
             first_level[row] = min(first_level[row], level if live else first_level[row])

@@ -48,9 +48,7 @@ def in_range(positions: Sequence[Linear], sorts: Sequence[Sort], sizes: Mapping[
     return [c for p, sort in zip(positions, sorts, strict=True) for c in (p, Linear.of(sizes[sort]) - p)]
 
 
-def make_nest(
-    step: Step, layouts: dict[Relation, Layout], invariants: Invariants, sizes: Mapping[Sort, str]
-) -> Nest:
+def make_nest(step: Step, layouts: dict[Relation, Layout], invariants: Invariants, sizes: Mapping[Sort, str]) -> Nest:
     """The step's loops. An operand that has no layout yet is given the one that vectorizes them."""
     head, step = layouts[step.head.relation], _renamed(step)
     unknowns = list(step.position_sorts)

@@ -10,9 +10,9 @@ from itertools import permutations, product
 
 from attrs import frozen
 
-from deductive.graphs import components
 from deductive.engine.planning.inequalities import implies
 from deductive.engine.planning.steps import Step
+from deductive.graphs import components
 from deductive.logic.linear import Linear
 from deductive.logic.rules import Atom, Relation
 from deductive.logic.terms import Sort

@@ -1,0 +1,45 @@
+"""The whole command as a process: its time on one sentence, and its memory on long ones."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.report import Result
+
+ROUNDS = 7
+
+
+def _process(arguments: list[object], cache: Path) -> tuple[float, float]:
+    """Wall seconds and peak MiB."""
+    environment = os.environ | {"DEDUCTIVE_CACHE_DIR": str(cache), "NUMBA_CACHE_DIR": str(cache)}
+    start, silent = time.perf_counter(), subprocess.DEVNULL
+    with subprocess.Popen(
+        [sys.executable, *map(str, arguments)], env=environment, stdout=silent, stderr=silent
+    ) as child:
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise RuntimeError(f"python {' '.join(map(str, arguments))} failed")
+    return time.perf_counter() - start, usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
+
+
+def measure_command(workload: Path, scratch: Path) -> Iterator[Result]:
+    sentence, cache = scratch / "one.txt", scratch / "cache"
+    lines = (workload / "usual.txt").read_text("utf-8").splitlines()
+    sentence.write_text(sorted(lines, key=len)[len(lines) // 2], "utf-8")
+    parse: list[object] = ["-m", "deductive", "parse", "-g", workload / "markov.gr"]
+    for strategy in ("topk:5", "exhaustive"):
+        command = [*parse, "--strategy", strategy, sentence]
+        first, _ = _process(command, cache / strategy)
+        pairs = [
+            (_process(command, cache / strategy)[0], _process(["-c", "import numba"], cache)[0]) for _ in range(ROUNDS)
+        ]
+        warm, numba = (statistics.median(times) for times in zip(*pairs, strict=True))
+        for name, seconds, most in (("first run ever", first, 40), ("warm", warm, 3)):
+            what, ratio = f"One sentence, {strategy}, markov, {name}", seconds / numba
+            yield Result(what, f"{seconds:.2f} s", f"{ratio:.1f}x import numba", f"≤ {most}x", ratio <= most)
+    _, peak = _process([*parse, workload / "long.txt"], cache / "exhaustive")
+    yield Result("Peak memory, markov, long, all cores", f"{peak:.0f} MiB", "", "< 1 GiB", peak < 1024)
