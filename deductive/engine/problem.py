@@ -40,10 +40,8 @@ class Problem:
         rows = fields_of(relation, facts.columns, self.vocabularies)
         for fields, weight in zip(rows, facts.weights.tolist(), strict=True):
             item, value = Item(relation, fields), lift(weight)
-            if item in found:
-                raise InputError(f"the fact {item} is given twice")
             if value != semiring.zero:
-                found[item] = value
+                found[item] = semiring.plus(found[item], value) if item in found else value
         return found
 
 

@@ -13,13 +13,16 @@ from deductive.engine.kernel.memory import ALIGNMENT
 from deductive.errors import LimitError, OptionError
 
 GIB = 1 << 30
-DEFAULT_BUDGET_GIB = 8
+LARGEST_DEFAULT = 12 * GIB
 # Larger arenas go back to the system after use.
 MOST_KEPT = GIB // 2
 
 
 def chart_budget() -> int:
-    written = os.environ.get("DEDUCTIVE_CHART_GIB", DEFAULT_BUDGET_GIB)
+    written = os.environ.get("DEDUCTIVE_CHART_GIB")
+    if written is None:
+        physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else math.inf
+        return int(min(LARGEST_DEFAULT, physical / 2))
     try:
         return int(float(written) * GIB)
     except (ValueError, OverflowError):

@@ -68,7 +68,7 @@ def _load(source: str) -> Kernel:
             stale.unlink(missing_ok=True)
     try:
         return _compile(name, source, path)
-    except OSError:  # such as a full disk
+    except Exception:  # such as a full disk; a fault of the kernel itself comes again below
         return _compile(name, source, None)
 
 
