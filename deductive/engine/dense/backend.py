@@ -17,7 +17,6 @@ from deductive.engine.dense.run import Batch
 from deductive.engine.dense.source import kernel_source
 from deductive.engine.dense.tables import is_open
 from deductive.engine.interpreter import Solution
-from deductive.engine.kernel.rows import TRACKED_VECTORS
 from deductive.engine.planning.plan import Plan
 from deductive.engine.problem import Problem
 from deductive.logic.rules import Relation
@@ -27,7 +26,7 @@ from deductive.strategies.strategy import KEEP_ALL
 
 # A batch makes rows longer, which spreads the cost of finding them, until its chart falls out of the cache.
 BATCH_BYTES = 128 << 20
-BATCH_VECTORS = TRACKED_VECTORS
+BATCH_VECTORS = 32
 
 
 class Dense(Backend):

@@ -22,7 +22,6 @@ from deductive.engine.facts import Integers
 from deductive.engine.kernel import memory as fields
 from deductive.engine.kernel.estimates import ENDS, TILE
 from deductive.engine.kernel.pruning import CONTENDER_FIELDS
-from deductive.engine.kernel.rows import ADDRESS
 from deductive.engine.kernel.scaling import EMPTY
 from deductive.engine.problem import Problem
 from deductive.errors import LimitError
@@ -75,7 +74,7 @@ class Run:
         self._stride = (geometry.longest + 1) * self._count + 2 * WIDEST_LOAD - 1 & -WIDEST_LOAD
         self._regions: dict[str, int] = {}
         self._elements = 0
-        self._take(self._stride)  # so that no row's address is 0
+        self._take(self._stride)  # the row of zeros
         self.memory.include(geometry.memory)
         self.memory.set(batch=self._count, product_at=self._take(self._stride))
         self._cells = geometry.cell_count
@@ -178,7 +177,7 @@ class Run:
 
     def fill(self, arena: Any) -> None:
         self.memory.carve(arena, self._regions)
-        # The kernel clears the words of the items, which lie between those of the facts and of the twins.
+        # The kernel clears the addresses of the items, which lie between those of the facts and of the twins.
         where = self.memory.array("where")
         where[: self.geometry.first_cells[len(self.model.axioms)]] = where[self.geometry.cell_count :] = 0
         self.memory.array("first_level").fill(FAR_LEVEL)
@@ -212,7 +211,7 @@ class Run:
         return self.encoding.decode(stored, exponents)
 
     def _stored(self, places: Places, problems: Integers | int, offset: int) -> Any:
-        rows = self.memory.array("where")[self.geometry.slab_cells[places.slab] + places.row + offset] & ADDRESS
+        rows = self.memory.array("where")[self.geometry.slab_cells[places.slab] + places.row + offset]
         stored = self.memory.array("values")[rows + self._offsets(places, problems)]
         return np.where(rows, stored, self.encoding.arithmetic.zero)
 

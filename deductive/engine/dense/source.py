@@ -21,7 +21,7 @@ from deductive.engine.kernel.memory import (
 )
 from deductive.engine.kernel.pruning import prune_level
 from deductive.engine.kernel.rows import (
-    ADDRESS, WORK_PER_CALL, apply_rules, begin_level, finish_level, live_from, place_facts, sum_products,
+    WORK_PER_CALL, apply_rules, begin_level, finish_level, place_facts, sum_products,
 )
 from deductive.engine.kernel.scaling import foresee, measure_level, rescaling
 """
@@ -190,19 +190,17 @@ class _Writer:
                 if operands:
                     with self._block("if first_level[m.group_lead[group]] > last_level[m.group_lead[group]]"):
                         self._write("group = m.group_skip[group]", "continue")
-                self._write("ways = possible = 0")
+                self._write("ways = 0")
                 with self._live_ways(nest, operands, "group_rows", "group"):
                     for k, operand in enumerate(operands):
-                        self._write(f"word{k}, offset{k} = where[{operand.cells} + row{k}], {operand.offset} * batch")
-                        self._write(f"addresses[{arity} * ways + {k}] = (word{k} & ADDRESS) + offset{k}")
+                        self._write(f"at{k} = where[{operand.cells} + row{k}]")
+                        self._write(f"addresses[{arity} * ways + {k}] = at{k} + {operand.offset} * batch")
                     if self._arithmetic.scaled:
                         own = f"m.level_exponent[{head.level_index}]"
                         self._write(f"m.factors[ways] = rescaling({_total('exponent', operands)} - {own})")
-                    live = " & ".join(f"live_from(m, word{k}, offset{k})" for k in range(arity))
-                    self._write(f"live = {live or -1}", "ways += live != 0", "possible |= live")
-                self._write(f"live = sum_products(m, ways, {arity}, count, possible) if ways else 0")
-                with self._block("if live"):
-                    self._write(f"apply_rules(m, group, {head.slab}, {head.offset} * batch, count, live)")
+                    self._write(f"ways += {' & '.join(f'(at{k} != 0)' for k in range(arity)) or 1}")
+                with self._block(f"if ways and sum_products(m, ways, {arity}, count)"):
+                    self._write(f"apply_rules(m, group, {head.slab}, {head.offset} * batch, count)")
                 self._write("group += 1")
 
     def _foresee(self, number: int) -> None:

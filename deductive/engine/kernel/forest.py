@@ -7,7 +7,6 @@ forest is then solved in float64, so a float32 chart cannot choose the wrong one
 import math
 from typing import Any
 
-from deductive.engine.kernel import rows
 from deductive.engine.kernel.compiling import helper, inline
 
 # A node is an item. Once solved, it has its best way and, from CHILDREN on, that way's nodes.
@@ -19,9 +18,9 @@ TIE = 1e-13
 
 @inline
 def address_of(m: Any, cell: int, lane: int) -> int:
-    """Where an item of the problem at hand is, by its lane's place in the row; or 0 if it is surely zero."""
-    word, offset = m.where[cell], lane * m.batch + m.problem
-    return (word & rows.ADDRESS) + offset if word >> min(32 + (offset >> m.width_log), 63) & 1 else 0
+    """Where an item of the problem at hand is, by its lane's place in the row; or 0 if its row is empty."""
+    row: int = m.where[cell]
+    return row + lane * m.batch + m.problem if row else 0
 
 
 @helper

@@ -168,22 +168,6 @@ def live_bits(_: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def live_vectors(_: Any, lanes: Any) -> Any:
-    """A bit for each machine vector that has a lane that is not zero."""
-    width = lanes.buffer.arithmetic.width
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        live, found = _live(builder, lanes, *arguments), _INT64(0)
-        for number, start in enumerate(range(0, lanes.count, width)):
-            own = builder.shuffle_vector(live, live, ir.VectorType(_INT32, width)([*range(start, start + width)]))
-            any_live = builder.zext(builder.icmp_unsigned("!=", _bits(builder, own), _INT64(0)), _INT64)
-            found = builder.or_(found, builder.shl(any_live, _INT64(number)))
-        return found
-
-    return types.int64(lanes), emit
-
-
-@intrinsic
 def smallest_live(_: Any, least: Any, lanes: Any) -> Any:
     """`least`, lowered by the lanes that are not zero."""
 
@@ -302,11 +286,6 @@ def prefetch(_: Any, buffer: Any, index: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(buffer, types.int64), emit
-
-
-@intrinsic
-def count_bits(_: Any, bits: Any) -> Any:
-    return types.int64(types.int64), lambda c, builder, s, arguments: builder.ctpop(*arguments)
 
 
 @intrinsic

@@ -54,8 +54,8 @@ ARRAYS: dict[str, Any] = {
     "slab_coordinates": np.int32,
     "slab_start": np.int32,  # its first lane
     "slab_lanes": np.int32,
-    # The chart. A row has each lane's problems side by side; see `rows` for the words in `where`.
-    "where": np.int64,
+    # The chart. `where` has each row's address, or 0; a row has each lane's problems side by side.
+    "where": np.int32,
     "values": VALUES,
     "first_level": np.int32,  # by row: the levels between which it is live
     "last_level": np.int32,
@@ -128,7 +128,7 @@ FLOATS = "modulus log_ratio slack magnitude threshold"
 STORE_FIELDS = 9
 
 _SCALARS = dict.fromkeys(INTEGERS.split(), types.int64) | dict.fromkeys(FLOATS.split(), types.float64)
-_CONSTANTS = {"scaled": types.boolean, "zero": types.float64, "width": types.int64, "width_log": types.int64}
+_CONSTANTS = {"scaled": types.boolean, "zero": types.float64, "width": types.int64}
 _DTYPES = {name: kind.dtype if isinstance(kind, Arithmetic) else kind for name, kind in ARRAYS.items()}
 _ITEM_SIZES = {name: np.dtype(dtype).itemsize for name, dtype in _DTYPES.items() if dtype}
 _SLOTS = {name: 2 * k for k, name in enumerate(ARRAYS)}

@@ -26,7 +26,7 @@ from deductive.engine.kernel.lanes import (
     zeros,
 )
 from deductive.engine.kernel.memory import FIRST_ROW, FIRST_SLAB, ROWS, STORE_FIELDS
-from deductive.engine.kernel.rows import ADDRESS, add_row, live_in_row, live_into, row_at, row_size, slabs_of
+from deductive.engine.kernel.rows import add_row, row_at, row_size, slabs_of
 
 # A row competes; or is exempt from that; or belongs to another relation, which not even a mask applies to.
 COMPETES, EXEMPT, FOREIGN = range(3)
@@ -63,17 +63,17 @@ def prune_level(m: Any, number: int, level: int, is_root: bool) -> None:
             m.cell_ranks[at] = -math.inf
         for candidate in range(count):
             row = candidates[candidate]
-            word, where[cells + row] = where[cells + row], 0
+            source, where[cells + row] = where[cells + row], 0
             if m.estimating:
                 ahead = (candidates[min(candidate + 2, count - 1)] - first_row) * ENDS * m.estimate_places
                 prefetch_range(m.estimates, ahead + m.estimate_shift[shifts], size)
                 prefetch_range(m.estimates, ahead + m.estimate_places + m.estimate_shift[shifts + 1], size)
             if ranking and m.row_role[row] == COMPETES:
-                contenders = _rank_row(m, row, row - first_row, word, size, shifts, contenders)
+                contenders = _rank_row(m, row, row - first_row, source, size, shifts, contenders)
                 continue
             for twin in range(2):
-                target = row_at(m, slab, cells + row + twin * m.kept_offset, word & ~ADDRESS)
-                add_row(m, values, target, word & ADDRESS, ones(zeros(values, 1)), size, live_in_row(m, word, size))
+                target = row_at(m, slab, cells + row + twin * m.kept_offset)
+                add_row(values, target, 0, source, ones(zeros(values, 1)), size)
         if ranking:
             _keep_best(m, slab, contenders)
 
@@ -83,7 +83,7 @@ def _apply_mask(m: Any, slab: int, first_row: int, rows: int) -> None:
     """The mask arrives in the twin's place, and is cleared once it has served."""
     values, where, zero, cells = m.values, m.where, zeros(m.values, 1), m.slab_cells[slab]
     for row in range(first_row, first_row + rows):
-        at, mask = where[cells + row] & ADDRESS, where[cells + row + m.kept_offset] & ADDRESS
+        at, mask = where[cells + row], where[cells + row + m.kept_offset]
         where[cells + row + m.kept_offset] = 0
         if at == 0 or m.row_role[row] == FOREIGN:
             continue
@@ -97,9 +97,10 @@ def _apply_mask(m: Any, slab: int, first_row: int, rows: int) -> None:
 
 
 @inline
-def _rank_row(m: Any, row: int, label: int, word: int, size: int, shifts: int, contenders: int) -> int:
+def _rank_row(m: Any, row: int, label: int, at: int, size: int, shifts: int, contenders: int) -> int:
     """Enters in its cell's ranking each item of a row that may yet survive, and lists those items."""
-    values, estimates, zero, at = m.values, m.estimates, zeros(m.values, 1), word & ADDRESS
+    values, estimates, zero = m.values, m.estimates, zeros(m.values, 1)
+    items, sieve, listed = m.cell_items, m.cell_sieve, m.passed
     first = second = 0
     prior = np.float32(0)
     if m.estimating:
@@ -109,22 +110,18 @@ def _rank_row(m: Any, row: int, label: int, word: int, size: int, shifts: int, c
         second = (label * ENDS + 1) * m.estimate_places + m.estimate_shift[shifts + 1]
         prior = m.estimate_prior[label]
     # Vectors sift out the few lanes that deserve a closer look.
-    passed, lane, vectors = 0, 0, word >> 32
-    while vectors and lane < size:
+    passed = 0
+    for lane in range(0, size, m.width):
         keep_rolled()
-        skipped = lowest_bit(vectors)
-        lane, vectors = lane + skipped * m.width, vectors >> skipped + 1
-        if lane >= size:
-            break
         value = load(values, at + lane, zero)
         merit = rough_log(value) if m.scaled else as_plain(value)
         merit += load(estimates, first + lane, merit) + load(estimates, second + lane, merit) + spread(prior, merit)
-        store(m.cell_items, lane, tally(load(m.cell_items, lane, merit), value))
-        bits = at_least_bits(merit, load(m.cell_sieve, lane, merit)) & live_bits(value)
-        m.passed[passed] = lane << 16 | bits
-        passed, lane = passed + (bits != 0), lane + m.width
+        store(items, lane, tally(load(items, lane, merit), value))
+        bits = at_least_bits(merit, load(sieve, lane, merit)) & live_bits(value)
+        listed[passed] = lane << 16 | bits
+        passed += bits != 0
     for number in range(passed):
-        start, bits = m.passed[number] >> 16, m.passed[number] & 0xFFFF
+        start, bits = listed[number] >> 16, listed[number] & 0xFFFF
         while bits:
             lane, bits = start + lowest_bit(bits), bits & bits - 1
             exact = math.log(np.float64(values[at + lane])) if m.scaled else np.float64(values[at + lane])
@@ -169,5 +166,5 @@ def _keep_best(m: Any, slab: int, contenders: int) -> None:
             m.pruned[lane % m.batch] -= 1
             for twin in range(2):
                 cell = m.slab_cells[slab] + row + twin * m.kept_offset
-                target = row_at(m, slab, cell, live_into(m, 1, lane & -m.width))
+                target = row_at(m, slab, cell)
                 m.values[target + lane] = m.values[m.contenders[own + 2]]
