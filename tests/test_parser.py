@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
@@ -93,6 +94,19 @@ def test_a_count_whose_empty_parts_are_past_float64():
 def test_no_underflow_or_overflow(weight, semiring):
     text = f"{weight} S a S;1 S b"
     assert value(text, "a " * 300 + "b", semiring, raw_weights=True) == same(300 * math.log(weight))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_sums_of_weights_of_any_size_equal_the_interpreters(seed):
+    rng = random.Random(seed)
+    size = rng.choice([20, 60, 150, 300])
+    rules = ["S A B", "S B A", "A A B", "A B B", "B B A", "A a", "B a", "B b", "S C", "C A", "C C B"]
+    rules = grammar(";".join(f"1e{rng.randint(-size, size // 2)} {rule}" for rule in rules), raw_weights=True)
+    tokens = rng.choices("ab", k=9)
+    dense, reference = (
+        Parser(rules, semiring="inside", backend=backend).chart(tokens).items.items() for backend in BACKENDS
+    )
+    assert dense == {item: same(value) for item, value in reference.items()}
 
 
 def test_the_weakest_label_of_a_cell_may_be_the_only_useful_one():

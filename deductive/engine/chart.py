@@ -1,19 +1,17 @@
 """What a run found."""
 
-from collections.abc import Callable, Mapping
-from functools import cache, cached_property, partial
+from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 from deductive.engine.backend import Backend, Columns, Outcome
 from deductive.engine.interpreter import Solution, Way
-from deductive.engine.matching import Database, Matcher
 from deductive.engine.problem import Problem, as_item
-from deductive.engine.proofs import Derivation, Proof
+from deductive.engine.proofs import Derivation, Proof, Prover
 from deductive.errors import OptionError
 from deductive.logic.rules import Atom, Item, Relation
 from deductive.logic.system import Program
 from deductive.semirings import Semiring
-from deductive.semirings.equations import product
 from deductive.strategies import CellFilter
 
 
@@ -56,7 +54,7 @@ class Chart:
     def __getitem__(self, item: Atom | Item) -> Any:
         """The value of an item, as in `chart[span["NP", 0, 2]]`, or of an input's fact."""
         item = as_item(item)
-        values = self._facts(item.relation) if item.relation.is_input else self._solution.values
+        values = self._prover.facts(item.relation) if item.relation.is_input else self._solution.values
         return values.get(item, self.semiring.zero)
 
     def items(self, relation: Relation | None = None) -> dict[Item, Any]:
@@ -80,39 +78,15 @@ class Chart:
         if item is None and not self.proved:
             return None
         ways = self.derivation.ways if self.derivation and item is None else self.best_ways
-        return self._proof(root, ways) if root in ways else None
+        return Proof(root, ways, self._prover) if root in ways else None
 
     def _need_selective(self) -> None:
         if not self.semiring.selective:
             raise OptionError(f"the {self.semiring.name} semiring has no best proof: use viterbi")
 
-    def _proof(self, root: Item, ways: Mapping[Item, Way]) -> Proof:
-        rules, semiring = self._program.rules, self.semiring
-        matchers = [Matcher(rule, self._problem.sizes) for rule in rules]
-        database = Database(self._facts)
-
-        def weight(premises: tuple[Item, ...]) -> Any:
-            return product((self._facts(p.relation)[p] for p in premises if p.relation.is_input), semiring)
-
-        def expand(item: Item) -> tuple[Proof, ...]:
-            """The kernel knows the items; the best facts to go with them are found by matching the rule."""
-            number, known = ways[item]
-            premises = rules[number].premises
-            slots = [slot for slot, premise in enumerate(premises) if not premise.relation.is_input]
-            given = dict(zip([*slots, len(premises)], [*known, item], strict=True))
-            best, *others = (found for _, found in matchers[number].matches(given, database))
-            for other in others:
-                best = best if semiring.plus(weight(best), weight(other)) == weight(best) else other
-            return tuple(map(wrap, best))
-
-        def wrap(item: Item) -> Proof:
-            return Proof(item, None if item.relation.is_input else rules[ways[item].rule], expand)
-
-        return wrap(root)
-
     @cached_property
-    def _facts(self) -> Callable[[Relation], dict[Item, Any]]:
-        return cache(partial(self._problem.weighted, semiring=self.semiring))
+    def _prover(self) -> Prover:
+        return Prover(self._program, self._problem, self.semiring)
 
     def __repr__(self) -> str:
         return f"<Chart of {self._program.name}: {self.semiring.name} {self.value!r}>"

@@ -54,7 +54,7 @@ class Matcher:
 
     def matches(self, given: Mapping[int, Item], database: Database) -> Iterator[tuple[Item, tuple[Item, ...]]]:
         """Each conclusion and its premises, with the given items in their slots. The head's is the last."""
-        binding = self._bind(given)
+        binding = self.bind(given)
         if binding is None:
             return
         premises = self._rule.premises
@@ -67,7 +67,7 @@ class Matcher:
         ):
             yield self._rule.head.ground(binding), tuple(given[slot] for slot in range(len(premises)))
 
-    def _bind(self, given: Mapping[int, Item]) -> Binding | None:
+    def bind(self, given: Mapping[int, Item]) -> Binding | None:
         """The variables that these items determine, or None if they disagree."""
         binding: Binding = {}
         sums: Sequence[tuple[Linear, int]] = self._equations

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from functools import cached_property
+from collections.abc import Hashable, Iterator, Mapping
+from functools import cache, cached_property, partial, reduce
 from typing import Any
 
-from attrs import field, frozen
+from attrs import frozen
 
 from deductive.engine.interpreter import Way
+from deductive.engine.matching import Database, Matcher
+from deductive.engine.problem import Problem
 from deductive.errors import LimitError
 from deductive.logic.rules import Item, Relation, Rule
+from deductive.logic.system import Program
+from deductive.semirings import Semiring
+from deductive.semirings.equations import product
 
 # Empty rules can make a proof exponentially larger than its chart.
 MOST_PROOF_STEPS = 5_000_000
@@ -55,18 +60,49 @@ class ChosenWays(Derivation):
         return self._ways
 
 
+class Prover:
+    """Makes proofs from best ways. Those name only items; the facts to go with them are found by matching."""
+
+    def __init__(self, program: Program, problem: Problem, semiring: Semiring[Any]) -> None:
+        self.rules, self._semiring = program.rules, semiring
+        self.facts = cache(partial(problem.weighted, semiring=semiring))
+        self._matchers = [Matcher(rule, problem.sizes) for rule in program.rules]
+        self._database = Database(self.facts)
+
+    def premises(self, item: Item, way: Way) -> tuple[Item, ...]:
+        written, matcher = self.rules[way.rule].premises, self._matchers[way.rule]
+        slots = [slot for slot, premise in enumerate(written) if not premise.relation.is_input]
+        given = dict(zip([*slots, len(written)], [*way.premises, item], strict=True))
+        binding = matcher.bind(given)
+        if binding is not None and all(name in binding for premise in written for name in premise.names):
+            return tuple(premise.ground(binding) for premise in written)
+        return reduce(self._better, (premises for _, premises in matcher.matches(given, self._database)))
+
+    def _better(self, first: tuple[Item, ...], second: tuple[Item, ...]) -> tuple[Item, ...]:
+        a, b = (
+            product((self.facts(p.relation)[p] for p in premises if p.relation.is_input), self._semiring)
+            for premises in (first, second)
+        )
+        return first if self._semiring.plus(a, b) == a else second
+
+
 @frozen(eq=False, repr=False)
 class Proof:
     """An item with the rule that proves it. A fact of an input is a proof with no rule."""
 
     item: Item
-    rule: Rule | None
-    _expand: Callable[[Item], tuple[Proof, ...]] = field(alias="expand")
+    _ways: Mapping[Item, Way]
+    _prover: Prover
+
+    @property
+    def rule(self) -> Rule | None:
+        return None if self.item.relation.is_input else self._prover.rules[self._ways[self.item].rule]
 
     @property
     def premises(self) -> tuple[Proof, ...]:
         """The proofs of the rule's premises, in the order in which they are written."""
-        return self._expand(self.item) if self.rule else ()
+        items = self._prover.premises(self.item, self._ways[self.item]) if self.rule else ()
+        return tuple(Proof(item, self._ways, self._prover) for item in items)
 
     def walk(self) -> Iterator[tuple[int, Proof]]:
         """This proof and all within it, each with its depth, conclusions first."""
@@ -78,7 +114,8 @@ class Proof:
 
     def uses(self, relation: Relation) -> list[tuple[Any, ...]]:
         """The fields of each item or fact of this relation in the proof."""
-        return [proof.item.fields for _, proof in self.walk() if proof.item.relation is relation]
+        items = (p.item for _, p in self.walk()) if relation.is_input else ChosenWays(self.item, self._ways).items
+        return [item.fields for item in items if item.relation is relation]
 
     def __str__(self) -> str:
         return "\n".join(f"{'  ' * depth}{proof.item}" for depth, proof in self.walk())

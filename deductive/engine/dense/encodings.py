@@ -12,8 +12,14 @@ from deductive.engine.facts import Floats, Integers
 from deductive.engine.kernel.arithmetic import COUNTS, LOG_SUM, MAX32, RESIDUES, SCALED_SUM, Arithmetic
 
 LOG_2 = math.log(2)
-# Facts further below the largest than this many binary digits are past the range of scaled sums anyway.
-DEEPEST_FACT = -1000
+# Scaled weights are clipped to this, and facts to as far below the largest.
+LARGEST_LOG = 700
+
+
+def lowest_exponent(weights: Floats) -> int:
+    """A bound on scaled weights. If one was clipped, it is so low that a kernel which uses it gives up."""
+    low, high = math.log(weights.min(initial=1)), math.log(weights.max(initial=1))
+    return math.floor(low / LOG_2) if max(-low, high) < LARGEST_LOG - 2 else -(1 << 20)
 
 
 @frozen
@@ -41,14 +47,13 @@ class Scaled(Encoding):
     arithmetic: Arithmetic = SCALED_SUM
 
     def weights(self, values: Sequence[Any]) -> Floats:
-        # A weight past these bounds is past the kernel's too, which then says so.
-        return np.exp(np.clip(super().weights(values), -700, 700))
+        return np.exp(np.clip(super().weights(values), -LARGEST_LOG, LARGEST_LOG))
 
     def facts(self, log_weights: Floats) -> tuple[Floats, int]:
         own = np.floor(log_weights / LOG_2)
         top = own.max() if len(own) else 0
         fraction = np.exp(np.clip(log_weights - own * LOG_2, -1, 1))
-        return np.ldexp(fraction, np.maximum(own - top, DEEPEST_FACT).astype(np.int32)), int(top)
+        return np.ldexp(fraction, np.maximum(own - top, -LARGEST_LOG // LOG_2).astype(np.int32)), int(top)
 
     def decode(self, stored: NDArray[Any], exponents: Integers) -> list[Any]:
         fraction, own = np.frexp(stored)

@@ -14,7 +14,7 @@ import numpy as np
 from attrs import evolve, frozen
 
 from deductive.engine.dense.arenas import ARENAS
-from deductive.engine.dense.encodings import Encoding
+from deductive.engine.dense.encodings import Encoding, lowest_exponent
 from deductive.engine.dense.geometry import Places
 from deductive.engine.dense.joins import ranges
 from deductive.engine.dense.model import Model
@@ -162,7 +162,7 @@ class Run:
             if scaled and len(logs):
                 levels = geometry.slab_levels[places.slab]
                 exponents[levels] = highs[levels] = exponent
-                lows[levels] = exponent + math.frexp(values.min())[1] - 1
+                lows[levels] = exponent + lowest_exponent(values)
         self.memory.set(first_mask=sum(len(part[0]) for part in parts))
         for problem, mask in enumerate(self.batch.masks or ()):
             ones = np.full(len(mask.row), self.encoding.arithmetic.one)

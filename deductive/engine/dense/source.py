@@ -206,7 +206,7 @@ class _Writer:
     def _foresee(self, number: int) -> None:
         function = self._step_function("foresee", number, LEVEL)
         with function as (nest, head, operands), self._heads(nest), self._loops(nest.inner):
-            totals = ", ".join(_total(bound, operands) for bound in ("exponent", "high", "low"))
+            totals = ", ".join(_total(bound, operands) for bound in ("high", "low"))
             self._write(f"foresee(m, {head.level_index}, {number}, {totals})")
 
     def _ways(self, number: int) -> None:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from deductive.engine.dense.encodings import Encoding, Residues
+from deductive.engine.dense.encodings import Encoding, Residues, lowest_exponent
 from deductive.engine.dense.joins import Index
 from deductive.engine.dense.tables import Entries, Tables
-from deductive.engine.facts import Floats, Integers
+from deductive.engine.facts import Integers
 from deductive.engine.kernel.memory import Memory
 from deductive.engine.planning.plan import Store
 from deductive.errors import DivergenceError
@@ -20,10 +20,6 @@ from deductive.semirings.equations import closure, divergence
 
 def _offsets(sizes: Sequence[int] | Integers) -> Integers:
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
-
-
-def _lowest_exponent(weights: Floats) -> int:
-    return min(0, int(np.frexp(weights.min())[1]) - 1) if len(weights) else 0
 
 
 class WeightedTables:
@@ -84,7 +80,7 @@ class WeightedTables:
         memory.set(update_weight=np.concatenate(updates))
         if encoding.arithmetic.scaled:
             by_step = np.split(weights, self.step_starts[1:-1])
-            memory.set(step_lowest=[*map(_lowest_exponent, by_step)], update_lowest=[*map(_lowest_exponent, updates)])
+            memory.set(step_lowest=[*map(lowest_exponent, by_step)], update_lowest=[*map(lowest_exponent, updates)])
         if isinstance(encoding, Residues):
             memory.set(modulus=encoding.modulus)
         return memory

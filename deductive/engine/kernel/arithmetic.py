@@ -77,9 +77,14 @@ def _multiply(builder: Any, a: Any, b: Any, _: Any) -> Any:
 
 def _log_add(builder: Any, a: Any, b: Any, _: Any) -> Any:
     high, low = larger(builder, a, b), smaller(builder, a, b)
-    total = builder.fadd(constant(a, 1), _call(builder, "exp", builder.fsub(low, high)))
     both_live = builder.fcmp_ordered(">", low, constant(a, -math.inf))
-    return builder.select(both_live, builder.fadd(high, _call(builder, "log", total)), high)
+    bits, result = builder.bitcast(both_live, ir.IntType(a.type.count)), cgutils.alloca_once_value(builder, high)
+    # Each lane calls the C library twice, and most vectors have nothing to add.
+    with builder.if_then(builder.icmp_unsigned("!=", bits, bits.type(0))):
+        gap = builder.select(both_live, builder.fsub(low, high), constant(a, 0))
+        more = _call(builder, "log", builder.fadd(constant(a, 1), _call(builder, "exp", gap)))
+        builder.store(builder.select(both_live, builder.fadd(high, more), high), result)
+    return builder.load(result)
 
 
 def _multiply_counts(builder: Any, a: Any, b: Any, _: Any) -> Any:

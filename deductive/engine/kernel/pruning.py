@@ -32,6 +32,7 @@ from deductive.engine.kernel.rows import add_row, row_at, row_size, slabs_of
 COMPETES, EXEMPT, FOREIGN = range(3)
 # A contender is its row, its lane and its value's address.
 CONTENDER_FIELDS = 3
+AHEAD = 3
 # Covers the errors of float32 and of the rough logarithm.
 SIEVE_MARGIN = 2e-6
 # A merit that is just a beam's ratio below the best stays, whichever way it was rounded.
@@ -64,10 +65,13 @@ def prune_level(m: Any, number: int, level: int, is_root: bool) -> None:
         for candidate in range(count):
             row = candidates[candidate]
             source, where[cells + row] = where[cells + row], 0
+            # Rows were made in another order than this, and are too many to be cached.
+            ahead = candidates[min(candidate + AHEAD, count - 1)]
+            prefetch_range(values, where[cells + ahead], size)
             if m.estimating:
-                ahead = (candidates[min(candidate + 2, count - 1)] - first_row) * ENDS * m.estimate_places
-                prefetch_range(m.estimates, ahead + m.estimate_shift[shifts], size)
-                prefetch_range(m.estimates, ahead + m.estimate_places + m.estimate_shift[shifts + 1], size)
+                fits = (ahead - first_row) * ENDS * m.estimate_places
+                prefetch_range(m.estimates, fits + m.estimate_shift[shifts], size)
+                prefetch_range(m.estimates, fits + m.estimate_places + m.estimate_shift[shifts + 1], size)
             if ranking and m.row_role[row] == COMPETES:
                 contenders = _rank_row(m, row, row - first_row, source, size, shifts, contenders)
                 continue

@@ -4,6 +4,7 @@ Each level of a store has a power of two of its own. Scaling by it is exact, so 
 on the rest of its batch. Bounds on each level's true values show whether any product could have been lost.
 """
 
+import math
 from typing import Any
 
 from deductive.engine.kernel.compiling import helper, inline
@@ -22,19 +23,20 @@ from deductive.engine.kernel.memory import LEVEL_ORIGIN, STORE_FIELDS
 
 # The exponent of a level that has no items.
 EMPTY = -(1 << 50)
-# float64 reaches 2^-1022; the rest of that is room for a stored value above one.
-LEAST_EXPONENT = -800
-MOST_EXPONENT = 100
+# float64's exponents reach a little further than this, either way.
+RANGE = 1000
+# A level's largest value is aimed this far above one, so that the upper half of the range is used too.
+LIFT = 500
+# So far in all may the largest values of a way's operands lie below one, before a partial product could overflow.
+SAG = 400
 
 
 @inline
-def foresee(m: Any, head: int, step: int, exponent: int, high: int, low: int) -> None:
-    """Notes one way into a level, given the sums of its operands' exponents and bounds."""
+def foresee(m: Any, head: int, step: int, high: int, low: int) -> None:
+    """Notes one way into a level, given the sums of its operands' bounds."""
     if high > EMPTY // 2:
-        m.level_exponent[head] = max(m.level_exponent[head], high)
+        m.level_exponent[head] = max(m.level_exponent[head], high - LIFT // max(1, m.arity - 1))
         m.level_low[head] = min(m.level_low[head], low + m.step_lowest[step])
-        if low - exponent < LEAST_EXPONENT:
-            m.unreliable = 1
 
 
 @inline
@@ -48,19 +50,20 @@ def measure_level(m: Any, number: int, level: int, start: int) -> None:
     """Finds the bounds of the level whose rows were made from address `start` on."""
     values, own = m.values, m.stores[number * STORE_FIELDS + LEVEL_ORIGIN] + level
     most = zeros(values, 1)
-    least = spread(1e300, most)
+    least = spread(math.inf, most)
     for at in range(start, m.top, size_of(most)):
         most, least = larger(load(values, at, most), most), smallest_live(least, load(values, at, most))
     store(values, m.product_at, most)
     store(values, m.product_at + size_of(most), least)
-    high, low = 0.0, 1e300
+    high, low = 0.0, math.inf
     for lane in range(size_of(most)):
         high = max(high, values[m.product_at + lane])
         low = min(low, values[m.product_at + size_of(most) + lane])
     exponent = m.level_exponent[own]
-    if m.level_low[own] - exponent < LEAST_EXPONENT:
+    if m.level_low[own] - exponent < -RANGE:
         m.unreliable = 1
     if high > 0:
-        m.level_high[own], m.level_low[own] = exponent + exponent_of(high), exponent + exponent_of(low)
-        if exponent_of(high) > MOST_EXPONENT or exponent_of(low) + m.update_lowest[number] < LEAST_EXPONENT:
+        # Counting a stored value above one as one makes the bound hold for partial products too.
+        m.level_high[own], m.level_low[own] = exponent + exponent_of(high), exponent + min(0, exponent_of(low))
+        if not -SAG // m.arity <= exponent_of(high) <= RANGE or exponent_of(low) + m.update_lowest[number] < -RANGE:
             m.unreliable = 1
