@@ -7,7 +7,8 @@ from deductive.errors import DeductiveError
 
 if TYPE_CHECKING:
     from deductive.engine.chart import Chart
-    from deductive.engine.facts import Facts, LogWeights
+    from deductive.engine.facts import Facts
+    from deductive.engine.input_forms import LogWeights
     from deductive.engine.proofs import Proof
     from deductive.engine.solver import Solver
     from deductive.grammar import Grammar
@@ -39,7 +40,8 @@ __all__ = [
 # Names are imported on first use, so that `--help` does not wait for NumPy and numba.
 _HOMES = {
     "engine.chart": "Chart",
-    "engine.facts": "Facts LogWeights",
+    "engine.facts": "Facts",
+    "engine.input_forms": "LogWeights",
     "engine.proofs": "Proof",
     "engine.solver": "Solver",
     "grammar": "Grammar",

@@ -1,1 +1,1 @@
-"""Drawings for the terminal."""
+"""Values, charts and trees, as text and for the terminal."""

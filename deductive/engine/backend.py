@@ -38,7 +38,7 @@ class Columns(NamedTuple):
 class Backend(ABC):
     name: str
 
-    def batch_size(self, problem: Problem, pruning: bool) -> int:
+    def batch_size(self, problem: Problem) -> int:
         """How many problems of this one's size are best solved together."""
         return 1
 

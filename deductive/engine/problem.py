@@ -8,7 +8,9 @@ from typing import Any
 from attrs import frozen
 from numpy.typing import NDArray
 
-from deductive.engine.facts import Facts, Tokens, Vocabulary, fields_of, read_input, read_table
+from deductive.engine.facts import Facts, Tokens
+from deductive.engine.input_forms import read_input, read_table
+from deductive.engine.vocabulary import Vocabulary, decoded
 from deductive.errors import InputError
 from deductive.logic.rules import Atom, Item, Relation
 from deductive.logic.system import Program
@@ -37,7 +39,7 @@ class Problem:
         facts = self.facts[relation]
         lift = semiring.lift_log if facts.logarithmic else semiring.lift
         found: dict[Item, Any] = {}
-        rows = fields_of(relation, facts.columns, self.vocabularies)
+        rows = decoded(relation.sorts, facts.columns, self.vocabularies)
         for fields, weight in zip(rows, facts.weights.tolist(), strict=True):
             item, value = Item(relation, fields), lift(weight)
             if value != semiring.zero:

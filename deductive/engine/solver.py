@@ -68,9 +68,10 @@ class Solver:
                 reason = str(error)
             if wanted is None and not self.strategy.prunes:
                 warnings.warn(f"{program.name} is interpreted, which is slow: {reason}", DeductiveWarning, 3)
-        if wanted == "dense" or self.strategy.prunes:
-            needs = "pruning needs the dense back end" if self.strategy.prunes else "the dense back end cannot run"
-            raise OptionError(f"{needs}, as {reason}" if wanted == "dense" else f"{needs}, but {reason}")
+        if wanted == "dense":
+            raise OptionError(f"the dense back end cannot run {program.name}: {reason}")
+        if self.strategy.prunes:
+            raise OptionError(f"pruning needs the dense back end, but {reason}")
         return Interpreter(program, self.semiring)
 
     @property
@@ -132,7 +133,7 @@ class Solver:
         batches = []
         for numbers in by_size.values():
             try:
-                most = self._backend.batch_size(problems[numbers[0]], self.strategy.prunes)
+                most = self._backend.batch_size(problems[numbers[0]])
             except LimitError:
                 most = 1
             count = -(-len(numbers) // most)

@@ -47,7 +47,7 @@ class Dense(Backend):
     def _shared_guide(self) -> Model:
         return Model(self._plan, self._fixed, VITERBI)
 
-    def batch_size(self, problem: Problem, pruning: bool) -> int:
+    def batch_size(self, problem: Problem) -> int:
         if self._shared is None:
             return 1
         geometry = self._shared.geometry(problem.sizes)

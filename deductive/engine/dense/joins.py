@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 from attrs import frozen
 
-from deductive.engine.facts import Floats, Integers, Vocabularies
+from deductive.engine.facts import Floats, Integers
+from deductive.engine.vocabulary import Vocabularies
 from deductive.errors import LimitError
 from deductive.logic.rules import Atom
 from deductive.logic.terms import Argument, Constant, Sort

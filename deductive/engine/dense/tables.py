@@ -10,10 +10,11 @@ import numpy as np
 from attrs import frozen
 
 from deductive.engine.dense.joins import MISSING, Index, Table, join_all, matching
-from deductive.engine.facts import Floats, Integers, decoded
+from deductive.engine.facts import Floats, Integers
 from deductive.engine.planning.plan import Plan
 from deductive.engine.planning.steps import Axiom, Step
 from deductive.engine.problem import Problem
+from deductive.engine.vocabulary import decoded
 from deductive.logic.rules import Atom, Item, Relation
 from deductive.logic.terms import COMPARISONS
 

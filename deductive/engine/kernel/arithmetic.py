@@ -33,10 +33,6 @@ class Arithmetic:
         """Lanes in one vector."""
         return VECTOR_BYTES // np.dtype(self.dtype).itemsize
 
-    @property
-    def width_log(self) -> int:
-        return self.width.bit_length() - 1
-
 
 def constant(like: Any, value: float) -> Any:
     return ir.Constant(like.type, [value] * like.type.count)

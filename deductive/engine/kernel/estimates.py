@@ -8,7 +8,9 @@ from typing import Any
 
 from deductive.engine.kernel.arithmetic import PLAIN32
 from deductive.engine.kernel.compiling import helper, inline, keep_rolled
-from deductive.engine.kernel.lanes import load, ones, prefetch, rough_log, spread, store, transpose, zeros
+from deductive.engine.kernel.lanes import load, ones, spread, store, zeros
+from deductive.engine.kernel.merit_lanes import rough_log, transpose
+from deductive.engine.kernel.scalars import prefetch
 
 WIDTH = PLAIN32.width
 TILE = 4 * WIDTH

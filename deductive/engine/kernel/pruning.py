@@ -11,22 +11,11 @@ import numpy as np
 
 from deductive.engine.kernel.compiling import helper, inline, keep_rolled
 from deductive.engine.kernel.estimates import ENDS, TILE, estimate_tile, prefetch_range
-from deductive.engine.kernel.lanes import (
-    as_plain,
-    at_least_bits,
-    chosen_lanes,
-    live_bits,
-    load,
-    lowest_bit,
-    ones,
-    rough_log,
-    spread,
-    store,
-    tally,
-    zeros,
-)
+from deductive.engine.kernel.lanes import chosen_lanes, live_bits, load, ones, spread, store, zeros
 from deductive.engine.kernel.memory import FIRST_ROW, FIRST_SLAB, ROWS, STORE_FIELDS
+from deductive.engine.kernel.merit_lanes import as_plain, at_least_bits, rough_log, tally
 from deductive.engine.kernel.rows import add_row, row_at, row_size, slabs_of
+from deductive.engine.kernel.scalars import lowest_bit
 
 # A row competes; or is exempt from that; or belongs to another relation, which not even a mask applies to.
 COMPETES, EXEMPT, FOREIGN = range(3)

@@ -3,16 +3,7 @@
 from typing import Any
 
 from deductive.engine.kernel.compiling import helper, inline, keep_rolled
-from deductive.engine.kernel.lanes import (
-    first_lanes,
-    live_bits,
-    load,
-    ones,
-    size_of,
-    spread,
-    store,
-    zeros,
-)
+from deductive.engine.kernel.lanes import first_lanes, live_bits, load, ones, size_of, spread, store, zeros
 from deductive.engine.kernel.memory import (
     FIRST_ROW,
     FIRST_SLAB,

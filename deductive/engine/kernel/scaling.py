@@ -8,18 +8,9 @@ import math
 from typing import Any
 
 from deductive.engine.kernel.compiling import helper, inline
-from deductive.engine.kernel.lanes import (
-    exponent_of,
-    larger,
-    load,
-    power_of_two,
-    size_of,
-    smallest_live,
-    spread,
-    store,
-    zeros,
-)
+from deductive.engine.kernel.lanes import larger, load, size_of, smallest_live, spread, store, zeros
 from deductive.engine.kernel.memory import LEVEL_ORIGIN, STORE_FIELDS
+from deductive.engine.kernel.scalars import exponent_of, power_of_two
 
 # The exponent of a level that has no items.
 EMPTY = -(1 << 50)

@@ -1,0 +1,153 @@
+"""Reads the forms in which users give an input: dicts, sets, arrays and token lists."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import cache, lru_cache
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from attrs import frozen
+from numpy.typing import NDArray
+
+from deductive.engine.facts import Facts, Tokens
+from deductive.engine.vocabulary import Vocabularies
+from deductive.errors import InputError
+from deductive.logic.rules import Relation
+from deductive.logic.terms import Positions, Sort
+
+
+@frozen
+class LogWeights:
+    """Marks a dict or an array as holding natural logarithms of weights, such as a model's scores."""
+
+    weights: object
+
+
+def read_input(
+    relation: Relation, given: object, vocabularies: Vocabularies, numeric: bool
+) -> tuple[Facts | Tokens, dict[Sort, int]]:
+    """The facts of nonzero weight, and the largest position of each sort that the input mentions.
+
+    If `numeric`, weights must be finite numbers of at least zero; otherwise they are the semiring's affair.
+    """
+    if isinstance(given, int) and given >= 0 and len(relation.sorts) == len(relation.position_fields) == 1:
+        return _one_position(given), {relation.sorts[0]: given}
+    if isinstance(given, (list, tuple, str)) and _takes_tokens(relation):
+        try:
+            ids = vocabularies[relation.sorts[0]].ids(given)
+            return Tokens(ids, len(relation.sorts)), {relation.sorts[1]: len(given)}
+        except TypeError:  # a token with alternatives is a dict, which cannot be looked up
+            pass
+    logarithmic = isinstance(given, LogWeights)
+    given = given.weights if isinstance(given, LogWeights) else given
+    sizes: dict[Sort, int] = {}
+    if isinstance(given, Facts):
+        facts = _checked_columns(relation, given, vocabularies)
+    elif isinstance(given, np.ndarray):
+        facts = _from_array(relation, given, vocabularies, logarithmic)
+        for field in relation.position_fields:
+            sizes[relation.sorts[field]] = max(given.shape[field] - 1, sizes.get(relation.sorts[field], 0))
+    elif isinstance(given, (list, tuple, str)) and _takes_tokens(relation):
+        sizes[relation.sorts[1]] = len(given)
+        facts = _from_mapping(relation, _alternatives(given, len(relation.sorts)), vocabularies, logarithmic)
+    elif isinstance(given, Mapping):
+        facts = _from_mapping(relation, given, vocabularies, logarithmic)
+    else:
+        rows = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        facts = _from_mapping(relation, dict.fromkeys(map(_as_key, rows), 1), vocabularies, False)
+    for field in relation.position_fields if len(facts.columns) else ():
+        sort, positions = relation.sorts[field], facts.columns[:, field]
+        if positions.min() < 0:
+            raise InputError(f"the input {relation} has the position {positions.min()}: positions start at 0")
+        sizes[sort] = max(int(positions.max()), sizes.get(sort, 0))
+    return _nonzero(relation, facts, numeric), sizes
+
+
+@lru_cache(maxsize=1024)
+def _one_position(position: int) -> Facts:
+    return Facts(np.array([[position]]), np.ones(1, np.int64))
+
+
+@cache
+def _takes_tokens(relation: Relation) -> bool:
+    return relation.label_fields == (0,) and len(relation.sorts) in (2, 3) and len(set(relation.sorts)) == 2
+
+
+def _alternatives(tokens: Sequence[Any], arity: int) -> dict[tuple[Any, ...], Any]:
+    if wrong := [token for token in tokens if not isinstance(token, Hashable | Mapping)]:
+        raise InputError(f"the token {wrong[0]!r} is neither a hashable label nor a dict of alternatives")
+    return {
+        (label, start, start + 1)[:arity]: weight
+        for start, token in enumerate(tokens)
+        for label, weight in (token.items() if isinstance(token, Mapping) else [(token, 1)])
+    }
+
+
+def _as_key(row: object) -> Any:
+    return tuple(row) if isinstance(row, list) else row
+
+
+def _from_mapping(relation: Relation, given: Mapping[Any, Any], vocabularies: Vocabularies, logarithmic: bool) -> Facts:
+    arity = len(relation.sorts)
+    rows = [key if isinstance(key, tuple) and (arity != 1 or len(key) == 1) else (key,) for key in given]
+    columns = np.empty((len(rows), arity), np.int64)
+    if wrong := [row for row in rows if len(row) != arity]:
+        raise InputError(f"the fact {wrong[0]!r} does not fit the input {relation}: it needs {arity} fields")
+    for field, sort in enumerate(relation.sorts):
+        values = [row[field] for row in rows]
+        if isinstance(sort, Positions) and (wrong := [v for v in values if not isinstance(v, Integral)]):
+            raise InputError(f"the input {relation} has {wrong[0]!r} as a position, which is no integer")
+        columns[:, field] = values if isinstance(sort, Positions) else vocabularies[sort].ids(values)
+    return Facts(columns, np.fromiter(given.values(), object, len(rows)), logarithmic)
+
+
+def _from_array(relation: Relation, given: NDArray[Any], vocabularies: Vocabularies, logarithmic: bool) -> Facts:
+    if given.ndim != len(relation.sorts):
+        raise InputError(f"the input {relation} needs an array of {len(relation.sorts)} axes, not {given.ndim}")
+    columns = np.indices(given.shape, np.int64).reshape(given.ndim, given.size).T
+    for field in relation.label_fields:
+        vocabulary, length = vocabularies[relation.sorts[field]], given.shape[field]
+        if not vocabulary.listed:
+            columns[:, field] = np.array(vocabulary.ids(range(length)), np.int64)[columns[:, field]]
+        elif length != vocabulary.listed:
+            raise InputError(f"axis {field} of {relation} has {length} entries for {vocabulary.listed} labels")
+    return Facts(columns, given.ravel(), logarithmic)
+
+
+def read_table(relation: Relation, given: object, vocabularies: Vocabularies) -> NDArray[Any] | None:
+    """An array of plain weights as it stands, if its axes are the labels that the solver was given."""
+    shape = tuple(vocabularies[sort].listed for sort in relation.sorts)
+    if not isinstance(given, np.ndarray) or given.dtype.kind != "f" or given.shape != shape or not given.size:
+        return None
+    return given if given.min() >= 0 and given.max() < np.inf else None
+
+
+def _checked_columns(relation: Relation, facts: Facts, vocabularies: Vocabularies) -> Facts:
+    if facts.columns.shape != (len(facts.weights), len(relation.sorts)) or facts.columns.dtype.kind != "i":
+        raise InputError(f"the input {relation} needs a row of {len(relation.sorts)} integers for each weight")
+    for field in relation.label_fields if len(facts.columns) else ():
+        ids = facts.columns[:, field]
+        if ids.min() < 0 or ids.max() >= vocabularies[relation.sorts[field]].listed:
+            raise InputError(f"column {field} of {relation} has an index beyond the solver's `labels`")
+    return Facts(facts.columns.astype(np.int64, copy=False), facts.weights, facts.logarithmic)
+
+
+def _nonzero(relation: Relation, facts: Facts, numeric: bool) -> Facts:
+    if not numeric and not facts.logarithmic:
+        return facts
+    try:
+        weights = facts.weights.astype(np.float64, copy=False)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"the input {relation} has a weight that is no number: {error}") from None
+    zero = -np.inf if facts.logarithmic else 0
+    if not (valid := (weights >= zero) & (weights < np.inf)).all():
+        raise InputError(
+            f"the input {relation} has the weight {weights[~valid][0]}: weights are finite and at least 0; "
+            "give scores and negated costs as LogWeights(…)"
+        )
+    keep = weights > zero
+    if keep.all():
+        return Facts(facts.columns, weights, facts.logarithmic)
+    return Facts(facts.columns[keep], weights[keep], facts.logarithmic)

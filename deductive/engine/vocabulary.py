@@ -1,0 +1,61 @@
+"""Labels as integers."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+from deductive.engine.facts import Integers
+from deductive.logic.terms import Labels, Sort
+
+
+class Vocabulary:
+    """Numbers the labels of one sort. One made on top of another leaves that one as it is."""
+
+    __slots__ = ("_base_ids", "_base_labels", "_ids", "_labels", "listed")
+
+    def __init__(self, listed: Sequence[Hashable], base: Vocabulary | None = None) -> None:
+        self._labels = list(listed)
+        self._ids = dict(zip(listed, range(len(listed)), strict=True)) if listed else {}
+        self.listed: int
+        self._base_labels: list[Hashable]
+        self._base_ids: dict[Hashable, int]
+        self.listed, self._base_labels, self._base_ids = (
+            (len(listed), [], {}) if base is None else (base.listed, base._labels, base._ids)
+        )
+
+    def __len__(self) -> int:
+        return len(self._base_labels) + len(self._labels)
+
+    def ids(self, labels: Sequence[Hashable]) -> list[int]:
+        found = list(map(self._base_ids.get, labels))
+        if None not in found:
+            return found  # type: ignore[return-value]
+        new = [label for label, known in zip(labels, found, strict=True) if known is None]
+        for label in _in_order(dict.fromkeys(label for label in new if label not in self._ids)):
+            self._ids[label] = len(self)
+            self._labels.append(label)
+        return [self._ids[label] if n is None else n for label, n in zip(labels, found, strict=True)]
+
+    def labels(self, ids: Iterable[int]) -> list[Hashable]:
+        base, own, split = self._base_labels, self._labels, len(self._base_labels)
+        return [base[number] if number < split else own[number - split] for number in ids]
+
+
+Vocabularies = Mapping[Sort, Vocabulary]
+
+
+def _in_order(labels: Iterable[Any]) -> list[Any]:
+    """Sorted, so that ties between labels do not depend on the order of a set."""
+    try:
+        return sorted(labels)
+    except TypeError:
+        return sorted(labels, key=repr)
+
+
+def decoded(sorts: Sequence[Sort], columns: Integers, vocabularies: Vocabularies) -> list[tuple[Any, ...]]:
+    fields = [
+        vocabularies[sort].labels(column) if isinstance(sort, Labels) else column
+        for sort, column in zip(sorts, columns.T.tolist(), strict=True)
+    ]
+    return list(zip(*fields, strict=True)) if fields else [()] * len(columns)
