@@ -1,5 +1,7 @@
 """Every error that the package raises on purpose. Each message says what is wrong and the way out."""
 
+from collections.abc import Sequence
+
 
 class DeductiveError(Exception):
     """The base of them all."""
@@ -24,9 +26,13 @@ class OptionError(DeductiveError):
 class DivergenceError(DeductiveError):
     """A cycle whose sum has no finite value in the semiring in use."""
 
-    def __init__(self, message: str, items: tuple[object, ...] = ()) -> None:
-        super().__init__(message)
-        self.items = items
+    def __init__(self, items: Sequence[object], semiring: str, context: str = "") -> None:
+        super().__init__(items, semiring, context)
+        self.items, self.semiring, self.context = items, semiring, context
+
+    def __str__(self) -> str:
+        names = ", ".join(map(str, self.items[:12])) + (", …" if len(self.items) > 12 else "")
+        return f"the cycle through {names} diverges in the {self.semiring} semiring{self.context}: lower its weights"
 
 
 class LimitError(DeductiveError):

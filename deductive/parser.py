@@ -11,7 +11,7 @@ from attrs import field, frozen
 
 from deductive.engine.chart import Chart
 from deductive.engine.solver import Solver
-from deductive.errors import InputError, LimitError, OptionError
+from deductive.errors import DivergenceError, InputError, LimitError, OptionError
 from deductive.files import split_fields
 from deductive.grammar import Grammar
 from deductive.limits import DEFAULT_MAX_LENGTH
@@ -109,7 +109,10 @@ class Parser:
 
     @cached_property
     def _viterbi(self) -> Solver:
-        return self._rules.solver(VITERBI, self.strategy, None)
+        try:
+            return self._rules.solver(VITERBI, self.strategy, None)
+        except DivergenceError as error:
+            raise DivergenceError(error.items, error.semiring, ", from which statistics take their ratios") from None
 
     def _run(self, solver: Solver, words: Sequence[str | None]) -> Chart:
         return solver.run(None, **self._rules.inputs(words, self._uses_estimate))

@@ -89,6 +89,15 @@ class SpanChart:
                 found.append(Entry(start, end, str(label), value, tuple(name for name, _ in children), splits))
         return sorted(found, key=lambda entry: (entry.start, entry.end, entry.label))
 
+    def cells(self) -> dict[tuple[int, int], list[tuple[Any, object]]]:
+        """The value and label of each item but the tokens, by start and end. Much faster than `entries`."""
+        labels, (starts, ends), values = self.items.columns(span)
+        cells: dict[tuple[int, int], list[tuple[Any, object]]] = {}
+        for (label,), start, end, value in zip(labels, starts.tolist(), ends.tolist(), values, strict=True):
+            if not _is_token(label):
+                cells.setdefault((start, end), []).append((value, label))
+        return cells
+
     def statistics(self) -> Statistics:
         weighted = self.items if self.items.semiring in (VITERBI, INSIDE) else self._under_viterbi()
         labels, (starts, ends), values = weighted.columns(span)

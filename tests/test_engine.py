@@ -7,7 +7,7 @@ import random
 import numpy as np
 import pytest
 
-from deductive import Facts, Labels, LogWeights, Position, Semiring, Solver, Symbol, System, variables
+from deductive import Facts, Labels, LogWeights, Position, Positions, Semiring, Solver, Symbol, System, variables
 from deductive.engine.planning.plan import make_plan
 from deductive.errors import DeductiveWarning, DivergenceError, InputError, OptionError
 from tests.support import SEMIRINGS, same
@@ -254,6 +254,38 @@ def test_users_text_does_not_become_code():
 def test_bad_inputs(inputs, message):
     with pytest.raises(InputError, match=message):
         Solver(spans()[0]).run(**inputs)
+
+
+def test_indices_and_names_of_one_sort_do_not_mix():
+    tables = {"silent": np.eye(2), "back": np.eye(2), "step": np.ones((2, 2, 2))}
+    with pytest.raises(InputError, match=r"also 'x'.*labels=\{Symbol"):
+        Solver(automaton(), tables)
+    with pytest.raises(InputError, match="'Symbol'"):
+        Solver(automaton(), tables, labels={"Symbol": "xy"})
+    with pytest.raises(InputError, match="also 'x'"):
+        Solver(spans()[0]).run(word=np.ones((2, 2, 2)), length=1)
+
+
+def test_the_forms_of_an_input_agree():
+    system, _ = spans()
+    solver = Solver(system, labels={Symbol: "xy"})
+    dense = np.zeros((2, 3, 3))
+    dense[1, 0, 1] = dense[0, 1, 2] = 1
+    rows = [(1, 0, 1), (0, 1, 2)]
+    logs = LogWeights(np.where(dense, 0, -math.inf).tolist())
+    for word in ("yx", np.array(["y", "x"]), {("y", 0, 1), ("x", 1, 2)}, dense, logs, Facts(rows, [1, 1])):
+        assert solver.run(word=word, length=2).proof().uses(system.relations["word"]) == [("y", 0, 1), ("x", 1, 2)]
+
+
+def test_spans_over_two_strings_have_an_order():
+    Other, system = Positions("Other"), System("inversions")
+    source, target = system.input("source", Symbol, Position, Position), system.input("target", Symbol, Other, Other)
+    ends, pair = system.input("ends", Position, Other), system.item("pair", Position, Position, Other, Other)
+    pair[i, j, h, m] += source[A, i, j] * target[B, h, m]
+    pair[i, k, h, n] += pair[i, j, h, m] * pair[j, k, m, n] + pair[i, j, m, n] * pair[j, k, h, m]
+    system.goal += pair[0, j, 0, m] * ends[j, m]
+    chart = Solver(system, semiring="count", backend="dense").run(source="abcdef", target="uvwxyz", ends=(6, 6))
+    assert chart.value == 42 * 2**5
 
 
 def test_pruning_needs_a_cell():

@@ -64,6 +64,7 @@ def test_a_faulty_rule_is_refused_where_it_is_declared_and_shown(rule, fault):
         ("system.item('other', int)", "no sort"),
         ("system.freeze()", "no goal"),
         ("system.goal += unproved[i]; system.freeze()", "no rule derives unproved"),
+        ("unproved[i + 1] += unproved[i]; system.goal += unproved[i]; system.freeze()", "no base case"),
         ("system.cell(span[A, i, i])", "variable of its own"),
         ("system.cell(span[A, i, j], estimate=unary[A, B])", "B is unbound"),
         ("system.cell(span[A, i, j], estimate=word[w, i])", "needs a table"),

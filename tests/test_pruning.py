@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from deductive import Grammar, Labels, Parser, Position, Solver, Symbol, System, variables
-from deductive.errors import OptionError
+from deductive.errors import DivergenceError, OptionError
 from deductive.grammar import Production, Terminal
 from deductive.strategies import Beam, TopK, as_strategy
 from tests.brute_force import log_weight, random_grammar
@@ -172,6 +172,11 @@ def test_a_users_own_estimate_ranks_by_its_formula(as_arrays):
         assert {item.fields[0] for item in chart.items(state) if item.fields[1] == place} == set(
             np.flatnonzero(weights)
         )
+
+
+def test_a_count_is_pruned_by_weights_so_they_must_not_diverge():
+    with pytest.raises(DivergenceError, match="through S diverges in the viterbi semiring, by which pruning"):
+        Parser(grammar("2 S S;1 S a", raw_weights=True), semiring="count", strategy="topk:2")
 
 
 def test_spellings():

@@ -1,6 +1,8 @@
 """A chart as the CKY triangle: a row for each start, a column for each end, the words on the diagonal."""
 
+import heapq
 from collections.abc import Iterator
+from operator import itemgetter
 
 from attrs import frozen
 from rich import box
@@ -8,9 +10,9 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
-from deductive.display.values import as_text, is_log_probability
+from deductive.display.values import as_text
 from deductive.semirings import VITERBI
-from deductive.spans import Entry, SpanChart
+from deductive.spans import SpanChart
 from deductive.systems.cky import span
 
 MOST_SHOWN = 4
@@ -46,26 +48,20 @@ class Triangle:
         items = self.chart.items
         derivation = items.derivation if items.semiring is VITERBI else None
         spans = [item.fields for item in derivation.items if item.relation is span] if derivation else []
-        in_best = {(str(label), start, end) for label, start, end in spans}
-        by_cell: dict[tuple[int, int], list[Entry]] = {}
-        for entry in self.chart.entries():
-            if not entry.is_token:
-                by_cell.setdefault((entry.start, entry.end), []).append(entry)
-        cells = {}
-        for cell, entries in by_cell.items():
-            if is_log_probability(items.semiring):
-                entries.sort(key=lambda entry: -entry.value)
-            entries.sort(key=lambda entry: (entry.label, *cell) not in in_best)
-            cells[cell] = [self._line(entry, (entry.label, *cell) in in_best) for entry in entries[:MOST_SHOWN]]
-            if len(entries) > MOST_SHOWN:
-                cells[cell].append(Text(f"{len(entries) - MOST_SHOWN} more", "dim italic"))
+        in_best, cells = set(spans), {}
+        for cell, found in self.chart.cells().items():
+            marked = (((label, *cell) in in_best, value, label) for value, label in found)
+            ranked = heapq.nlargest(MOST_SHOWN, marked, key=itemgetter(0, 1))
+            cells[cell] = [self._line(str(label), value, is_best) for is_best, value, label in ranked]
+            if len(found) > MOST_SHOWN:
+                cells[cell].append(Text(f"{len(found) - MOST_SHOWN} more", "dim italic"))
         return cells
 
-    def _line(self, entry: Entry, is_best: bool) -> Text:
-        value = as_text(entry.value, self.chart.items.semiring, self.bits, decimals=2)
-        label = Text(entry.label, "bold green" if is_best else "")
-        label.truncate(max(8, WIDEST_CELL - len(value) - 1), overflow="ellipsis")
-        return Text.assemble(label, " ", (value, "dim"))
+    def _line(self, name: str, value: object, is_best: bool) -> Text:
+        number = as_text(value, self.chart.items.semiring, self.bits, decimals=2)
+        label = Text(name, "bold green" if is_best else "")
+        label.truncate(max(8, WIDEST_CELL - len(number) - 1), overflow="ellipsis")
+        return Text.assemble(label, " ", (number, "dim"))
 
 
 def _panels(widths: dict[int, int], room: int) -> Iterator[list[int]]:

@@ -59,6 +59,8 @@ class Chart:
 
     def items(self, relation: Relation | None = None) -> dict[Item, Any]:
         """Each item that has a proof, or each of one type, with its value."""
+        if relation is not None and (relation not in self._program.relations or relation.is_input):
+            raise OptionError(f"{relation!r} is no type of item that {self._program.name}.item(…) returned")
         return {item: value for item, value in self._solution.values.items() if relation in (None, item.relation)}
 
     def columns(self, relation: Relation) -> Columns:

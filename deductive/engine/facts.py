@@ -6,11 +6,15 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from attrs import frozen
-from numpy.typing import NDArray
+from attrs import field, frozen
+from numpy.typing import ArrayLike, NDArray
 
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
+
+
+def _as_array(values: ArrayLike) -> NDArray[Any]:
+    return np.asarray(values)
 
 
 @frozen(eq=False)
@@ -20,8 +24,8 @@ class Facts:
     A label is given by its index in the `labels` that the solver was made with.
     """
 
-    columns: Integers
-    weights: NDArray[Any]
+    columns: Integers = field(converter=_as_array, alias="rows")
+    weights: NDArray[Any] = field(converter=_as_array)
     logarithmic: bool = False
 
     @property

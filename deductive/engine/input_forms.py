@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import reprlib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 from numbers import Integral
@@ -41,7 +42,10 @@ def read_input(
         except TypeError:  # a token with alternatives is a dict, which cannot be looked up
             pass
     logarithmic = isinstance(given, LogWeights)
-    given = given.weights if isinstance(given, LogWeights) else given
+    if isinstance(given, LogWeights):
+        given = given.weights if isinstance(given.weights, Mapping) else np.asarray(given.weights)
+    elif isinstance(given, np.ndarray) and given.ndim == 1 and _takes_tokens(relation):
+        return read_input(relation, given.tolist(), vocabularies, numeric)
     sizes: dict[Sort, int] = {}
     if isinstance(given, Facts):
         facts = _checked_columns(relation, given, vocabularies)
@@ -55,7 +59,7 @@ def read_input(
     elif isinstance(given, Mapping):
         facts = _from_mapping(relation, given, vocabularies, logarithmic)
     else:
-        rows = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+        rows = given if isinstance(given, Iterable) and not _is_one_fact(given, relation) else [given]
         facts = _from_mapping(relation, dict.fromkeys(map(_as_key, rows), 1), vocabularies, False)
     for field in relation.position_fields if len(facts.columns) else ():
         sort, positions = relation.sorts[field], facts.columns[:, field]
@@ -77,12 +81,18 @@ def _takes_tokens(relation: Relation) -> bool:
 
 def _alternatives(tokens: Sequence[Any], arity: int) -> dict[tuple[Any, ...], Any]:
     if wrong := [token for token in tokens if not isinstance(token, Hashable | Mapping)]:
-        raise InputError(f"the token {wrong[0]!r} is neither a hashable label nor a dict of alternatives")
+        raise InputError(f"the token {reprlib.repr(wrong[0])} is neither a hashable label nor a dict of alternatives")
     return {
         (label, start, start + 1)[:arity]: weight
         for start, token in enumerate(tokens)
         for label, weight in (token.items() if isinstance(token, Mapping) else [(token, 1)])
     }
+
+
+def _is_one_fact(given: Iterable[object], relation: Relation) -> bool:
+    if isinstance(given, tuple) and len(given) == len(relation.sorts) > 1:
+        return not all(isinstance(field, list | tuple) for field in given)
+    return isinstance(given, str)
 
 
 def _as_key(row: object) -> Any:
@@ -110,6 +120,7 @@ def _from_array(relation: Relation, given: NDArray[Any], vocabularies: Vocabular
     for field in relation.label_fields:
         vocabulary, length = vocabularies[relation.sorts[field]], given.shape[field]
         if not vocabulary.listed:
+            vocabulary.is_indexed = True
             columns[:, field] = np.array(vocabulary.ids(range(length)), np.int64)[columns[:, field]]
         elif length != vocabulary.listed:
             raise InputError(f"axis {field} of {relation} has {length} entries for {vocabulary.listed} labels")
@@ -130,7 +141,10 @@ def _checked_columns(relation: Relation, facts: Facts, vocabularies: Vocabularie
     for field in relation.label_fields if len(facts.columns) else ():
         ids = facts.columns[:, field]
         if ids.min() < 0 or ids.max() >= vocabularies[relation.sorts[field]].listed:
-            raise InputError(f"column {field} of {relation} has an index beyond the solver's `labels`")
+            raise InputError(
+                f"column {field} of {relation} has an index beyond the solver's list: "
+                f"give it labels={{{relation.sorts[field].name}: […]}}"
+            )
     return Facts(facts.columns.astype(np.int64, copy=False), facts.weights, facts.logarithmic)
 
 

@@ -71,6 +71,9 @@ class Inputs:
         self._optional = {relation.name for relation in estimate_inputs(program)}
         self._least_sizes = _written_positions(program)
         sorts = {sort for relation in program.relations for sort in relation.sorts if isinstance(sort, Labels)}
+        for sort, listed in labels.items():
+            if sort not in sorts or len(set(listed)) < len(listed):
+                raise InputError(f"`labels` takes a sort of {program.name}'s labels, and lists each once: see {sort!r}")
         vocabularies: dict[Sort, Vocabulary] = {sort: Vocabulary(labels.get(sort, ())) for sort in sorts}
         fixed = {relation.name: relation for relation in inputs if not relation.position_fields}
         self._check_names(given, fixed, "has positions, so it belongs to each run")
@@ -90,6 +93,7 @@ class Inputs:
             for condition in rule.conditions:
                 if isinstance(condition.right, Constant):
                     vocabularies[rule.sorts[condition.names[0]]].ids([condition.right.value])
+        _check_indices(vocabularies)
         self.fixed = Problem(facts, vocabularies, self._least_sizes, arrays)
 
     def problem(self, given: Mapping[str, object], mask: Iterable[Atom | Item] | None = None) -> Problem:
@@ -101,6 +105,7 @@ class Inputs:
             facts[relation], mentioned = read_input(relation, value, vocabularies, self._numeric)
             for sort, size in mentioned.items() if name not in self._optional else ():
                 sizes[sort] = max(size, sizes[sort])
+        _check_indices(vocabularies)
         allowed = None if mask is None else frozenset(map(as_item, mask))
         return Problem(facts, vocabularies, sizes, self.fixed.arrays, allowed)
 
@@ -115,6 +120,15 @@ class Inputs:
         for name in wanted:
             if name not in given and name not in self._optional:
                 raise InputError(f"{self._program.name} needs the input {wanted[name]}")
+
+
+def _check_indices(vocabularies: Mapping[Sort, Vocabulary]) -> None:
+    for sort, vocabulary in vocabularies.items():
+        if vocabulary.is_indexed and (names := vocabulary.mixes_indices_with()):
+            raise InputError(
+                f"{sort.name} has an array's indices as labels, and also {names[0]!r}: "
+                f"say what the indices stand for, with labels={{{sort.name}: […]}}"
+            )
 
 
 def as_item(written: Atom | Item) -> Item:

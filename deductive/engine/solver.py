@@ -16,7 +16,7 @@ from deductive.engine.dense.evaluation import METHODS
 from deductive.engine.planning.plan import make_plan
 from deductive.engine.planning.schedule import NoOrder
 from deductive.engine.problem import Inputs, Problem
-from deductive.errors import DeductiveWarning, LimitError, OptionError
+from deductive.errors import DeductiveWarning, InputError, LimitError, OptionError
 from deductive.limits import WINDOW
 from deductive.logic import Atom, Item, Labels, System
 from deductive.logic.system import Program
@@ -88,6 +88,8 @@ class Solver:
 
         With a mask, only its items may enter a cell; the rules that stay within a cell then apply freely.
         """
+        if isinstance(mask, Mapping):
+            raise InputError("give a problem's inputs by name, as in run(**inputs)")
         if mask is not None and self._program.cell is None:
             raise OptionError(f"a mask applies to the items of a cell: call {self._program.name}.cell(…)")
         return self._solve([self._inputs.problem(inputs, mask)], Event())[0]
@@ -104,6 +106,8 @@ class Solver:
         self, problems: Iterable[Mapping[str, object] | None], jobs: int | None = None
     ) -> Iterator[Chart | LimitError | None]:
         """Like `run_all`, but a problem past a limit gives its error in place of a chart, and None gives None."""
+        if isinstance(problems, Mapping):
+            raise InputError("run_all takes many problems, each a dict of inputs; give one to run(**inputs)")
         jobs, pending, cancelled = thread_count(jobs), iter(problems), Event()
         with ExitStack() as stack:
             pool = ThreadPoolExecutor(jobs)

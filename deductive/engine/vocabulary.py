@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 from deductive.engine.facts import Integers
@@ -12,11 +13,13 @@ from deductive.logic.terms import Labels, Sort
 class Vocabulary:
     """Numbers the labels of one sort. One made on top of another leaves that one as it is."""
 
-    __slots__ = ("_base_ids", "_base_labels", "_ids", "_labels", "listed")
+    __slots__ = ("_base_ids", "_base_labels", "_ids", "_labels", "is_indexed", "listed")
 
     def __init__(self, listed: Sequence[Hashable], base: Vocabulary | None = None) -> None:
         self._labels = list(listed)
         self._ids = dict(zip(listed, range(len(listed)), strict=True)) if listed else {}
+        # Whether an array's indices have been taken as labels.
+        self.is_indexed: bool = base is not None and base.is_indexed
         self.listed: int
         self._base_labels: list[Hashable]
         self._base_ids: dict[Hashable, int]
@@ -36,6 +39,11 @@ class Vocabulary:
             self._ids[label] = len(self)
             self._labels.append(label)
         return [self._ids[label] if n is None else n for label, n in zip(labels, found, strict=True)]
+
+    def mixes_indices_with(self) -> list[Hashable]:
+        """The labels that are no indices although others are, and so would silently match no array."""
+        labels = (*self._base_labels, *self._labels) if self.is_indexed and self._labels else ()
+        return [label for label in labels if not isinstance(label, Integral)]
 
     def labels(self, ids: Iterable[int]) -> list[Hashable]:
         base, own, split = self._base_labels, self._labels, len(self._base_labels)

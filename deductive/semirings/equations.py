@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from heapq import heapify, heappop, heappush
-from typing import Any, NoReturn
 
 from deductive.errors import DivergenceError
 from deductive.graphs import Node, components
@@ -57,7 +56,7 @@ def _eliminate(rows: dict[Node, dict[Node, Value]], semiring: Semiring[Value]) -
             del users[pivot][pivot]
             star = semiring.star(row.pop(pivot))
             if semiring.diverged(star):
-                _diverge(members, semiring)
+                raise DivergenceError(members, semiring.name)
             if star != semiring.one:
                 forward.append((pivot, pivot, star))
                 row = {source: times(star, weight) for source, weight in row.items()}
@@ -110,7 +109,7 @@ def _iterate(
             break
         if all(semiring.close(values[unknown], before[unknown]) for unknown in equations):
             return
-    _diverge(list(equations), semiring)
+    raise DivergenceError(list(equations), semiring.name)
 
 
 def _newton(
@@ -138,7 +137,7 @@ def _newton(
         if all(semiring.close(plus(values[u], left_over[u]), values[u]) for u in equations):
             return
         step = left_over
-    _diverge(list(equations), semiring)
+    raise DivergenceError(list(equations), semiring.name)
 
 
 def _jacobian(
@@ -156,15 +155,3 @@ def _jacobian(
                         row = matrix[unknown]
                         row[factor] = semiring.plus(row.get(factor, semiring.zero), slope)
     return dict(matrix)
-
-
-def _diverge(members: Sequence[object], semiring: Semiring[Any]) -> NoReturn:
-    raise divergence(members, semiring)
-
-
-def divergence(members: Sequence[object], semiring: Semiring[Any]) -> DivergenceError:
-    names = ", ".join(map(str, members[:12])) + (", …" if len(members) > 12 else "")
-    return DivergenceError(
-        f"the cycle through {names} diverges in the {semiring.name} semiring: lower its weights",
-        tuple(members),
-    )

@@ -15,7 +15,6 @@ from deductive.grammar.binarize import PHRASE, TOKEN, RuleTable, binarize
 from deductive.grammar.boundaries import Side, estimate_boundaries
 from deductive.logic import Item, Labels, Symbol
 from deductive.semirings import Semiring
-from deductive.semirings.equations import divergence
 from deductive.strategies import Strategy
 from deductive.systems.cky import REACH, Tag, Word, cky, span, word
 from deductive.treebank import Tree
@@ -83,7 +82,8 @@ class CkyGrammar:
             return Solver(cky, inputs, semiring=semiring, strategy=strategy, labels=labels, backend=backend)
         except DivergenceError as error:
             symbols = [item.fields[0] for item in error.items if isinstance(item, Item)]
-            raise divergence([symbol for symbol in symbols if isinstance(symbol, str)], semiring) from None
+            names = [symbol for symbol in symbols if isinstance(symbol, str)]
+            raise DivergenceError(names, error.semiring, error.context) from None
 
     @staticmethod
     def inputs(words: Sequence[Hashable], uses_estimate: bool) -> dict[str, object]:

@@ -41,7 +41,7 @@ class Arenas:
         budget = chart_budget()
         if size > budget:
             raise LimitError(
-                f"the chart could take {size / GIB:.2f} GiB, and the limit is {budget / GIB:.2f} "
+                f"the chart could take {size / GIB:.3g} GiB, and the limit is {budget / GIB:.3g} "
                 "(set DEDUCTIVE_CHART_GIB to raise it)"
             )
         with self._changed:

@@ -1,7 +1,6 @@
 """The dense back end as the solver sees it."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import compress
 from threading import Event
 from typing import Any
@@ -19,6 +18,7 @@ from deductive.engine.dense.tables import is_open
 from deductive.engine.interpreter import Solution
 from deductive.engine.planning.plan import Plan
 from deductive.engine.problem import Problem
+from deductive.errors import DivergenceError
 from deductive.logic.rules import Relation
 from deductive.semirings import VITERBI, Semiring
 from deductive.strategies import CellFilter
@@ -38,14 +38,17 @@ class Dense(Backend):
         self._interpreter = Interpreter(plan.program, semiring)
         # With labels that only a problem knows, each problem needs tables of its own.
         self._shared = None if any(map(is_open, plan.axioms)) else Model(plan, fixed, semiring)
+        self._guide = self._make_guide(fixed) if self._shared and prunes and not self._method.has_merit else None
 
     @property
     def source(self) -> str:
         return kernel_source(self._plan, self._method.arithmetic, self._prunes)
 
-    @cached_property
-    def _shared_guide(self) -> Model:
-        return Model(self._plan, self._fixed, VITERBI)
+    def _make_guide(self, inputs: Problem) -> Model:
+        try:
+            return Model(self._plan, inputs, VITERBI)
+        except DivergenceError as error:
+            raise DivergenceError(error.items, error.semiring, ", by which pruning ranks items") from None
 
     def batch_size(self, problem: Problem) -> int:
         if self._shared is None:
@@ -95,7 +98,7 @@ class Dense(Backend):
         batch = Batch(problems, keep if self._prunes or masks else None, masks, cancelled)
         if keep == KEEP_ALL or self._method.has_merit:
             return model, self._method.evaluate(model, batch, detail)
-        guide = self._shared_guide if self._shared else Model(self._plan, problems[0], VITERBI)
+        guide = self._guide or self._make_guide(problems[0])
         masks, dropped = survivors(guide, batch)
         readings = self._method.evaluate(model, Batch(problems, KEEP_ALL, masks, cancelled), detail)
         for reading, pruned in zip(readings, dropped, strict=True):

@@ -15,7 +15,7 @@ from deductive.engine.planning.plan import Store
 from deductive.errors import DivergenceError
 from deductive.logic.rules import Item
 from deductive.semirings import Semiring
-from deductive.semirings.equations import closure, divergence
+from deductive.semirings.equations import closure
 
 
 def _offsets(sizes: Sequence[int] | Integers) -> Integers:
@@ -57,7 +57,7 @@ class WeightedTables:
         except DivergenceError as error:
             rows = sorted(row for row in error.items if isinstance(row, int))
             items = [Item(self.tables.row_relations[row], self.tables.row_labels[row]) for row in rows]
-            raise divergence(items, self.semiring) from None
+            raise DivergenceError(items, error.semiring) from None
 
     @cached_property
     def log_range(self) -> tuple[float, float]:

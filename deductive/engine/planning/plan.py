@@ -130,7 +130,9 @@ def _plan(program: Program, fold: bool) -> Plan:
 
 def _tokens_run_forward(steps: Sequence[Step], axioms: Sequence[Axiom]) -> Invariants:
     """Assumes `i < j` of an input such as `word[w, i, j]` that seeds items. Each problem is checked for it."""
-    seeds = {step.atoms[0].relation for step in steps if len(step.operands) == 1}
+    given = {axiom.relation for axiom in axioms}
+    operands = [{atom.relation for atom in step.atoms} for step in steps]
+    seeds = {relation for own in operands if own <= given for relation in own}
     return {
         axiom.relation: [place(b) - place(a) - 1 for a, b in same_sort_pairs(axiom.relation) if a < b]
         for axiom in axioms
