@@ -109,6 +109,7 @@ def test_each_file_has_its_own_meaning_for_hash(write):
         ("S -> a", "arrow notation is not read"),
         ("S->a", "arrow notation is not read"),
         ("1 S -> a", "arrow notation is not read"),
+        ("1 S->a b", "arrow notation is not read"),
         ("1 S --> a", "arrow notation is not read"),
         ("1 S → a", "arrow notation is not read"),
         ('1 "S" a', "remove the quotes"),
@@ -202,6 +203,11 @@ def test_parent_form_needs_plain_rules_at_the_root():
         read("1 S^ROOT N;1 N^S n")
     with pytest.raises(GrammarError, match=r"did you mean N\^S"):
         read("1 S N;1 N^S n", start="N")
+
+
+def test_accents_match_however_they_are_composed():
+    assert read("1 S caf\u00e9").terminal_for("cafe\u0301") == "caf\u00e9"
+    assert read("1 S cafe\u0301").terminal_for("caf\u00e9") == "cafe\u0301"
 
 
 def test_terminal_for():

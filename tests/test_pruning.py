@@ -179,6 +179,24 @@ def test_a_count_is_pruned_by_weights_so_they_must_not_diverge():
         Parser(grammar("2 S S;1 S a", raw_weights=True), semiring="count", strategy="topk:2")
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1e12 S S S;1 S a",
+        "1e300 S S S;1e-300 S a",
+        "9 S S S S S S S;1 S a;1 S",
+        "1 S A;1 A A A;1e-200 A a;1 Unreached a",
+        ";".join(f"1 S T{k} S;1 S T{k};{k + 1} T{k} a;1 T{k} b{k}" for k in range(100)),
+    ],
+    ids=["endless", "extreme", "nullable", "unreached", "many tags"],
+)
+def test_the_estimate_copes_with_odd_grammars(text):
+    pruned, exact = (
+        Parser(grammar(text), strategy=each).parse("a " * 9) for each in ("topk:50,retry=no", "exhaustive")
+    )
+    assert pruned.value == same(exact.value) != -math.inf
+
+
 def test_spellings():
     assert as_strategy("topk:5") == TopK(5)
     assert as_strategy("beam:1e-2,merit=inside,retry=no") == Beam(0.01, merit="inside", retry=False)

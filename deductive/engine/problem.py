@@ -71,9 +71,8 @@ class Inputs:
         self._optional = {relation.name for relation in estimate_inputs(program)}
         self._least_sizes = _written_positions(program)
         sorts = {sort for relation in program.relations for sort in relation.sorts if isinstance(sort, Labels)}
-        for sort, listed in labels.items():
-            if sort not in sorts or len(set(listed)) < len(listed):
-                raise InputError(f"`labels` takes a sort of {program.name}'s labels, and lists each once: see {sort!r}")
+        if wrong := [sort for sort, listed in labels.items() if sort not in sorts or len(set(listed)) < len(listed)]:
+            raise InputError(f"`labels` takes sorts of {program.name}, each with distinct labels: see {wrong[0]!r}")
         vocabularies: dict[Sort, Vocabulary] = {sort: Vocabulary(labels.get(sort, ())) for sort in sorts}
         fixed = {relation.name: relation for relation in inputs if not relation.position_fields}
         self._check_names(given, fixed, "has positions, so it belongs to each run")

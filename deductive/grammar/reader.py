@@ -53,6 +53,8 @@ def _refuse_mistakes(listings: Sequence[Listing], parents: set[str], children: s
     suspects = set(filter(is_quoted, parents))
     suspects.update(filter(_opens_quote, children))
     suspects.update(symbol for symbol in (*ARROWS, '""') if symbol in parents or symbol in children)
+    # In `1 S->NP VP` the arrow is part of a parent that no rule uses.
+    suspects.update(filter(_has_arrow, parents - children))
     if not suspects:
         return
     for listing in listings:
@@ -62,12 +64,16 @@ def _refuse_mistakes(listings: Sequence[Listing], parents: set[str], children: s
                 raise listing.error(rule, mistake)
 
 
+def _has_arrow(symbol: str) -> bool:
+    return any(arrow in symbol for arrow in ARROWS)
+
+
 def _opens_quote(symbol: str) -> bool:
     return symbol[0] == '"' != symbol[-1]
 
 
 def _mistake(parent: str, children: tuple[str, ...]) -> str | None:
-    if parent in ARROWS or (children and children[0] in ARROWS):
+    if _has_arrow(parent) or (children and children[0] in ARROWS):
         return f'{NO_ARROWS}, and quote an arrow that is a word ("->")'
     if is_quoted(parent):
         return f"the parent {parent} is quoted, which makes it a terminal; remove the quotes"

@@ -1,6 +1,7 @@
 """The ways to write a word: in double quotes, or as a treebank does."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 
 from deductive.treebank.tree import escape_brackets
@@ -32,3 +33,4 @@ def other_spellings(token: str) -> Iterator[str]:
     escaped = escape_brackets(word)
     yield escaped
     yield escaped.translate(_OTHER_BRACKETS)
+    yield from (unicodedata.normalize(form, escaped) for form in ("NFC", "NFD"))

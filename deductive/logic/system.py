@@ -72,10 +72,8 @@ class System:
                 if not relation.is_input and relation not in derived:
                     refuse(f"no rule derives {relation.name}; if it is given, declare it as an input", rule)
         provable = {relation for relation in self.relations.values() if relation.is_input}
-        while (
-            new := {r.head.relation for r in self.rules if all(p.relation in provable for p in r.premises)} - provable
-        ):
-            provable |= new
+        for _ in self.relations:
+            provable |= {r.head.relation for r in self.rules if all(p.relation in provable for p in r.premises)}
         for rule in self.rules:
             if rule.head.relation not in provable and rule.head.relation is not self._goal:
                 refuse(f"{rule.head.relation.name} can never be proved: its rules have no base case", rule)
