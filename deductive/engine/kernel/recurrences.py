@@ -15,8 +15,8 @@ MOST_SWEEPS = 60
 TOLERANCE = 0.02
 # The expected counts of a grammar whose derivations need not end have no bound.
 CEILING = 1e15
-# Keeps sums out of the subnormal numbers, which are slow.
-FLOOR = 1e-20
+# Keep products out of the subnormal numbers, which are slow.
+FLOOR, LEAST_WEIGHT = 1e-20, 1e-16
 
 
 class Edges:
@@ -38,6 +38,7 @@ class Edges:
 
     def _run(self, weights: NDArray[Any], base: Rows, rows: Rows, result: Rows, sweeps: int) -> Rows:
         merged = np.bincount(self._pair_of_edge, weights, len(self._sources)).astype(np.float32)
+        merged[merged < LEAST_WEIGHT] = 0
         _compiled()(self._starts, self._sources, merged, base, rows, result, np.empty_like(base[0]), sweeps)
         return result
 
