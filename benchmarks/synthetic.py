@@ -16,6 +16,8 @@ TRAINING_TREES = 9000
 FLATTEN, RELABEL, RETAG = 0.3, 0.02, 0.01
 # Each bundled word stands for this many, with Zipf's frequencies.
 WORD_FORMS = 20
+# This share of words is replaced by a few classes, as rare words are in a real grammar.
+RARE, CLASSES = 0.1, 8
 DEEPEST = 30
 
 Rule = tuple[str, tuple[str, ...]]
@@ -44,6 +46,7 @@ class Sampler:
             rule = min(rules, key=lambda rule: len(rule.children))
         if _is_word(rule.children):
             word = f"{rule.children[0].word}{int(WORD_FORMS ** rng.random())}"
+            word = f"<rare{rng.randrange(CLASSES)}>" if rng.random() < RARE else word
             return Tree(rng.choice(self._tags) if rng.random() < RETAG else symbol, (word,))
         children: list[Tree | str] = []
         for child in rule.children:
