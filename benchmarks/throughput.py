@@ -110,11 +110,7 @@ class Throughput:
         seconds, agree = time.process_time() - middle, math.dist(ours, values) <= TOLERANCE
         against = f"{(middle - start) / seconds:,.0f}x NLTK"
         yield Result(
-            "Viterbi, small, 10 words, one at a time",
-            f"{seconds / 3e-3:.2f} ms",
-            against,
-            "same values",
-            agree,
+            "Viterbi, small, 10 words, one at a time", f"{seconds / 3e-3:.2f} ms", against, "same values", agree
         )
 
 

@@ -41,10 +41,7 @@ def all_trees(grammar, tokens):
         if isinstance(symbol, Terminal):
             return [(symbol.word, 0)]
         return [
-            (
-                Tree(symbol, tuple(tree for tree, _ in chosen)),
-                math.log(rule.weight) + sum(w for _, w in chosen),
-            )
+            (Tree(symbol, tuple(tree for tree, _ in chosen)), math.log(rule.weight) + sum(w for _, w in chosen))
             for rule in grammar.productions
             if rule.parent == symbol
             for parts in _divisions(rule, tokens, start, end)

@@ -36,10 +36,7 @@ def unfactored(grammar):
         if (k := next(hidden, None)) is not None:
             pending += [(parent, children[:k] + part + children[k + 1 :], weight * w) for part, w in ways[children[k]]]
         else:
-            rule = (
-                grammar.names[parent],
-                tuple(grammar.names[c] if isinstance(c, int) else c for c in children),
-            )
+            rule = (grammar.names[parent], tuple(grammar.names[c] if isinstance(c, int) else c for c in children))
             assert rule not in written
             written[rule] = weight
     return written

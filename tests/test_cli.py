@@ -34,11 +34,7 @@ def test_each_line_gets_one_answer_and_each_failure_a_reason():
     done = command("parse", "owls.gr", "--max-length", 3, stdin="owls hoot\n\nowls moo\nhoot owls\na b c d\nowls hoot")
     assert done.stdout.splitlines() == [HOOT, "", "no parse!", "no parse!", "refused!", HOOT]
     assert done.returncode == 1
-    for reason in (
-        "<stdin>:3: no parse: unknown word 'moo'",
-        "<stdin>:4: no parse",
-        "<stdin>:5: refused: 4 tokens",
-    ):
+    for reason in ("<stdin>:3: no parse: unknown word 'moo'", "<stdin>:4: no parse", "<stdin>:5: refused: 4 tokens"):
         assert reason in done.stderr
 
 
@@ -107,13 +103,7 @@ def test_files_of_every_kind(folder):
     (folder / "g.gr.gz").write_bytes(gzip.compress("1 S café\r\n".encode("latin-1")))
     (folder / "in.gz").write_bytes(gzip.compress("café\r\n".encode("latin-1")))
     done = command(
-        "parse",
-        "in.gz",
-        "g.gr.gz",
-        "in.gz",
-        "--encoding",
-        "latin-1",
-        env=os.environ | {"PYTHONIOENCODING": "ascii"},
+        "parse", "in.gz", "g.gr.gz", "in.gz", "--encoding", "latin-1", env=os.environ | {"PYTHONIOENCODING": "ascii"}
     )
     assert done.stdout == "0.0000\t(S café)\n" * 2
     (folder / "in.txt").write_text("owls hoot")

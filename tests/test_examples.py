@@ -97,7 +97,7 @@ def test_edit_distance(lengths):
     )
 
 
-def test_rows_longer_than_their_bits_can_track():
+def test_long_strings():
     rng = random.Random(0)
     old, new = ("".join(rng.choices("ab", k=length)) for length in (700, 650))
     row = list(range(len(new) + 1))
@@ -111,8 +111,7 @@ def test_rows_longer_than_their_bits_can_track():
 
 
 @pytest.mark.parametrize(
-    ("name", "printed"),
-    [("rna_folding", "score 67"), ("eisner", "with <- cat"), ("edit_distance", "distance 5")],
+    ("name", "printed"), [("rna_folding", "score 67"), ("eisner", "with <- cat"), ("edit_distance", "distance 5")]
 )
 def test_each_runs_as_a_script(name, printed, capsys, monkeypatch):
     monkeypatch.setattr("sys.argv", [name])

@@ -187,12 +187,7 @@ def test_files_merge(tmp_path, write):
 
 @pytest.mark.parametrize(
     ("text", "parent_form"),
-    [
-        ("1 S N;1 N^S n", True),
-        ('1 S N;1 N^S "^_^"', True),
-        ("1 S N N^S;1 N^S n", False),
-        ("1 S n;1 N^S n", False),
-    ],
+    [("1 S N;1 N^S n", True), ('1 S N;1 N^S "^_^"', True), ("1 S N N^S;1 N^S n", False), ("1 S n;1 N^S n", False)],
 )
 def test_parent_form(text, parent_form):
     assert read(text).parent_form is parent_form

@@ -191,10 +191,7 @@ def test_parse_all_is_lazy_and_leaves_no_threads():
 
 
 def test_one_parser_serves_many_threads():
-    parser, sentences = (
-        Parser(strategy="topk:5"),
-        ["she eats noodles" + " with chopsticks" * k for k in range(24)],
-    )
+    parser, sentences = (Parser(strategy="topk:5"), ["she eats noodles" + " with chopsticks" * k for k in range(24)])
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(parser.parse, sentences)) == list(map(parser.parse, sentences))
 

@@ -35,10 +35,7 @@ def textbook(rules, tokens, plus, select):
 
             def prove(rule, *premises, cell=cell):
                 weight, count = (math.prod(premise[n] for premise in premises) for n in range(2))
-                cell[rule.parent] = (
-                    plus(cell[rule.parent][0], rule.weight * weight),
-                    cell[rule.parent][1] + count,
-                )
+                cell[rule.parent] = (plus(cell[rule.parent][0], rule.weight * weight), cell[rule.parent][1] + count)
 
             for rule in rules.productions:
                 if width == 1 and rule.children == (Terminal(tokens[i]),):
@@ -115,10 +112,7 @@ def test_a_lost_sentence_is_retried_or_blamed_on_pruning():
 
 def test_ties_go_by_label_order():
     parser = Parser(grammar("1 S B c;1 S C c;1 S A c;1 C a b;1 B a b;1 A a b"), strategy="topk:2" + TEXTBOOK)
-    assert [entry.label for entry in parser.chart("a b c").entries() if entry.end == 2 > entry.start + 1] == [
-        "A",
-        "B",
-    ]
+    assert [entry.label for entry in parser.chart("a b c").entries() if entry.end == 2 > entry.start + 1] == ["A", "B"]
 
 
 def test_a_pruned_item_that_a_unary_rule_brings_back_has_that_proof():
@@ -143,21 +137,10 @@ def test_a_users_own_estimate_ranks_by_its_formula(as_arrays):
     state[0, 0] += 1
     state[B, i + 1] += state[A, i] * move[A, B] * emit[B, w] * word[w, i]
     chain.goal += state[A, n] * length[n]
-    prior, fits, tags = (
-        chain.input("prior", Symbol),
-        chain.input("fits", Symbol, Tag),
-        chain.input("tags", Tag, Word),
-    )
+    prior, fits, tags = (chain.input("prior", Symbol), chain.input("fits", Symbol, Tag), chain.input("tags", Tag, Word))
     behind = chain.input("behind", Symbol, Word)
     chain.cell(state[A, i], estimate=prior[A] * fits[A, t] * tags[t, w] * word[w, i] * behind[A, v] * word[v, i - 2])
-    shapes = {
-        "move": (40, 40),
-        "emit": (40, 3),
-        "prior": (40,),
-        "fits": (40, 5),
-        "tags": (5, 3),
-        "behind": (40, 3),
-    }
+    shapes = {"move": (40, 40), "emit": (40, 3), "prior": (40,), "fits": (40, 5), "tags": (5, 3), "behind": (40, 3)}
     arrays = {name: np.exp(3 * rng.normal(size=shape)) for name, shape in shapes.items()}
     inputs = arrays if as_arrays else {name: dict(np.ndenumerate(array)) for name, array in arrays.items()}
     labels, words = {Symbol: range(40), Tag: range(5), Word: range(3)}, [2, 0, 1, 1, 2, 0]
@@ -203,8 +186,7 @@ def test_spellings():
 
 
 @pytest.mark.parametrize(
-    "spelling",
-    ["topk", "topk:0", "topk:1.5", "beam:0", "beam:2", "beam:nan", "topk:5,retry=maybe", "exhaustive:1", ""],
+    "spelling", ["topk", "topk:0", "topk:1.5", "beam:0", "beam:2", "beam:nan", "topk:5,retry=maybe", "exhaustive:1", ""]
 )
 def test_bad_spellings(spelling):
     with pytest.raises(OptionError, match=r"choose|as in"):

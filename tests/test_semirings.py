@@ -16,8 +16,7 @@ LOGS = [math.log(weight) for weight in (1e-9, 0.1, 0.37, 0.999, 2.5)] + [math.in
 
 
 @pytest.mark.parametrize(
-    ("semiring", "samples"),
-    [(VITERBI, LOGS), (INSIDE, LOGS), (COUNT, [2, 7, 10**400, math.inf]), (BOOLEAN, [])],
+    ("semiring", "samples"), [(VITERBI, LOGS), (INSIDE, LOGS), (COUNT, [2, 7, 10**400, math.inf]), (BOOLEAN, [])]
 )
 def test_the_built_in_semirings_keep_their_laws(semiring, samples):
     assert broken_laws(semiring, samples) == []

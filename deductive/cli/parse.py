@@ -12,21 +12,9 @@ GRAMMAR_SUFFIXES = (".gr", ".cfg", ".pcfg")
 
 def add_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
-    add(
-        "files",
-        nargs="*",
-        metavar="FILE",
-        help="sentences (default: standard input); a .gr file is a grammar",
-    )
+    add("files", nargs="*", metavar="FILE", help="sentences (default: standard input); a .gr file is a grammar")
     add = command.add_argument_group("grammar").add_argument
-    add(
-        "-g",
-        "--grammar",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="may be repeated (default: English)",
-    )
+    add("-g", "--grammar", action="append", default=[], metavar="FILE", help="may be repeated (default: English)")
     add("--start", metavar="SYMBOL", help="the start symbol")
     add("--raw-weights", action="store_true", help="do not normalise each parent's weights")
     add("--encoding", default="utf-8", help="of all input files (default: %(default)s)")

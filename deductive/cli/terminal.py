@@ -46,12 +46,7 @@ class Output:
         from rich.console import Console
 
         assert self._count_work is not None
-        columns = (
-            progress.BarColumn(),
-            progress.MofNCompleteColumn(),
-            self._unit,
-            progress.TimeElapsedColumn(),
-        )
+        columns = (progress.BarColumn(), progress.MofNCompleteColumn(), self._unit, progress.TimeElapsedColumn())
         bar = progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
         total = self._count_work()
         with self._writing:

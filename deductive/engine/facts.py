@@ -68,10 +68,7 @@ def gathered(facts: Sequence[Facts | Tokens]) -> tuple[Integers, Floats, Integer
     if all(each is facts[0] for each in facts):
         columns, log_weights = facts[0].columns, facts[0].log_weights
         if len(facts) > 1:
-            columns, log_weights = (
-                np.concatenate([columns] * len(facts)),
-                np.concatenate([log_weights] * len(facts)),
-            )
+            columns, log_weights = (np.concatenate([columns] * len(facts)), np.concatenate([log_weights] * len(facts)))
         return columns, log_weights, np.arange(len(facts)).repeat(len(facts[0].columns))
     parts = [each.columns for each in facts]
     owners = np.arange(len(facts)).repeat([len(part) for part in parts])

@@ -59,11 +59,7 @@ class Inputs:
     """Reads a system's inputs: those without positions once, and those with positions for each problem."""
 
     def __init__(
-        self,
-        program: Program,
-        given: Mapping[str, object],
-        labels: Mapping[Labels, Sequence[Hashable]],
-        numeric: bool,
+        self, program: Program, given: Mapping[str, object], labels: Mapping[Labels, Sequence[Hashable]], numeric: bool
     ) -> None:
         self._program, self._numeric = program, numeric
         inputs = [relation for relation in program.relations if relation.is_input]

@@ -68,10 +68,7 @@ def binarize(grammar: Grammar) -> Binarized:
     suffixes = _number_runs(child_labels, dots, after_dot[dots], rules.parents[rule_of], 1)
     is_prefix = np.bincount(prefixes)[prefixes] > np.bincount(suffixes)[suffixes]
     _, examples, intermediates, uses = np.unique(
-        np.where(is_prefix, prefixes, suffixes + len(dots)),
-        return_index=True,
-        return_inverse=True,
-        return_counts=True,
+        np.where(is_prefix, prefixes, suffixes + len(dots)), return_index=True, return_inverse=True, return_counts=True
     )
     covering = np.where(after_dot == 0, rules.parents[rule_of], child_labels)
     covering[dots] = len(names) + intermediates
@@ -104,8 +101,7 @@ def binarize(grammar: Grammar) -> Binarized:
         words=list(rules.terminals),
         start=rules.nonterminals.index(grammar.start),
         lexical=_merged(
-            written(lexical, rules.children[offsets[lexical]] - phrase_count),
-            _of_weight_one(token_labels, token_words),
+            written(lexical, rules.children[offsets[lexical]] - phrase_count), _of_weight_one(token_labels, token_words)
         ),
         unary=_merged(written(unary, child_labels[offsets[unary]])),
         binary=_merged(binary),

@@ -141,10 +141,7 @@ class _Context:
         self._p_spine = np.concatenate([model.p_single, model.p_binary])
         self._up_inner = Edges(np.concatenate([above, parent]), np.concatenate([below, inner]), labels)
         self._down_outer = Edges(np.concatenate([below, outer]), np.concatenate([above, parent]), labels)
-        self._parent_of_outer, self._inner_of_parent = (
-            Edges(parent, outer, labels),
-            Edges(inner, parent, labels),
-        )
+        self._parent_of_outer, self._inner_of_parent = (Edges(parent, outer, labels), Edges(inner, parent, labels))
         self._inner_of_outer = Edges(inner, outer, labels)
         # By distance less one: the class that far in from a label's other end, and that far outside this end.
         self._inside: list[Rows] = []
@@ -186,9 +183,7 @@ class _Context:
     def _far_end(self) -> Rows:
         model = self._model
         up_outer = Edges(
-            np.concatenate([model.above, model.parent]),
-            np.concatenate([model.below, self._outer]),
-            model.labels,
+            np.concatenate([model.above, model.parent]), np.concatenate([model.below, self._outer]), model.labels
         )
         at_the_end = self._outside[0][model.parent, -1] * model.p_binary
         base = self._inner_of_outer.add(at_the_end, up_outer.solve(self._p_spine, model.own), np.zeros_like(model.own))

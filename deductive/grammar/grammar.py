@@ -104,11 +104,7 @@ class Grammar:
             )
         rules = settle_weights(rules, normalize=not raw_weights)
         start = choose_start(
-            rules,
-            parent_form=parent_form,
-            requested=start,
-            start_lines=start_lines,
-            parents_by_file=parents_by_file,
+            rules, parent_form=parent_form, requested=start, start_lines=start_lines, parents_by_file=parents_by_file
         )
         return cls(rules, start, parent_form)
 

@@ -37,8 +37,7 @@ def sorts_of(atoms: tuple[Atom, ...], shown: object) -> dict[str, Sort]:
         relation = atom.relation
         if len(atom.arguments) != len(relation.sorts):
             refuse(
-                f"wrong arity: {atom} has {len(atom.arguments)} fields, but {relation} has {len(relation.sorts)}",
-                shown,
+                f"wrong arity: {atom} has {len(atom.arguments)} fields, but {relation} has {len(relation.sorts)}", shown
             )
         for argument, sort in zip(atom.arguments, relation.sorts, strict=True):
             if isinstance(argument, Constant):

@@ -96,12 +96,7 @@ BOOLEAN = Semiring[bool](
     commutative=True,
 )
 
-SEMIRINGS: dict[str, Semiring[Any]] = {
-    "viterbi": VITERBI,
-    "inside": INSIDE,
-    "count": COUNT,
-    "boolean": BOOLEAN,
-}
+SEMIRINGS: dict[str, Semiring[Any]] = {"viterbi": VITERBI, "inside": INSIDE, "count": COUNT, "boolean": BOOLEAN}
 
 
 def as_semiring(semiring: Semiring[Any] | str) -> Semiring[Any]:

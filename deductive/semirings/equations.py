@@ -141,9 +141,7 @@ def _newton(
 
 
 def _jacobian(
-    equations: Mapping[Node, Sequence[Sequence[Node]]],
-    values: Mapping[Node, Value],
-    semiring: Semiring[Value],
+    equations: Mapping[Node, Sequence[Sequence[Node]]], values: Mapping[Node, Value], semiring: Semiring[Value]
 ) -> dict[Node, dict[Node, Value]]:
     matrix: dict[Node, dict[Node, Value]] = defaultdict(dict)
     for unknown, terms in equations.items():

@@ -60,20 +60,14 @@ class CkyGrammar:
         rules = self._rules
         inputs: dict[str, object] = {n: _facts(getattr(rules, n)) for n in ("empty", "lexical", "unary", "binary")}
         inputs["start"] = {self._labels[rules.start]}
-        labels: dict[Labels, Sequence[Hashable]] = {
-            Symbol: self._labels,
-            Word: [*rules.words, _EDGE, _NOTHING],
-        }
+        labels: dict[Labels, Sequence[Hashable]] = {Symbol: self._labels, Word: [*rules.words, _EDGE, _NOTHING]}
         if strategy.prunes:
             inputs["token"] = rules.kinds == TOKEN
         if strategy.uses_estimate:
             estimate = estimate_boundaries(rules, REACH)
             labels[Tag] = range(estimate.classes)
             inputs |= {"prior": estimate.prior, "emits": _facts(estimate.emits)}
-            for side, near, far in (
-                ("left", "fits_before", "fits_opening"),
-                ("right", "fits_after", "fits_closing"),
-            ):
+            for side, near, far in (("left", "fits_before", "fits_opening"), ("right", "fits_after", "fits_closing")):
                 context: Side = getattr(estimate, side)
                 inputs |= {f"{near}{distance}": fit for distance, fit in enumerate(context.neighbours, 1)}
                 if context.far_end is not None:

@@ -33,7 +33,7 @@ class Dense(Backend):
     name = "dense"
 
     def __init__(self, plan: Plan, fixed: Problem, semiring: Semiring[Any], prunes: bool) -> None:
-        self._plan, self._fixed, self._semiring, self._prunes = plan, fixed, semiring, prunes
+        self._plan, self._semiring, self._prunes = plan, semiring, prunes
         self._method = METHODS[semiring]
         self._interpreter = Interpreter(plan.program, semiring)
         # With labels that only a problem knows, each problem needs tables of its own.
@@ -56,8 +56,7 @@ class Dense(Backend):
         geometry = self._shared.geometry(problem.sizes)
         size = geometry.item_count * np.dtype(self._method.arithmetic.dtype).itemsize
         return max(
-            1,
-            min(BATCH_BYTES // size, BATCH_VECTORS * self._method.arithmetic.width // max(1, geometry.longest)),
+            1, min(BATCH_BYTES // size, BATCH_VECTORS * self._method.arithmetic.width // max(1, geometry.longest))
         )
 
     def solve(self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event) -> list[Outcome]:
@@ -75,8 +74,7 @@ class Dense(Backend):
         pairs = zip(items_at(reading.places, model.geometry(problem.sizes)), reading.values, strict=True)
         values = {item: value for item, value in pairs if value != self._semiring.zero}
         return Solution(
-            {**model.fixed.values, **values},
-            reading.derivation.ways if reading.derivation else model.fixed.best,
+            {**model.fixed.values, **values}, reading.derivation.ways if reading.derivation else model.fixed.best
         )
 
     def columns(self, problem: Problem, keep: CellFilter, relation: Relation) -> Columns:

@@ -162,10 +162,7 @@ def _coprime_moduli() -> Iterator[int]:
 def survivors(guide: Model, batch: Batch) -> tuple[list[Places], list[int]]:
     """What the batch's filter keeps by Viterbi merit, and how many items it drops."""
     with running(guide, Encoding(MAX32), batch) as run:
-        slabs, offset = (
-            run.geometry.slab_ranges[guide.plan.cell_store.number],
-            run.memory.integer("kept_offset"),
-        )
+        slabs, offset = (run.geometry.slab_ranges[guide.plan.cell_store.number], run.memory.integer("kept_offset"))
         return [run.live(slabs, problem, offset) for problem in range(len(batch.problems))], run.pruned
 
 

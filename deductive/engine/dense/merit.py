@@ -109,17 +109,10 @@ class Merit:
             if factor.link and factor.context:
                 link = self._tables.fixed(factor.link)
                 link = link.take(np.flatnonzero(link.columns[self._summed(factor)] < no_context))
-                word, context = (
-                    link.columns[factor.context.label_names[0]],
-                    link.columns[self._summed(factor)],
-                )
+                word, context = (link.columns[factor.context.label_names[0]], link.columns[self._summed(factor)])
                 log_weights = link.log_weights
             else:
-                word, context, log_weights = (
-                    np.arange(no_context),
-                    np.arange(no_context),
-                    np.zeros(no_context),
-                )
+                word, context, log_weights = (np.arange(no_context), np.arange(no_context), np.zeros(no_context))
             largest = np.full(words, -np.inf)
             np.maximum.at(largest, word, log_weights)
             lacking = np.flatnonzero(largest == -np.inf)

@@ -137,12 +137,7 @@ class _Writer:
         numbers = {size: f"m.sizes[{k}]" for k, size in enumerate(self._plan.sizes.values())}
         numbers |= {name: f"m.{name}" for name in ("batch", "where", "first_level", "last_level", "addresses")}
         for store in (access.store for access in (head, *operands)):
-            fields = {
-                "slabs": "SLAB_ORIGIN",
-                "cells": "CELL_ORIGIN",
-                "rows": "ROWS",
-                "levels": "LEVEL_ORIGIN",
-            }
+            fields = {"slabs": "SLAB_ORIGIN", "cells": "CELL_ORIGIN", "rows": "ROWS", "levels": "LEVEL_ORIGIN"}
             numbers |= {f"{local}{store.number}": _field(store, field) for local, field in fields.items()}
             for k in range(len(store.layout.slab)):
                 numbers[f"stride{store.number}_{k}"] = f"m.strides[{store.number} * m.coordinates + {k}]"
@@ -283,10 +278,7 @@ class _Writer:
                         for cyclic in (False, True):
                             calls = [f"ways_{k}(m, slab, row, lane)" for k in self._steps_into(store, cyclic)]
                             if calls and store is self._pruned and not cyclic:
-                                calls = [
-                                    "if survived(m, slab, row, lane):",
-                                    *(f"    {call}" for call in calls),
-                                ]
+                                calls = ["if survived(m, slab, row, lane):", *(f"    {call}" for call in calls)]
                             self._write(*calls)
             with self._block("if not m.overflow"):
                 self._write("solve_forest(m)")

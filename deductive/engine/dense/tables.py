@@ -97,10 +97,7 @@ class Tables:
             usable = usable.take(np.lexsort(usable.rows.T[::-1]))
             self.entries.append(Entries(renumbered[usable.rows], usable.log_weights, usable.fixed_items))
         self.store_rows = [
-            (
-                self.rows[store.relations[0]].first,
-                sum(len(self.rows[relation]) for relation in store.relations),
-            )
+            (self.rows[store.relations[0]].first, sum(len(self.rows[relation]) for relation in store.relations))
             for store in plan.stores
         ]
 

@@ -114,17 +114,9 @@ INTEGERS = """
 FLOATS = "modulus log_ratio slack magnitude threshold"
 
 # Where a store's rows, levels and slabs begin and how many there are; and what turns coordinates into them.
-(
-    FIRST_ROW,
-    ROWS,
-    LOWEST_LEVEL,
-    HIGHEST_LEVEL,
-    FIRST_SLAB,
-    LEVEL_SLABS,
-    SLAB_ORIGIN,
-    CELL_ORIGIN,
-    LEVEL_ORIGIN,
-) = range(9)
+(FIRST_ROW, ROWS, LOWEST_LEVEL, HIGHEST_LEVEL, FIRST_SLAB, LEVEL_SLABS, SLAB_ORIGIN, CELL_ORIGIN, LEVEL_ORIGIN) = range(
+    9
+)
 STORE_FIELDS = 9
 
 _SCALARS = dict.fromkeys(INTEGERS.split(), types.int64) | dict.fromkeys(FLOATS.split(), types.float64)

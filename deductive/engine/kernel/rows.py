@@ -4,14 +4,7 @@ from typing import Any
 
 from deductive.engine.kernel.compiling import helper, inline, keep_rolled
 from deductive.engine.kernel.lanes import first_lanes, live_bits, load, ones, size_of, spread, store, zeros
-from deductive.engine.kernel.memory import (
-    FIRST_ROW,
-    FIRST_SLAB,
-    LEVEL_SLABS,
-    LOWEST_LEVEL,
-    ROWS,
-    STORE_FIELDS,
-)
+from deductive.engine.kernel.memory import FIRST_ROW, FIRST_SLAB, LEVEL_SLABS, LOWEST_LEVEL, ROWS, STORE_FIELDS
 
 # A kernel returns to Python after about this many lane operations, so that Ctrl-C is heard.
 WORK_PER_CALL = 200_000_000
@@ -57,10 +50,8 @@ def place_facts(m: Any) -> None:
         at = row_at(m, slab, cell) + offset
         if not is_mask:
             level = m.slab_coordinates[slab * m.coordinates]
-            m.first_level[row], m.last_level[row] = (
-                min(m.first_level[row], level),
-                max(m.last_level[row], level),
-            )
+            m.first_level[row] = min(m.first_level[row], level)
+            m.last_level[row] = max(m.last_level[row], level)
         if values[at] == m.zero:
             values[at] = m.fact_value[fact]
             m.exact_facts[at - m.rows_at] = m.fact_log[fact]
