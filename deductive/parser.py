@@ -80,7 +80,7 @@ class Parser:
         try:
             return rejected or self._answer(tokens, self._run(self.solver, words))
         except LimitError as error:
-            return self._refusal(tokens, error)
+            return self.refusal(tokens, error)
 
     def parse_all(self, sentences: Iterable[Sentence], jobs: int | None = None) -> Iterator[Parse]:
         """Lazily and in order, on `jobs` threads (all cores). It reads ahead, and is faster than a loop."""
@@ -96,7 +96,7 @@ class Parser:
                     raise chart
                 answer = self._answer(tokens, chart) if chart else rejected
             except LimitError as error:
-                answer = self._refusal(tokens, error)
+                answer = self.refusal(tokens, error)
             assert answer is not None
             yield answer
 
@@ -122,7 +122,7 @@ class Parser:
         tokens = tuple(split_fields(sentence) if isinstance(sentence, str) else sentence)
         if len(tokens) > self.max_length:
             limit = f"{len(tokens)} tokens, and the limit is {self.max_length} (--max-length raises it)"
-            return tokens, [], self._refusal(tokens, limit)
+            return tokens, [], self.refusal(tokens, limit)
         words = list(map(self.grammar.terminal_for, tokens))
         if None not in words:
             return tokens, words, None
@@ -130,7 +130,8 @@ class Parser:
         reason = f"unknown word{'s' * (len(unknown) > 1)} {', '.join(map(repr, unknown))}"
         return tokens, words, Parse(tokens, self.semiring.zero, reason=reason)
 
-    def _refusal(self, tokens: tuple[str, ...], reason: object) -> Parse:
+    def refusal(self, tokens: tuple[str, ...], reason: object) -> Parse:
+        """The answer for a sentence that is past a limit."""
         return Parse(tokens, self.semiring.zero, exact=False, reason=str(reason), refused=True)
 
     def _answer(self, tokens: tuple[str, ...], chart: Chart) -> Parse:

@@ -11,7 +11,7 @@ from attrs import frozen
 
 from deductive.engine.chart import Chart
 from deductive.logic import Atom, Item
-from deductive.semirings import INSIDE, VITERBI
+from deductive.semirings import VITERBI, is_log_probability
 from deductive.systems.cky import span
 from deductive.systems.cky_grammar import HiddenLabel, children_as_written
 
@@ -99,7 +99,7 @@ class SpanChart:
         return cells
 
     def statistics(self) -> Statistics:
-        weighted = self.items if self.items.semiring in (VITERBI, INSIDE) else self._under_viterbi()
+        weighted = self.items if is_log_probability(self.items.semiring) else self._under_viterbi()
         labels, (starts, ends), values = weighted.columns(span)
         tokens = {label for label in set(labels) if _is_token(label[0])}
         shown = np.array([label not in tokens for label in labels], bool)

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from attrs import asdict, evolve, frozen
+from attrs import asdict, frozen
 
 from deductive.cli.terminal import Output
 from deductive.display.chart_text import chart_lines, statistics_lines
@@ -33,8 +33,7 @@ class Answers:
             else:
                 self._write_text(parse, chart)
         except LimitError as error:
-            zero = self.parser.semiring.zero
-            return self.write(evolve(parse, value=zero, tree=None, exact=False, reason=str(error), refused=True))
+            return self.write(self.parser.refusal(parse.tokens, error))
         return parse
 
     def _write_text(self, parse: Parse, chart: SpanChart | None) -> None:

@@ -3,11 +3,7 @@
 import math
 from typing import Any
 
-from deductive.semirings import BOOLEAN, COUNT, INSIDE, VITERBI, Semiring
-
-
-def is_log_probability(semiring: Semiring[Any]) -> bool:
-    return semiring in (VITERBI, INSIDE)
+from deductive.semirings import BOOLEAN, COUNT, Semiring, is_log_probability
 
 
 def as_json(value: Any, semiring: Semiring[Any], bits: bool = False) -> Any:

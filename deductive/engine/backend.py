@@ -53,7 +53,7 @@ class Backend(ABC):
         values = self.solve_every_item(problem, keep).values
         items = [item for item in values if item.relation is relation]
         return Columns(
-            [tuple(item.fields[k] for k in relation.label_fields) for item in items],
+            [item.labels for item in items],
             [np.array([item.fields[k] for item in items], np.int64) for k in relation.position_fields],
             [values[item] for item in items],
         )

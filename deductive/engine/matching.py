@@ -48,8 +48,8 @@ class Matcher:
         self._equations = [(equation, 0) for equation in position_equations(rule)]
         self._ranges = [(Linear.of(n), sizes[s]) for n, s in rule.sorts.items() if isinstance(s, Positions)]
         self._ranges += [
-            (position, sizes[rule.head.relation.sorts[field]])
-            for field, position in zip(rule.head.relation.position_fields, rule.head.positions, strict=True)
+            (position, sizes[sort])
+            for sort, position in zip(rule.head.relation.position_sorts, rule.head.positions, strict=True)
         ]
 
     def matches(self, given: Mapping[int, Item], database: Database) -> Iterator[tuple[Item, tuple[Item, ...]]]:

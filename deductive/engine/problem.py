@@ -119,7 +119,7 @@ class Inputs:
 
 def _check_indices(vocabularies: Mapping[Sort, Vocabulary]) -> None:
     for sort, vocabulary in vocabularies.items():
-        if vocabulary.is_indexed and (names := vocabulary.mixes_indices_with()):
+        if names := vocabulary.mixes_indices_with():
             raise InputError(
                 f"{sort.name} has an array's indices as labels, and also {names[0]!r}: "
                 f"say what the indices stand for, with labels={{{sort.name}: […]}}"
@@ -136,9 +136,9 @@ def as_item(written: Atom | Item) -> Item:
 
 def _written_positions(program: Program) -> dict[Sort, int]:
     """A position that a rule concludes, as in `reach[3] += 1`, exists whatever the inputs are."""
-    sizes = {relation.sorts[k]: 0 for relation in program.relations for k in relation.position_fields}
+    sizes = {sort: 0 for relation in program.relations for sort in relation.position_sorts}
     for head in (rule.head for rule in program.rules):
-        for field, position in zip(head.relation.position_fields, head.positions, strict=True):
+        for sort, position in zip(head.relation.position_sorts, head.positions, strict=True):
             if not position.terms:
-                sizes[head.relation.sorts[field]] = max(position.constant, sizes[head.relation.sorts[field]])
+                sizes[sort] = max(position.constant, sizes[sort])
     return sizes

@@ -47,8 +47,7 @@ class Derivation(ABC):
     def outline(self) -> tuple[list[int], list[tuple[Hashable, ...]]]:
         """For each of `items`, the number of the rule that proves it, and its labels."""
         ways = self.ways
-        labels = [tuple(item.fields[k] for k in item.relation.label_fields) for item in self.items]
-        return [ways[item].rule for item in self.items], labels
+        return [ways[item].rule for item in self.items], [item.labels for item in self.items]
 
 
 class ChosenWays(Derivation):

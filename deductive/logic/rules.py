@@ -33,6 +33,19 @@ class Relation:
     def _position_fields(self) -> tuple[int, ...]:
         return tuple(k for k, sort in enumerate(self.sorts) if isinstance(sort, Positions))
 
+    @property
+    def label_sorts(self) -> tuple[Sort, ...]:
+        return tuple(self.sorts[k] for k in self.label_fields)
+
+    @property
+    def position_sorts(self) -> tuple[Sort, ...]:
+        return tuple(self.sorts[k] for k in self.position_fields)
+
+    @property
+    def is_declared(self) -> bool:
+        """False for the planner's own temporaries and axioms, which users never see."""
+        return self.declare is not None
+
     def __getitem__(self, written: object) -> Atom:
         fields = written if isinstance(written, tuple) else (written,)
         # A wrong arity is let through here, so that the error can show the whole rule.
@@ -55,6 +68,14 @@ class Item(NamedTuple):
 
     relation: Relation
     fields: tuple[Any, ...]
+
+    @property
+    def labels(self) -> tuple[Any, ...]:
+        return tuple(self.fields[k] for k in self.relation.label_fields)
+
+    @property
+    def positions(self) -> tuple[int, ...]:
+        return tuple(self.fields[k] for k in self.relation.position_fields)
 
     def __repr__(self) -> str:
         return _show(self.relation, map(repr, self.fields))

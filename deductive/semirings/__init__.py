@@ -1,7 +1,17 @@
 """What is computed about an item's proofs: the best, the sum, the number, or whether there is one."""
 
-from deductive.semirings.builtin import BOOLEAN, COUNT, INSIDE, SEMIRINGS, VITERBI, as_semiring
+from deductive.semirings.builtin import BOOLEAN, COUNT, INSIDE, SEMIRINGS, VITERBI, as_semiring, is_log_probability
 from deductive.semirings.laws import broken_laws
 from deductive.semirings.semiring import Semiring
 
-__all__ = ["BOOLEAN", "COUNT", "INSIDE", "SEMIRINGS", "VITERBI", "Semiring", "as_semiring", "broken_laws"]
+__all__ = [
+    "BOOLEAN",
+    "COUNT",
+    "INSIDE",
+    "SEMIRINGS",
+    "VITERBI",
+    "Semiring",
+    "as_semiring",
+    "broken_laws",
+    "is_log_probability",
+]

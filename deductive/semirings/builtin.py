@@ -99,6 +99,10 @@ BOOLEAN = Semiring[bool](
 SEMIRINGS: dict[str, Semiring[Any]] = {"viterbi": VITERBI, "inside": INSIDE, "count": COUNT, "boolean": BOOLEAN}
 
 
+def is_log_probability(semiring: Semiring[Any]) -> bool:
+    return semiring in (VITERBI, INSIDE)
+
+
 def as_semiring(semiring: Semiring[Any] | str) -> Semiring[Any]:
     if isinstance(semiring, Semiring):
         return semiring

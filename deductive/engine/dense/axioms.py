@@ -62,12 +62,7 @@ def places_of(items: Iterable[Item], geometry: Geometry) -> Places:
     relation = tables.plan.program.cell.item.relation
     rows = {key: row for row, key in enumerate(zip(tables.row_relations, tables.row_labels, strict=True))}
     found = [
-        (
-            rows.get((relation, tuple(item.fields[k] for k in relation.label_fields)), MISSING),
-            *(item.fields[k] for k in relation.position_fields),
-        )
-        for item in items
-        if item.relation is relation
+        (rows.get((relation, item.labels), MISSING), *item.positions) for item in items if item.relation is relation
     ]
     row, *positions = np.array(found, np.int64).reshape(-1, 1 + len(relation.position_fields)).T
     known = {f"p{k}": position for k, position in enumerate(positions)}

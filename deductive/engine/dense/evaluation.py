@@ -49,7 +49,9 @@ def _read(run: Run, detail: Detail) -> list[Reading]:
         values = run.values(geometry.goal, problems)
         return [Reading(geometry.goal, [value], pruned) for value, pruned in zip(values, run.pruned, strict=True)]
     plan = run.model.plan
-    others = [store for store in plan.stores if store.relations[0].declare and plan.program.goal not in store.relations]
+    others = [
+        store for store in plan.stores if store.relations[0].is_declared and plan.program.goal not in store.relations
+    ]
     readings = []
     for problem, pruned in enumerate(run.pruned):
         parts = [geometry.goal, *(run.live(geometry.slab_ranges[store.number], problem) for store in others)]

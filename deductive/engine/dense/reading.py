@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -65,11 +66,11 @@ class Forest:
         model, nodes = self.model, self._nodes[own].astype(np.int64)
         items = items_at(Places(nodes[:, node.SLAB], nodes[:, node.ROW], nodes[:, node.LANE]), self._geometry)
         chosen, children = nodes[:, node.WAY].tolist(), own.searchsorted(nodes[:, node.CHILDREN :]).tolist()
-        steps, starts = model.weighted.way_steps.tolist(), model.weighted.step_starts.tolist()
+        steps, starts = model.weighted.way_steps.take(chosen, mode="clip").tolist(), model.weighted.step_starts.tolist()
 
         def premises(number: int) -> list[tuple[int, Item]]:
             """A node's premises that are items, each with its place in the rule. A temporary gives its own."""
-            step = steps[chosen[number]]
+            step = steps[number]
             found = [
                 (slot, model.tables.fixed_items[column[chosen[number] - starts[step]]])
                 for slot, column in model.tables.entries[step].fixed_items.items()
@@ -83,9 +84,9 @@ class Forest:
 
         ways = dict(model.fixed.best)
         for number, item in enumerate(items):
-            if item.relation.declare:
-                in_order = dict(sorted(dict(premises(number)).items())).values()
-                ways[item] = Way(model.plan.steps[steps[chosen[number]]].rule, tuple(in_order))
+            if item.relation.is_declared:
+                in_order = (premise for _, premise in sorted(premises(number), key=itemgetter(0)))
+                ways[item] = Way(model.plan.steps[steps[number]].rule, tuple(in_order))
         return ways
 
 

@@ -110,7 +110,7 @@ class Tables:
         return [
             labels
             for relation, rows in self.rows.items()
-            for labels in decoded([relation.sorts[k] for k in relation.label_fields], rows.labels, self.vocabularies)
+            for labels in decoded(relation.label_sorts, rows.labels, self.vocabularies)
         ]
 
     def fixed(self, atom: Atom, slot: int | None = None) -> Table:

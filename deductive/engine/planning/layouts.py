@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from attrs import frozen
 
 from deductive.engine.planning.inequalities import solve_for
-from deductive.engine.planning.schedule import place, position_sorts
+from deductive.engine.planning.schedule import place
 from deductive.logic.linear import Linear
 from deductive.logic.rules import Relation
 
@@ -40,7 +40,7 @@ class Layout:
 
 def layout_by_level(relation: Relation, level: Linear) -> Layout:
     """The layout with this level. Its lanes shift a whole sort of positions where the level allows that."""
-    sorts = position_sorts(relation)
+    sorts = relation.position_sorts
     free = list(range(len(sorts)))
     if level.terms:
         free.remove(max(k for k in free if level.coefficient(f"p{k}")))
@@ -64,5 +64,5 @@ def layout_along(direction: Sequence[int]) -> Layout | None:
 
 
 def default_layout(relation: Relation) -> Layout:
-    sorts = position_sorts(relation)
+    sorts = relation.position_sorts
     return layout_along([int(sort == sorts[0]) for sort in sorts]) or Layout((Linear(),), Linear())

@@ -7,7 +7,7 @@ from attrs import evolve, frozen
 
 from deductive.engine.planning.inequalities import implies, project_out, solve_for, tightened
 from deductive.engine.planning.layouts import LANE, Layout, layout_along
-from deductive.engine.planning.schedule import Invariants, at, known_in, position_sorts
+from deductive.engine.planning.schedule import Invariants, at, known_in
 from deductive.engine.planning.steps import Step
 from deductive.logic.linear import Linear
 from deductive.logic.rules import Atom, Relation
@@ -59,7 +59,7 @@ def make_nest(step: Step, layouts: dict[Relation, Layout], invariants: Invariant
     constraints = known_in(step, invariants)
     constraints += in_range([*map(Linear.of, unknowns)], [*step.position_sorts.values()], sizes)
     for atom in (step.head, *step.atoms):
-        constraints += in_range(atom.positions, position_sorts(atom.relation), sizes)
+        constraints += in_range(atom.positions, atom.relation.position_sorts, sizes)
     constraints += [at(step.head, holds) for holds in invariants.get(step.head.relation, ())]
     constraints = tightened([constraint.substitute(solved) for constraint in constraints] + left)
     operands = [_substituted(atom, solved) for atom in step.atoms]

@@ -16,7 +16,6 @@ from deductive.engine.planning.schedule import (
     find_invariants,
     find_stages,
     place,
-    position_sorts,
     same_sort_pairs,
 )
 from deductive.engine.planning.steps import Axiom, Step, lower
@@ -44,7 +43,7 @@ class Store:
 
     @property
     def sorts(self) -> tuple[Sort, ...]:
-        return position_sorts(self.relations[0])
+        return self.relations[0].position_sorts
 
     @property
     def starts_at_zero(self) -> bool:
@@ -109,7 +108,7 @@ def _plan(program: Program, fold: bool) -> Plan:
     recursive = {family for stage in stages for family in stage.levels}
     stores = {}
     for number, family in enumerate(families):
-        layout, own_sorts = layouts[family[0]], position_sorts(family[0])
+        layout, own_sorts = layouts[family[0]], family[0].position_sorts
         positions, domain = layout.positions(len(own_sorts))
         places = {f"p{k}": position for k, position in enumerate(positions)}
         domain += [holds.substitute(places) for holds in invariants.get(family[0], ())]

@@ -15,7 +15,6 @@ from deductive.engine.planning.steps import Step
 from deductive.graphs import components
 from deductive.logic.linear import Linear
 from deductive.logic.rules import Atom, Relation
-from deductive.logic.terms import Sort
 
 Invariants = Mapping[Relation, Sequence[Linear]]
 # Item types that rules turn into each other within a cell. They are stored together.
@@ -37,10 +36,6 @@ class Stage:
     levels: Mapping[Family, Linear]
 
 
-def position_sorts(relation: Relation) -> tuple[Sort, ...]:
-    return tuple(relation.sorts[field] for field in relation.position_fields)
-
-
 def place(number: int) -> Linear:
     return Linear.of(f"p{number}")
 
@@ -51,7 +46,7 @@ def at(atom: Atom, expression: Linear) -> Linear:
 
 
 def same_sort_pairs(relation: Relation) -> list[tuple[int, int]]:
-    sorts = position_sorts(relation)
+    sorts = relation.position_sorts
     return [(a, b) for a, b in permutations(range(len(sorts)), 2) if sorts[a] == sorts[b]]
 
 
@@ -138,14 +133,14 @@ def _schedule(own: dict[Relation, Family], uses: list[tuple[Step, Atom]], invari
 
     stage = next(search({}), None)
     if stage is None:
-        names = ", ".join(relation.name for relation in own if relation.declare)
+        names = ", ".join(relation.name for relation in own if relation.is_declared)
         raise NoOrder(f"no sum of positions puts each item of {names} after its premises")
     return stage
 
 
 def _candidate_levels(relation: Relation) -> list[Linear]:
     """Widths first: they do not change when an item is shifted, so shifted items share vector instructions."""
-    sorts = position_sorts(relation)
+    sorts = relation.position_sorts
 
     def preference(signs: tuple[int, ...]) -> tuple[bool, bool, int]:
         shifts = any(sum(sign for sign, s in zip(signs, sorts, strict=True) if s == sort) for sort in sorts)

@@ -143,9 +143,10 @@ def _with_axioms(step: Step, sorts: dict[str, Sort], axioms: list[Axiom]) -> Ste
         beyond |= _names(*(atom for _, atom in fixed))
         joined = dict.fromkeys(name for atom in (source, *(a for _, a in fused)) for name in atom.label_names)
         kept = tuple(name for name in joined if name in beyond)
-        position_sorts = tuple(source.relation.sorts[k] for k in source.relation.position_fields)
         name = "_".join(atom.relation.name for atom in (*(a for _, a in fused), source))
-        relation = _relation(f"{name}.use{len(axioms)}", tuple(sorts[name] for name in kept) + position_sorts)
+        relation = _relation(
+            f"{name}.use{len(axioms)}", tuple(sorts[name] for name in kept) + source.relation.position_sorts
+        )
         domain = next((atom for atom in tables if set(kept) <= set(atom.names)), None)
         axioms.append(Axiom(relation, source, tuple(atom for _, atom in fused), kept, domain))
         use = (slot, Atom(relation, (*map(Linear.of, kept), *source.positions)))
