@@ -12,18 +12,33 @@ if TYPE_CHECKING:
     from deductive.engine.proofs import Proof
     from deductive.engine.solver import Solver
     from deductive.grammar import Grammar
-    from deductive.logic import Labels, Position, Positions, Symbol, System, variables
+    from deductive.logic import (
+        Compound,
+        Constructor,
+        Labels,
+        Number,
+        Position,
+        Positions,
+        Symbol,
+        System,
+        computed,
+        needed,
+        variables,
+    )
     from deductive.parser import Parse, Parser
     from deductive.semirings import Semiring
     from deductive.treebank import Tree
 
 __all__ = [
     "Chart",
+    "Compound",
+    "Constructor",
     "DeductiveError",
     "Facts",
     "Grammar",
     "Labels",
     "LogWeights",
+    "Number",
     "Parse",
     "Parser",
     "Position",
@@ -34,6 +49,8 @@ __all__ = [
     "Symbol",
     "System",
     "Tree",
+    "computed",
+    "needed",
     "variables",
 ]
 
@@ -45,7 +62,7 @@ _HOMES = {
     "engine.proofs": "Proof",
     "engine.solver": "Solver",
     "grammar": "Grammar",
-    "logic": "Labels Position Positions Symbol System variables",
+    "logic": "Compound Constructor Labels Number Position Positions Symbol System computed needed variables",
     "parser": "Parse Parser",
     "semirings": "Semiring",
     "treebank": "Tree",

@@ -19,12 +19,20 @@ from deductive.strategies import CellFilter
 from deductive.strategies.strategy import KEEP_ALL
 
 
+class Work(NamedTuple):
+    """How many items an agenda was given, and how many turns it gave out."""
+
+    pushed: int
+    popped: int
+
+
 class Outcome(NamedTuple):
     """One pass over one problem: the goal's value, its best proof if that came free, and the items dropped."""
 
     value: Any
     derivation: Derivation | None
     pruned: int
+    work: Work | None = None
 
 
 class Columns(NamedTuple):
@@ -38,6 +46,14 @@ class Columns(NamedTuple):
 class Backend(ABC):
     name: str
 
+    @property
+    def source(self) -> str | None:
+        return None
+
+    def estimate_items(self, problem: Problem) -> int:
+        """How many items it takes to find the problem's estimates."""
+        return 0
+
     def batch_size(self, problem: Problem) -> int:
         """How many problems of this one's size are best solved together."""
         return 1
@@ -49,7 +65,17 @@ class Backend(ABC):
     @abstractmethod
     def solve_every_item(self, problem: Problem, keep: CellFilter) -> Solution: ...
 
-    def columns(self, problem: Problem, keep: CellFilter, relation: Relation) -> Columns:
+    def columns(
+        self, problems: Sequence[Problem], keep: CellFilter, relation: Relation, cancelled: Event
+    ) -> list[Columns]:
+        """Filters may be skipped, so that there may be more items than in a chart."""
+        return [self._columns(problem, keep, relation) for problem in problems]
+
+    def for_chart(self) -> "Backend":
+        """One that has just the items which the rules derive."""
+        return self
+
+    def _columns(self, problem: Problem, keep: CellFilter, relation: Relation) -> Columns:
         values = self.solve_every_item(problem, keep).values
         items = [item for item in values if item.relation is relation]
         return Columns(

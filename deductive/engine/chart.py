@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from threading import Event
 from typing import Any
 
-from deductive.engine.backend import Backend, Columns, Outcome
+from deductive.engine.backend import Backend, Columns, Outcome, Work
 from deductive.engine.interpreter import Solution, Way
 from deductive.engine.problem import Problem, as_item
 from deductive.engine.proofs import Derivation, Proof, Prover
@@ -21,6 +22,7 @@ class Chart:
     Attributes:
         value: the goal's value; the semiring's zero if it has no proof.
         pruned: how many items the strategy dropped, in the pass that gave this answer.
+        work: how many items were pushed and popped, if an agenda ran.
         derivation: the goal's best proof as flat lists, under Viterbi.
     """
 
@@ -38,6 +40,12 @@ class Chart:
         self.value: Any = outcome.value
         self.derivation: Derivation | None = outcome.derivation
         self.pruned = outcome.pruned
+        self.work: Work | None = outcome.work
+
+    @cached_property
+    def estimate_items(self) -> int:
+        """How many items the coarse chart has from which A* takes its estimate."""
+        return self._backend.estimate_items(self._problem)
 
     @property
     def exact(self) -> bool:
@@ -49,7 +57,7 @@ class Chart:
 
     @cached_property
     def _solution(self) -> Solution:
-        return self._backend.solve_every_item(self._problem, self._keep)
+        return self._backend.for_chart().solve_every_item(self._problem, self._keep)
 
     def __getitem__(self, item: Atom | Item) -> Any:
         """The value of an item, as in `chart[span["NP", 0, 2]]`, or of an input's fact."""
@@ -65,7 +73,7 @@ class Chart:
 
     def columns(self, relation: Relation) -> Columns:
         """Like `items`, but fast enough for millions. Viterbi values here may have float32's precision."""
-        return self._backend.columns(self._problem, self._keep, relation)
+        return self._backend.for_chart().columns([self._problem], self._keep, relation, Event())[0]
 
     @property
     def best_ways(self) -> Mapping[Item, Way]:

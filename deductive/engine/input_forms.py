@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from deductive.engine.facts import Facts, Tokens
 from deductive.engine.vocabulary import Vocabularies
 from deductive.errors import InputError
+from deductive.limits import LARGEST_NUMBER
 from deductive.logic.rules import Relation
-from deductive.logic.terms import Positions, Sort
+from deductive.logic.sorts import Numeric, Sort
 
 
 @frozen
@@ -76,7 +77,8 @@ def _one_position(position: int) -> Facts:
 
 @cache
 def _takes_tokens(relation: Relation) -> bool:
-    return relation.label_fields == (0,) and len(relation.sorts) in (2, 3) and len(set(relation.sorts)) == 2
+    fields = relation.label_fields, relation.position_fields
+    return fields in [((0,), (1,)), ((0,), (1, 2))] and len(set(relation.sorts)) == 2
 
 
 def _alternatives(tokens: Sequence[Any], arity: int) -> dict[tuple[Any, ...], Any]:
@@ -107,9 +109,11 @@ def _from_mapping(relation: Relation, given: Mapping[Any, Any], vocabularies: Vo
         raise InputError(f"the fact {wrong[0]!r} does not fit the input {relation}: it needs {arity} fields")
     for field, sort in enumerate(relation.sorts):
         values = [row[field] for row in rows]
-        if isinstance(sort, Positions) and (wrong := [v for v in values if not isinstance(v, Integral)]):
-            raise InputError(f"the input {relation} has {wrong[0]!r} as a position, which is no integer")
-        columns[:, field] = values if isinstance(sort, Positions) else vocabularies[sort].ids(values)
+        if isinstance(sort, Numeric) and (wrong := [v for v in values if not isinstance(v, Integral)]):
+            raise InputError(f"the input {relation} has {wrong[0]!r} as a {sort.name.lower()}, which is no integer")
+        if isinstance(sort, Numeric) and (wrong := [v for v in values if abs(v) > LARGEST_NUMBER]):
+            raise InputError(f"the input {relation} has the number {wrong[0]}, and the limit is ±2^56")
+        columns[:, field] = values if isinstance(sort, Numeric) else vocabularies[sort].ids(values)
     return Facts(columns, np.fromiter(given.values(), object, len(rows)), logarithmic)
 
 

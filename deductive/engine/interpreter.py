@@ -7,15 +7,17 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from deductive.engine.matching import Database, Matcher
 from deductive.engine.problem import Problem
 from deductive.errors import LimitError
+from deductive.limits import LARGEST_NUMBER, too_large_a_number, too_many_items
 from deductive.logic.rules import Item, Relation
+from deductive.logic.sorts import Number
 from deductive.logic.system import Program
 from deductive.semirings import Semiring
-from deductive.semirings.equations import product, solve
+from deductive.semirings.equations import best_terms, solve
 
 MOST_WAYS = 10_000_000
 
@@ -45,16 +47,25 @@ def interpret(program: Program, problem: Problem, semiring: Semiring[Any], rules
         known.update(facts.items())
         return list(facts)
 
-    matchers = {number: Matcher(program.rules[number], problem.sizes) for number in rules}
+    matchers = {
+        number: Matcher(evolve(rule, premises=rule.atoms[1:], filters=()), problem.sizes)
+        for number in rules
+        for rule in [program.rules[number]]
+    }
     ways = _find_ways(program, problem, matchers, Database(read))
     for number in matchers:
         weight = program.rules[number].weight
         known[number] = semiring.one if weight == 1 else semiring.lift(weight)
     equations: dict[Item | int, list[tuple[Item | int, ...]]] = {
-        item: [(way.rule, *way.premises) for way in found] for item, found in ways.items()
+        item: [()] if item.relation in program.unweighted else [(way.rule, *way.premises) for way in found]
+        for item, found in ways.items()
     }
     values = solve(equations, known, semiring)
-    best = _best_ways(ways, values, semiring) if semiring.selective else {}
+    best = {}
+    for item, term in best_terms(equations, values, semiring).items() if semiring.selective else ():
+        if isinstance(item, Item) and item.relation not in program.unweighted:
+            rule, premises = list(ways[item])[term]
+            best[item] = Way(rule, tuple(premise for premise in premises if not premise.relation.is_input))
     return Solution({item: values[item] for item in ways if values[item] != semiring.zero}, best)
 
 
@@ -71,15 +82,16 @@ def _find_ways(
             if _is_masked(item, number, program, problem):
                 continue
             if item not in ways:
+                _check_limits(item, len(ways), problem)
                 ways[item] = {}
                 agenda.append(item)
-            ways[item][Way(number, premises)] = None
+            ways[item][Way(number, premises[: len(program.rules[number].premises)])] = None
             if (applied := applied + 1) > MOST_WAYS:
                 raise LimitError(f"the interpreter stops at {MOST_WAYS:,} rule applications")
 
     users: dict[Relation, list[tuple[int, int]]] = {}
     for number in matchers:
-        premises = program.rules[number].premises
+        premises = program.rules[number].atoms[1:]
         for slot, premise in enumerate(premises):
             users.setdefault(premise.relation, []).append((number, slot))
         if all(premise.relation.is_input for premise in premises):
@@ -91,28 +103,16 @@ def _find_ways(
     return ways
 
 
+def _check_limits(item: Item, count: int, problem: Problem) -> None:
+    if count >= problem.max_items:
+        raise too_many_items(item.relation.name, problem.max_items)
+    if any(
+        sort == Number and abs(n) > LARGEST_NUMBER for sort, n in zip(item.relation.sorts, item.fields, strict=True)
+    ):
+        raise too_large_a_number(item.relation.name)
+
+
 def _is_masked(item: Item, rule: int, program: Program, problem: Problem) -> bool:
     if problem.mask is None or program.cell is None or rule in program.cell_cycles:
         return False
     return item.relation is program.cell.item.relation and item not in problem.mask
-
-
-def _best_ways(
-    ways: Mapping[Item, Iterable[Way]], values: Mapping[Item | int, Any], semiring: Semiring[Any]
-) -> dict[Item, Way]:
-    """Builds upwards from the inputs, so that no best proof goes round a cycle of weight one."""
-    waiting: dict[Item | None, list[tuple[Item, Way]]] = {}
-    for item, found in ways.items():
-        for rule, premises in found:
-            if semiring.close(product([values[rule], *(values[p] for p in premises)], semiring), values[item]):
-                way = Way(rule, tuple(premise for premise in premises if not premise.relation.is_input))
-                for premise in way.premises or (None,):
-                    waiting.setdefault(premise, []).append((item, way))
-    best: dict[Item, Way] = {}
-    proved: list[Item | None] = [None]
-    for premise in proved:
-        for item, way in waiting.get(premise, ()):
-            if item not in best and all(other in best for other in way.premises):
-                best[item] = way
-                proved.append(item)
-    return best

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from deductive.logic.checks import position_equations
+from deductive.logic.functions import Compound, Constructor
 from deductive.logic.linear import Linear
 from deductive.logic.rules import Atom, Item, Relation, Rule
-from deductive.logic.terms import Positions, Sort, value_of
+from deductive.logic.sorts import Positions, Sort
+from deductive.logic.terms import Argument, Definition, value_of
 
 Binding = dict[str, Any]
 
@@ -23,6 +25,9 @@ class Database:
         self._all(item.relation).append(item)
         for fields, index in self._indexes.get(item.relation, {}).items():
             index.setdefault(tuple(item.fields[k] for k in fields), []).append(item)
+
+    def has(self, relation: Relation) -> bool:
+        return relation.is_input or bool(self._all(relation))
 
     def candidates(self, atom: Atom, binding: Binding) -> list[Item]:
         fields = tuple(k for k, a in enumerate(atom.arguments) if all(name in binding for name in a.names))
@@ -45,6 +50,7 @@ class Matcher:
     def __init__(self, rule: Rule, sizes: Mapping[Sort, int]) -> None:
         self._rule = rule
         self._atoms = (*rule.premises, rule.head)
+        self._definitions: Sequence[Definition] = rule.definitions
         self._equations = [(equation, 0) for equation in position_equations(rule)]
         self._ranges = [(Linear.of(n), sizes[s]) for n, s in rule.sorts.items() if isinstance(s, Positions)]
         self._ranges += [
@@ -59,6 +65,8 @@ class Matcher:
             return
         premises = self._rule.premises
         if open_slots := [slot for slot in range(len(premises)) if slot not in given]:
+            if not all(database.has(premises[slot].relation) for slot in open_slots):
+                return
             slot = min(open_slots, key=lambda k: _cost(premises[k], binding))
             for item in database.candidates(premises[slot], binding):
                 yield from self.matches({**given, slot: item}, database)
@@ -70,25 +78,40 @@ class Matcher:
     def bind(self, given: Mapping[int, Item]) -> Binding | None:
         """The variables that these items determine, or None if they disagree."""
         binding: Binding = {}
-        sums: Sequence[tuple[Linear, int]] = self._equations
+        wanted: list[tuple[Argument, Any]] = [*self._equations]
         for slot, item in given.items():
-            for argument, value in zip(self._atoms[slot].arguments, item.fields, strict=True):
+            wanted += zip(self._atoms[slot].arguments, item.fields, strict=True)
+        definitions = self._definitions
+        while True:
+            known = len(binding)
+            wanted, pending = [], wanted
+            for argument, value in pending:
                 if name := argument.variable:
                     if binding.setdefault(name, value) != value:
                         return None
-                elif isinstance(argument, Linear):
-                    sums = [*sums, (argument, value)]
-                elif argument.value != value:
-                    return None
-        for _ in sums:
-            for linear, value in sums:
-                unknown = [name for name in linear.names if name not in binding]
-                if len(unknown) == 1:
-                    rest = linear.without(unknown[0]).evaluate(binding)
-                    binding[unknown[0]] = (value - rest) // linear.coefficient(unknown[0])
-                if len(unknown) <= 1 and linear.evaluate(binding) != value:
-                    return None
-        return binding
+                elif len(unknown := [name for name in argument.names if name not in binding]) > 1:
+                    wanted.append((argument, value))
+                else:
+                    if unknown and isinstance(argument, Linear):
+                        rest = argument.without(unknown[0]).evaluate(binding)
+                        binding[unknown[0]] = (value - rest) // argument.coefficient(unknown[0])
+                    if value_of(argument, binding) != value:
+                        return None
+            waiting = []
+            for definition in definitions:
+                if isinstance(definition.maker, Constructor) and definition.name in binding:
+                    term = binding[definition.name]
+                    if not isinstance(term, Compound) or term.constructor != definition.maker:
+                        return None
+                    wanted += zip(definition.arguments, term.parts, strict=True)
+                elif all(name in binding for name in definition.names):
+                    made = definition.maker.make(tuple(value_of(part, binding) for part in definition.arguments))
+                    wanted.append((Linear.of(definition.name), made))
+                else:
+                    waiting.append(definition)
+            if not wanted or (len(binding) == known and len(waiting) == len(definitions)):
+                return binding
+            definitions = waiting
 
 
 def _cost(premise: Atom, binding: Binding) -> tuple[bool, int]:

@@ -10,11 +10,14 @@ from numpy.typing import NDArray
 
 from deductive.engine.facts import Facts, Tokens
 from deductive.engine.input_forms import read_input, read_table
-from deductive.engine.vocabulary import Vocabulary, decoded
+from deductive.engine.vocabulary import Vocabulary, add_subterms, decoded
 from deductive.errors import InputError
-from deductive.logic.rules import Atom, Item, Relation
+from deductive.limits import DEFAULT_MAX_ITEMS
+from deductive.logic.functions import Compound
+from deductive.logic.rules import Atom, Item, Relation, placed_arguments
+from deductive.logic.sorts import Labels, Sort
 from deductive.logic.system import Program
-from deductive.logic.terms import Constant, Labels, Sort
+from deductive.logic.terms import Constant
 from deductive.semirings import Semiring
 
 
@@ -33,6 +36,7 @@ class Problem:
     sizes: Mapping[Sort, int]
     arrays: Mapping[Relation, NDArray[Any]]
     mask: frozenset[Item] | None = None
+    max_items: int = DEFAULT_MAX_ITEMS
 
     def weighted(self, relation: Relation, semiring: Semiring[Any]) -> dict[Item, Any]:
         """An input's facts and their values."""
@@ -47,6 +51,13 @@ class Problem:
         return found
 
 
+def label_sorts(program: Program) -> list[Labels]:
+    """In the order of their first use."""
+    sorts = [sort for relation in program.relations for sort in relation.sorts]
+    sorts += [sort for constructor in program.constructors for sort in (constructor.result, *constructor.parts)]
+    return [sort for sort in dict.fromkeys(sorts) if isinstance(sort, Labels)]
+
+
 def estimate_inputs(program: Program) -> set[Relation]:
     """The inputs that only pruning reads. They may be left out."""
     cell = program.cell
@@ -59,14 +70,19 @@ class Inputs:
     """Reads a system's inputs: those without positions once, and those with positions for each problem."""
 
     def __init__(
-        self, program: Program, given: Mapping[str, object], labels: Mapping[Labels, Sequence[Hashable]], numeric: bool
+        self,
+        program: Program,
+        given: Mapping[str, object],
+        labels: Mapping[Labels, Sequence[Hashable]],
+        numeric: bool,
+        max_items: int,
     ) -> None:
         self._program, self._numeric = program, numeric
         inputs = [relation for relation in program.relations if relation.is_input]
         self._varying = {relation.name: relation for relation in inputs if relation.position_fields}
         self._optional = {relation.name for relation in estimate_inputs(program)}
         self._least_sizes = _written_positions(program)
-        sorts = {sort for relation in program.relations for sort in relation.sorts if isinstance(sort, Labels)}
+        sorts = label_sorts(program)
         if wrong := [sort for sort, listed in labels.items() if sort not in sorts or len(set(listed)) < len(listed)]:
             raise InputError(f"`labels` takes sorts of {program.name}, each with distinct labels: see {wrong[0]!r}")
         vocabularies: dict[Sort, Vocabulary] = {sort: Vocabulary(labels.get(sort, ())) for sort in sorts}
@@ -81,20 +97,31 @@ class Inputs:
             else:
                 facts[fixed[name]], _ = read_input(fixed[name], value, vocabularies, numeric)
         for rule in program.rules:
-            for atom in (rule.head, *rule.premises):
-                for argument, sort in zip(atom.arguments, atom.relation.sorts, strict=True):
-                    if isinstance(argument, Constant):
-                        vocabularies[sort].ids([argument.value])
+            for argument, sort, _ in placed_arguments(rule.atoms, rule.definitions):
+                if isinstance(argument, Constant):
+                    vocabularies[sort].ids([argument.value])
             for condition in rule.conditions:
                 if isinstance(condition.right, Constant):
                     vocabularies[rule.sorts[condition.names[0]]].ids([condition.right.value])
         _check_indices(vocabularies)
-        self.fixed = Problem(facts, vocabularies, self._least_sizes, arrays)
+        if program.constructors:
+            add_subterms(vocabularies)
+        self.fixed = Problem(facts, vocabularies, self._least_sizes, arrays, None, max_items)
 
     def problem(self, given: Mapping[str, object], mask: Iterable[Atom | Item] | None = None) -> Problem:
         self._check_names(given, self._varying, "has no positions, so it is given when the solver is made")
-        vocabularies = {sort: Vocabulary((), base) for sort, base in self.fixed.vocabularies.items()}
-        facts, sizes = dict(self.fixed.facts), dict(self._least_sizes)
+        return self._read(given, mask, None)
+
+    def addition(self, given: Mapping[str, object], last: Problem | None) -> Problem:
+        """More facts of some inputs. It shares its labels with the last addition, and has at least its sizes."""
+        given = {name: {} for name in self._varying} | dict(given)
+        self._check_names(given, self._varying, "has no positions, so it is given when the solver is made")
+        return self._read(given, None, last)
+
+    def _read(self, given: Mapping[str, object], mask: Iterable[Atom | Item] | None, last: Problem | None) -> Problem:
+        bases = self.fixed.vocabularies
+        vocabularies = last.vocabularies if last else {sort: Vocabulary((), base) for sort, base in bases.items()}
+        facts, sizes = dict(self.fixed.facts), dict(last.sizes if last else self._least_sizes)
         for name, value in given.items():
             relation = self._varying[name]
             facts[relation], mentioned = read_input(relation, value, vocabularies, self._numeric)
@@ -102,7 +129,12 @@ class Inputs:
                 sizes[sort] = max(size, sizes[sort])
         _check_indices(vocabularies)
         allowed = None if mask is None else frozenset(map(as_item, mask))
-        return Problem(facts, vocabularies, sizes, self.fixed.arrays, allowed)
+        for item in allowed or ():
+            for sort, label in zip(item.relation.label_sorts, item.labels, strict=True):
+                vocabularies[sort].ids([label] * isinstance(label, Compound))
+        if self._program.constructors:
+            add_subterms(vocabularies)
+        return Problem(facts, vocabularies, sizes, self.fixed.arrays, allowed, self.fixed.max_items)
 
     def _check_names(self, given: Mapping[str, object], wanted: Mapping[str, Relation], misplaced: str) -> None:
         if wanted.keys() >= given.keys() >= wanted.keys() - self._optional:

@@ -1,27 +1,37 @@
 """Rules, a semiring and a strategy, ready to run on any number of problems."""
 
+from __future__ import annotations
+
 import os
-import warnings
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import cached_property
 from itertools import islice
 from threading import Event
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from deductive.engine.backend import Backend, Interpreter
+from deductive.engine.backend import Backend, Columns, Interpreter
 from deductive.engine.chart import Chart
+from deductive.engine.choice import BackendName, choose_backend
 from deductive.engine.dense.backend import Dense
 from deductive.engine.dense.evaluation import METHODS
+from deductive.engine.planning.joins import plan_joins
 from deductive.engine.planning.plan import make_plan
-from deductive.engine.planning.schedule import NoOrder
 from deductive.engine.problem import Inputs, Problem
-from deductive.errors import DeductiveWarning, InputError, LimitError, OptionError
-from deductive.limits import WINDOW
-from deductive.logic import Atom, Item, Labels, System
-from deductive.logic.system import Program
+from deductive.errors import InputError, LimitError, OptionError
+from deductive.limits import DEFAULT_MAX_ITEMS, WINDOW
+from deductive.logic import Atom, Item, Labels, Relation, System
 from deductive.semirings import Semiring, as_semiring
 from deductive.strategies import Strategy, as_strategy
+from deductive.strategies.strategy import KEEP_ALL
+
+if TYPE_CHECKING:
+    from deductive.engine.agenda.growing import GrowingChart
+    from deductive.engine.agenda.model import Model
+
+Answer = TypeVar("Answer")
+Solve = Callable[[Sequence[Problem], Event], list[Answer]]
 
 
 class Solver:
@@ -33,7 +43,11 @@ class Solver:
         semiring: a `Semiring`, or "viterbi", "inside", "count" or "boolean".
         strategy: a `Strategy`, or its spelling, such as "topk:5".
         labels: for a sort of labels, what the indices of arrays stand for, and the order that breaks ties.
-        backend: "dense" or "interpreter"; by default the dense one, if it can run the system.
+        backend: "dense", "agenda" or "interpreter"; by default the fastest that can run the system.
+        max_items: the most items that an agenda or the interpreter may derive for one problem.
+
+    Attributes:
+        reason: why its back end was chosen.
     """
 
     def __init__(
@@ -44,35 +58,34 @@ class Solver:
         semiring: Semiring[Any] | str = "viterbi",
         strategy: Strategy | str = "exhaustive",
         labels: Mapping[Labels, Sequence[Hashable]] | None = None,
-        backend: Literal["dense", "interpreter"] | None = None,
+        backend: BackendName | None = None,
+        max_items: int = DEFAULT_MAX_ITEMS,
     ) -> None:
-        self._program = system.freeze()
+        if not 1 <= max_items <= 1 << 28:
+            raise OptionError(f"the most items must be between 1 and {1 << 28:,}, not {max_items}")
+        self._program = program = system.freeze()
         self.semiring, self.strategy = as_semiring(semiring), as_strategy(strategy)
         self._passes = self.strategy.passes()
-        if self.strategy.prunes and self._program.cell is None:
-            raise OptionError(f"pruning needs to know which items compete: call {system.name}.cell(…)")
-        self._inputs = Inputs(self._program, inputs or {}, labels or {}, numeric=self.semiring in METHODS)
-        self._backend = self._choose_backend(self._program, backend)
-
-    def _choose_backend(self, program: Program, wanted: str | None) -> Backend:
-        if wanted not in (None, "dense", "interpreter"):
-            raise OptionError(f"unknown back end {wanted!r}: choose dense or interpreter")
-        if wanted == "interpreter":
-            reason = "the interpreter was asked for"
-        elif self.semiring not in METHODS:
-            reason = f"the {self.semiring.name} semiring does not compile"
-        else:
+        chosen, self.reason = choose_backend(program, self.semiring, self.strategy, backend)
+        self._inputs = Inputs(program, inputs or {}, labels or {}, self.semiring in METHODS, max_items)
+        self._backend: Backend
+        if chosen == "dense":
             try:
-                return Dense(make_plan(program), self._inputs.fixed, self.semiring, self.strategy.prunes)
-            except NoOrder as error:
-                reason = str(error)
-            if wanted is None and not self.strategy.prunes:
-                warnings.warn(f"{program.name} is interpreted, which is slow: {reason}", DeductiveWarning, 3)
-        if wanted == "dense":
-            raise OptionError(f"the dense back end cannot run {program.name}: {reason}")
-        if self.strategy.prunes:
-            raise OptionError(f"pruning needs the dense back end, but {reason}")
-        return Interpreter(program, self.semiring)
+                self._backend = Dense(
+                    make_plan(program), self._inputs.fixed, self.semiring, self.strategy.prunes, self._agenda
+                )
+            except LimitError as error:
+                if backend:
+                    raise
+                self._backend, self.reason = self._agenda(), str(error)
+        else:
+            self._backend = self._agenda() if chosen == "agenda" else Interpreter(program, self.semiring)
+
+    def _agenda(self) -> Backend:
+        # A dense run's start-up has no time to spare for these imports.
+        from deductive.engine.agenda.backend import Agenda
+
+        return Agenda(self._program, self._inputs.fixed, self.semiring, self.strategy)
 
     @property
     def backend(self) -> str:
@@ -81,7 +94,20 @@ class Solver:
     @property
     def source(self) -> str | None:
         """The Python source of the kernel, if there is one."""
-        return self._backend.source if isinstance(self._backend, Dense) else None
+        return self._backend.source
+
+    def start(self) -> GrowingChart:
+        """An exhaustive chart without a problem's facts, which can then be added a few at a time."""
+        from deductive.engine.agenda.growing import GrowingChart
+
+        return GrowingChart(self._growing, self._inputs)
+
+    @cached_property
+    def _growing(self) -> Model:
+        from deductive.engine.agenda.model import Model
+
+        joins = plan_joins(self._program, self.semiring.commutative, incremental=True)
+        return Model(joins, self._inputs.fixed, self.semiring)
 
     def run(self, mask: Iterable[Atom | Item] | None = None, /, **inputs: object) -> Chart:
         """Solves one problem, given the inputs that have positions.
@@ -106,6 +132,17 @@ class Solver:
         self, problems: Iterable[Mapping[str, object] | None], jobs: int | None = None
     ) -> Iterator[Chart | LimitError | None]:
         """Like `run_all`, but a problem past a limit gives its error in place of a chart, and None gives None."""
+        return self._each(problems, jobs, self._solve)
+
+    def tabulate(
+        self, relation: Relation, problems: Iterable[Mapping[str, object] | None], jobs: int | None = None
+    ) -> Iterator[Columns | LimitError | None]:
+        """Like `attempt_all`, with the items of one type in place of each chart. It prunes nothing."""
+        return self._each(problems, jobs, lambda batch, stop: self._backend.columns(batch, KEEP_ALL, relation, stop))
+
+    def _each(
+        self, problems: Iterable[Mapping[str, object] | None], jobs: int | None, solve: Solve[Answer]
+    ) -> Iterator[Answer | LimitError | None]:
         if isinstance(problems, Mapping):
             raise InputError("run_all takes many problems, each a dict of inputs; give one to run(**inputs)")
         jobs, pending, cancelled = thread_count(jobs), iter(problems), Event()
@@ -116,16 +153,16 @@ class Solver:
             while given := list(islice(pending, WINDOW)):
                 window = {k: self._inputs.problem(inputs) for k, inputs in enumerate(given) if inputs is not None}
                 batches = self._batches(window)
-                running: dict[int, Future[list[Chart | LimitError]]] = {
-                    first: pool.submit(self._attempt, [window[k] for k in numbers], cancelled)
+                running: dict[int, Future[list[Answer | LimitError]]] = {
+                    first: pool.submit(_attempt, solve, [window[k] for k in numbers], cancelled)
                     for first, numbers in batches.items()
                     if jobs > 1 and len(batches) > 1
                 }
-                answers: dict[int, Chart | LimitError] = {}
+                answers: dict[int, Answer | LimitError] = {}
                 for number in range(len(given)):
                     if numbers := batches.get(number):
                         own = [window[k] for k in numbers]
-                        found = running.pop(number).result() if running else self._attempt(own, cancelled)
+                        found = running.pop(number).result() if running else _attempt(solve, own, cancelled)
                         answers.update(zip(numbers, found, strict=True))
                     yield answers.pop(number, None)
 
@@ -144,14 +181,6 @@ class Solver:
             batches += [numbers[len(numbers) * k // count : len(numbers) * (k + 1) // count] for k in range(count)]
         return {numbers[0]: numbers for numbers in sorted(batches)}
 
-    def _attempt(self, problems: Sequence[Problem], cancelled: Event) -> list[Chart | LimitError]:
-        try:
-            return list(self._solve(problems, cancelled))
-        except LimitError as error:
-            if len(problems) == 1:
-                return [error.with_traceback(None)]
-        return [self._attempt([problem], cancelled)[0] for problem in problems]
-
     def _solve(self, problems: Sequence[Problem], cancelled: Event) -> list[Chart]:
         """The one driver of every strategy."""
         charts: dict[int, Chart] = {}
@@ -164,6 +193,15 @@ class Solver:
             if not unsolved:
                 break
         return list(charts.values())
+
+
+def _attempt(solve: Solve[Answer], problems: Sequence[Problem], cancelled: Event) -> list[Answer | LimitError]:
+    try:
+        return list(solve(problems, cancelled))
+    except LimitError as error:
+        if len(problems) == 1:
+            return [error.with_traceback(None)]
+    return [_attempt(solve, [problem], cancelled)[0] for problem in problems]
 
 
 def thread_count(jobs: int | None) -> int:

@@ -7,7 +7,8 @@ from numbers import Integral
 from typing import Any
 
 from deductive.engine.facts import Integers
-from deductive.logic.terms import Labels, Sort
+from deductive.logic.functions import Compound
+from deductive.logic.sorts import Labels, Sort
 
 
 class Vocabulary:
@@ -40,6 +41,18 @@ class Vocabulary:
             self._labels.append(label)
         return [self._ids[label] if n is None else n for label, n in zip(labels, found, strict=True)]
 
+    def find(self, label: Hashable) -> int | None:
+        return self._base_ids.get(label, self._ids.get(label))
+
+    def alias(self, other: Hashable, number: int) -> None:
+        """Lets another name find a label."""
+        self._ids[other] = number
+
+    @property
+    def own(self) -> list[Hashable]:
+        """The labels that it adds to its base, which come last."""
+        return self._labels
+
     def mixes_indices_with(self) -> list[Hashable]:
         """The labels that are no indices although others are, and so would silently match no array."""
         labels = (*self._base_labels, *self._labels) if self.is_indexed and self._labels else ()
@@ -51,6 +64,16 @@ class Vocabulary:
 
 
 Vocabularies = Mapping[Sort, Vocabulary]
+
+
+def add_subterms(vocabularies: Vocabularies) -> None:
+    """Numbers the parts of nested labels too, as rules can take them out."""
+    terms = [label for vocabulary in vocabularies.values() for label in vocabulary.own if isinstance(label, Compound)]
+    for term in terms:
+        for sort, part in zip(term.constructor.parts, term.parts, strict=True):
+            if sort in vocabularies and vocabularies[sort].find(part) is None:
+                vocabularies[sort].ids([part])
+                terms += [part] * isinstance(part, Compound)
 
 
 def _in_order(labels: Iterable[Any]) -> list[Any]:

@@ -34,7 +34,7 @@ def declare_cell(item: Atom, estimate: object, exempt: Atom | None) -> Cell:
         refuse("a cell holds items, and its estimate and exemptions are inputs", shown)
     for atom in (item, *inputs):
         fields = atom.arguments if atom is item else (*atom.labels, *(p - p.constant for p in atom.positions))
-        if not all(field.variable for field in fields) or len(set(atom.names)) < len(fields):
+        if atom.definitions or not all(field.variable for field in fields) or len(set(atom.names)) < len(fields):
             refuse(f"each field of {atom} must be a variable of its own", shown)
     if exempt and not set(exempt.names) <= set(item.label_names):
         refuse(f"{exempt} may mention the item's labels only", shown)

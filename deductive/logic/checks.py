@@ -7,9 +7,11 @@ from typing import NoReturn
 from attrs import evolve
 
 from deductive.errors import RuleError
+from deductive.logic.functions import Constructor
 from deductive.logic.linear import Linear
-from deductive.logic.rules import Atom, Rule
-from deductive.logic.terms import Condition, Constant, Positions, Sort, as_argument
+from deductive.logic.rules import Atom, Rule, placed_arguments
+from deductive.logic.sorts import Number, Numeric, Sort
+from deductive.logic.terms import Condition, Constant, as_argument, definitions_in
 
 
 def refuse(fault: str, rule: object) -> NoReturn:
@@ -22,34 +24,40 @@ def checked(rule: Rule) -> Rule:
         refuse(f"{rule.head.relation.name} is an input, so no rule can derive it", rule)
     if not 0 < rule.weight < math.inf:
         refuse("a rule's weight must be a finite number above zero", rule)
-    sorts = sorts_of((rule.head, *rule.premises), rule)
+    sorts = sorts_of(rule.atoms, rule)
+    if len({definition.name for definition in rule.definitions}) < len(rule.definitions):
+        refuse("two different functions or constructors are written alike: give each a name of its own", rule)
     rule = evolve(rule, conditions=tuple(_checked_condition(c, sorts, rule) for c in rule.conditions))
-    unbound = [name for name in sorts if name not in _bound(rule)]
+    unbound = [name for name in sorts if name not in determined(rule)]
     if unbound:
-        refuse(f"the variable {unbound[0]} is unbound: no premise determines it", rule)
+        refuse(f"the variable {min(unbound, key=len)} is unbound: no premise determines it", rule)
     return rule
 
 
 def sorts_of(atoms: tuple[Atom, ...], shown: object) -> dict[str, Sort]:
     """The sort of each variable, once the atoms are known to fit their relations."""
-    sorts: dict[str, Sort] = {}
     for atom in atoms:
         relation = atom.relation
         if len(atom.arguments) != len(relation.sorts):
             refuse(
                 f"wrong arity: {atom} has {len(atom.arguments)} fields, but {relation} has {len(relation.sorts)}", shown
             )
-        for argument, sort in zip(atom.arguments, relation.sorts, strict=True):
-            if isinstance(argument, Constant):
-                if isinstance(sort, Positions):
-                    refuse(f"mixed sorts: {argument} in {atom} is no {sort.name}", shown)
-                if not isinstance(argument.value, Hashable):
-                    refuse(f"the label {argument} in {atom} is not hashable", shown)
-            elif not isinstance(sort, Positions) and not argument.variable:
-                refuse(f"mixed sorts: `{argument}` in {atom} does arithmetic on a {sort.name}", shown)
-            for name in argument.names:
-                if sorts.setdefault(name, sort) != sort:
-                    refuse(f"mixed sorts: {name} is both a {sorts[name].name} and a {sort.name}", shown)
+    sorts: dict[str, Sort] = {}
+    definitions = shown.definitions if isinstance(shown, Rule) else definitions_in(atoms)
+    for argument, sort, place in placed_arguments(atoms, definitions):
+        if isinstance(argument, Constant):
+            if isinstance(sort, Numeric):
+                refuse(f"mixed sorts: {argument} in {place} is no {sort.name}", shown)
+            if not isinstance(argument.value, Hashable):
+                refuse(f"the label {argument} in {place} is not hashable", shown)
+        elif not isinstance(sort, Numeric) and not argument.variable:
+            refuse(f"mixed sorts: `{argument}` in {place} does arithmetic on a {sort.name}", shown)
+        for name in argument.names:
+            known = sorts.setdefault(name, sort)
+            if Number in (known, sort) and isinstance(known, Numeric) and isinstance(sort, Numeric):
+                sorts[name] = sort if known == Number else known
+            elif known != sort:
+                refuse(f"mixed sorts: {name} is both a {known.name} and a {sort.name}", shown)
     return sorts
 
 
@@ -62,7 +70,7 @@ def _checked_condition(condition: Condition, sorts: dict[str, Sort], rule: Rule)
         refuse(f"the condition `{condition}` has no variable", rule)
     right = condition.right
     # Positions of two inputs may be compared, as in a band around the diagonal.
-    if all(isinstance(sort, Positions) for sort in found):
+    if all(isinstance(sort, Numeric) for sort in found):
         right = as_argument(right.value, found.pop()) if isinstance(right, Constant) else right
         if isinstance(right, Constant):
             refuse(f"mixed sorts: `{condition}` compares a position with {right}", rule)
@@ -76,22 +84,30 @@ def _checked_condition(condition: Condition, sorts: dict[str, Sort], rule: Rule)
 
 
 def position_equations(rule: Rule) -> list[Linear]:
-    """The expressions that the rule's `==` conditions on positions make zero."""
+    """The expressions that the rule's `==` conditions on integers make zero."""
     sorts = rule.sorts
     return [
         condition.left - condition.right
         for condition in rule.conditions
         if condition.comparison == "=="
-        and isinstance(sorts[condition.names[0]], Positions)
+        and isinstance(sorts[condition.names[0]], Numeric)
         and isinstance(condition.left, Linear)
         and isinstance(condition.right, Linear)
     ]
 
 
-def _bound(rule: Rule) -> set[str]:
-    known = [argument.names for premise in rule.premises for argument in premise.arguments]
-    known += [equation.names for equation in position_equations(rule)]
+def determined(rule: Rule) -> set[str]:
+    """The variables that the premises give a value to."""
+    sums = [argument.names for premise in rule.premises for argument in premise.arguments]
+    sums += [equation.names for equation in position_equations(rule)]
     bound: set[str] = set()
-    while new := {name for names in known if len(left := set(names) - bound) == 1 for name in left}:
+    while True:
+        new = {name for names in sums if len(left := set(names) - bound) == 1 for name in left}
+        for definition in rule.definitions:
+            if definition.name in bound and isinstance(definition.maker, Constructor):
+                new |= {n for a in definition.arguments if len(left := set(a.names) - bound) == 1 for n in left}
+            elif definition.name not in bound and set(definition.names) <= bound:
+                new.add(definition.name)
+        if not new:
+            return bound
         bound |= new
-    return bound

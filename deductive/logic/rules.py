@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from numbers import Real
 from typing import Any, NamedTuple
 
 from attrs import field, frozen
 
 from deductive.errors import RuleError
+from deductive.logic.functions import Constructor
 from deductive.logic.linear import Linear
-from deductive.logic.terms import Argument, Condition, Labels, Positions, Sort, as_argument, value_of
+from deductive.logic.sorts import Labels, Number, Positions, Sort
+from deductive.logic.terms import Argument, Condition, Definitions, as_argument, definitions_in, value_of
 
 
 @frozen(eq=False, repr=False)
@@ -50,7 +52,7 @@ class Relation:
         fields = written if isinstance(written, tuple) else (written,)
         # A wrong arity is let through here, so that the error can show the whole rule.
         sorts = self.sorts + (None,) * len(fields)
-        return Atom(self, tuple(map(as_argument, fields, sorts)))
+        return Atom(self, tuple(map(as_argument, fields, sorts)), definitions_in(fields))
 
     def __setitem__(self, written: object, addition: object) -> None:
         assert self.declare is not None
@@ -103,6 +105,7 @@ class Atom(_Premises):
 
     relation: Relation
     arguments: tuple[Argument, ...]
+    definitions: Definitions = ()
 
     @property
     def names(self) -> list[str]:
@@ -135,7 +138,23 @@ class Atom(_Premises):
         return _show(self.relation, map(str, self.arguments))
 
 
-Factor = Atom | Condition | Real
+@frozen
+class Needed(_Premises):
+    atom: Atom
+
+
+def needed(item: Atom) -> Needed:
+    """A premise that only spares work: the rule waits for the item, but takes nothing from its value.
+
+    It is a promise that the items of any proof of the goal prove the item too, as they do Earley's predictions.
+    So a back end may skip it.
+    """
+    if not isinstance(item, Atom) or item.relation.is_input:
+        raise RuleError(f"needed takes an item, as in needed(wanted[A, i]), not {item!r}")
+    return Needed(item)
+
+
+Factor = Atom | Needed | Condition | Real
 
 
 @frozen
@@ -155,7 +174,7 @@ class Addition:
 def as_body(written: object) -> Body:
     if isinstance(written, Body):
         return written
-    if isinstance(written, Atom | Condition | Real):
+    if isinstance(written, Atom | Needed | Condition | Real):
         return Body(((written,),))
     if isinstance(written, Relation):
         raise RuleError(f"the premise {written.name} lacks its fields: it is declared as {written}")
@@ -170,22 +189,49 @@ class Rule:
     premises: tuple[Atom, ...]
     conditions: tuple[Condition, ...] = ()
     weight: Any = 1
+    filters: tuple[Atom, ...] = ()
+
+    @property
+    def atoms(self) -> tuple[Atom, ...]:
+        return (self.head, *self.premises, *self.filters)
+
+    @property
+    def definitions(self) -> Definitions:
+        return definitions_in([*self.atoms, *self.conditions])
 
     @property
     def sorts(self) -> dict[str, Sort]:
         """The sort of each variable."""
-        return {
-            name: sort
-            for atom in (self.head, *self.premises)
-            for argument, sort in zip(atom.arguments, atom.relation.sorts, strict=True)
-            for name in argument.names
-        }
+        sorts: dict[str, Sort] = {}
+        for argument, sort, _ in placed_arguments(self.atoms, self.definitions):
+            sorts.update((name, sort) for name in argument.names if sorts.get(name, Number) == Number)
+        return sorts
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has labels and positions alone, with no nested term, function or number."""
+        return not self.definitions and all(Number not in atom.relation.sorts for atom in self.atoms)
+
+    @property
+    def side_conditions(self) -> list[str]:
+        return [*(f"needed({atom})" for atom in self.filters), *(f"({c})" for c in self.conditions)]
 
     def __repr__(self) -> str:
-        factors = [*map(str, self.premises), *(f"({condition})" for condition in self.conditions)]
+        factors = [*map(str, self.premises), *self.side_conditions]
         if self.weight != 1 or not factors:
             factors.insert(0, str(self.weight))
         return f"{self.head} += {' * '.join(factors)}"
+
+
+def placed_arguments(atoms: Iterable[Atom], definitions: Definitions) -> Iterator[tuple[Argument, Sort, object]]:
+    """Each argument, the sort that its place asks for, and what it stands in."""
+    for atom in atoms:
+        yield from ((a, sort, atom) for a, sort in zip(atom.arguments, atom.relation.sorts, strict=True))
+    for definition in definitions:
+        maker, count = definition.maker, len(definition.arguments)
+        sorts = (maker.result, *maker.parts) if isinstance(maker, Constructor) else (Number,) * (count + 1)
+        arguments = (Linear.of(definition.name), *definition.arguments)
+        yield from ((a, sort, definition.name) for a, sort in zip(arguments, sorts, strict=True))
 
 
 def _show(relation: Relation, fields: Iterable[str]) -> str:

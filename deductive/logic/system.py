@@ -11,8 +11,10 @@ from deductive.errors import RuleError
 from deductive.graphs import components
 from deductive.logic.cells import Cell, declare_cell
 from deductive.logic.checks import checked, refuse
-from deductive.logic.rules import Addition, Atom, Relation, Rule
-from deductive.logic.terms import Condition, Sort
+from deductive.logic.functions import Constructor
+from deductive.logic.rules import Addition, Atom, Needed, Relation, Rule
+from deductive.logic.sorts import Sort
+from deductive.logic.terms import Condition
 
 
 class System:
@@ -68,12 +70,12 @@ class System:
         if self._goal not in derived:
             raise RuleError(f"{self.name} has no goal: add a rule `system.goal += …`")
         for rule in self.rules:
-            for relation in (premise.relation for premise in rule.premises):
+            for relation in (premise.relation for premise in rule.atoms[1:]):
                 if not relation.is_input and relation not in derived:
                     refuse(f"no rule derives {relation.name}; if it is given, declare it as an input", rule)
         provable = {relation for relation in self.relations.values() if relation.is_input}
         for _ in self.relations:
-            provable |= {r.head.relation for r in self.rules if all(p.relation in provable for p in r.premises)}
+            provable |= {r.head.relation for r in self.rules if all(p.relation in provable for p in r.atoms[1:])}
         for rule in self.rules:
             if rule.head.relation not in provable and rule.head.relation is not self._goal:
                 refuse(f"{rule.head.relation.name} can never be proved: its rules have no base case", rule)
@@ -93,7 +95,9 @@ class System:
         fields = {f"field{k + 1}": sort for k, sort in enumerate(sorts)} | named
         for sort in fields.values():
             if not isinstance(sort, Sort):
-                raise RuleError(f"{sort!r} in {name} is no sort: use Symbol, Position, Labels(…) or Positions(…)")
+                raise RuleError(
+                    f"{sort!r} in {name} is no sort: use Symbol, Position, Number, Labels(…) or Positions(…)"
+                )
         self.relations[name] = Relation(name, tuple(fields), tuple(fields.values()), is_input, self._add)
         return self.relations[name]
 
@@ -104,9 +108,10 @@ class System:
         for factors in addition.body.products:
             premises = tuple(factor for factor in factors if isinstance(factor, Atom))
             conditions = tuple(factor for factor in factors if isinstance(factor, Condition))
-            weight = math.prod(factor for factor in factors if not isinstance(factor, Atom | Condition))
-            rule = Rule(head, premises, conditions, weight)
-            for relation in (premise.relation for premise in premises):
+            weight = math.prod(factor for factor in factors if not isinstance(factor, Atom | Needed | Condition))
+            filters = tuple(factor.atom for factor in factors if isinstance(factor, Needed))
+            rule = Rule(head, premises, conditions, weight, filters)
+            for relation in (premise.relation for premise in rule.atoms[1:]):
                 if self.relations.get(relation.name) is not relation:
                     refuse(f"{relation.name} belongs to another system than {self.name}", rule)
             rules.append(checked(rule))
@@ -128,10 +133,32 @@ class Program:
         """The relations that are the same for each problem: no position is in them or behind them."""
         static = {r for r in self.relations if not r.position_fields and r is not self.goal}
         while varying := static & {
-            rule.head.relation for rule in self.rules if any(p.relation not in static for p in rule.premises)
+            rule.head.relation for rule in self.rules if any(p.relation not in static for p in rule.atoms[1:])
         }:
             static -= varying
         return frozenset(static)
+
+    @cached_property
+    def unweighted(self) -> frozenset[Relation]:
+        """The relations that serve only as filters. Each of their items is worth one."""
+        found = {atom.relation for rule in self.rules for atom in rule.filters} - {self.goal}
+        while weighed := found & {
+            premise.relation for rule in self.rules if rule.head.relation not in found for premise in rule.premises
+        }:
+            found -= weighed
+        return frozenset(found)
+
+    def sources(self, relation: Relation) -> set[Relation]:
+        """The relation, and all that its rules need, however indirectly."""
+        found, count = {relation}, 0
+        while count < (count := len(found)):
+            found |= {atom.relation for rule in self.rules if rule.head.relation in found for atom in rule.atoms}
+        return found
+
+    @cached_property
+    def constructors(self) -> tuple[Constructor, ...]:
+        makers = (definition.maker for rule in self.rules for definition in rule.definitions)
+        return tuple(dict.fromkeys(maker for maker in makers if isinstance(maker, Constructor)))
 
     @cached_property
     def cell_cycles(self) -> frozenset[int]:
@@ -154,7 +181,8 @@ class Program:
 
 def _as_inference(rule: Rule) -> str:
     above, below = "   ".join(map(str, rule.premises)), str(rule.head)
-    beside = [*map(str, rule.conditions), *([f"weight {rule.weight}"] if rule.weight != 1 else [])]
+    beside = [*(f"needs {atom}" for atom in rule.filters), *map(str, rule.conditions)]
+    beside += [f"weight {rule.weight}"] if rule.weight != 1 else []
     width = max(len(above), len(below))
     lines = [above.center(width), f"{'─' * width}  {', '.join(beside)}", below.center(width)]
     return "\n".join(f"  {line}".rstrip() for line in lines if line.strip())

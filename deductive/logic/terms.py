@@ -1,35 +1,17 @@
-"""What stands in an item's fields: sorts, variables, constants, and conditions on them."""
+"""What stands in an item's fields: variables, constants, terms made from them, and conditions on them."""
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from numbers import Integral
-from typing import Any
+from typing import Any, Protocol
 
 from attrs import frozen
 
 from deductive.errors import RuleError
 from deductive.logic.linear import Linear
-
-
-@frozen(cache_hash=True)
-class Sort:
-    """The kind of value that a field holds. A variable has one sort throughout a rule."""
-
-    name: str
-
-
-class Labels(Sort):
-    """A sort of hashable values with no arithmetic: nonterminals, words, states."""
-
-
-class Positions(Sort):
-    """A sort of places in an input, from 0 to the largest that the input mentions."""
-
-
-Symbol = Labels("Symbol")
-Position = Positions("Position")
+from deductive.logic.sorts import Numeric, Sort
 
 
 @frozen
@@ -68,6 +50,33 @@ def value_of(argument: Argument, binding: Mapping[str, Any]) -> Any:
     return binding[name] if (name := argument.variable) else argument.evaluate(binding)
 
 
+class Maker(Protocol):
+    """A constructor, or a computed function."""
+
+    def make(self, arguments: tuple[Any, ...], /) -> Any: ...
+
+
+@frozen
+class Definition:
+    """A nested term or a call. In a rule it is one more variable, whose name is the way it is written."""
+
+    name: str
+    maker: Maker
+    arguments: tuple[Argument, ...]
+
+    @property
+    def names(self) -> list[str]:
+        return [name for argument in self.arguments for name in argument.names]
+
+
+Definitions = tuple[Definition, ...]
+
+
+def definitions_in(parts: Iterable[object]) -> Definitions:
+    """Those of any terms, atoms and conditions among the parts, inner ones first."""
+    return tuple(dict.fromkeys(definition for part in parts for definition in getattr(part, "definitions", ())))
+
+
 @frozen
 class Condition:
     """A side condition, such as `i < j` or `A != B`. Multiply it into a rule's premises."""
@@ -75,6 +84,7 @@ class Condition:
     left: Argument
     comparison: str
     right: Argument
+    definitions: Definitions = ()
 
     @property
     def names(self) -> list[str]:
@@ -95,14 +105,15 @@ class Term:
     """A variable or a sum of them, as users write it: its comparisons give conditions."""
 
     linear: Linear
+    definitions: Definitions = ()
 
     def __add__(self, other: Term | int) -> Term:
         if isinstance(other, Term):
-            return Term(self.linear + other.linear)
-        return Term(self.linear + self._integer(other))
+            return Term(self.linear + other.linear, definitions_in([self, other]))
+        return Term(self.linear + self._integer(other), self.definitions)
 
     def __mul__(self, factor: int) -> Term:
-        return Term(self.linear * self._integer(factor))
+        return Term(self.linear * self._integer(factor), self.definitions)
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -117,39 +128,46 @@ class Term:
         return -self + other
 
     def __lt__(self, other: Term | int) -> Condition:
-        return Condition(self.linear, "<", as_argument(other))
+        return self._compared("<", other)
 
     def __le__(self, other: Term | int) -> Condition:
-        return Condition(self.linear, "<=", as_argument(other))
+        return self._compared("<=", other)
 
     def __gt__(self, other: Term | int) -> Condition:
-        return Condition(self.linear, ">", as_argument(other))
+        return self._compared(">", other)
 
     def __ge__(self, other: Term | int) -> Condition:
-        return Condition(self.linear, ">=", as_argument(other))
+        return self._compared(">=", other)
 
     def __eq__(self, other: object) -> Condition:  # type: ignore[override]
-        return Condition(self.linear, "==", as_argument(other))
+        return self._compared("==", other)
 
     def __ne__(self, other: object) -> Condition:  # type: ignore[override]
-        return Condition(self.linear, "!=", as_argument(other))
+        return self._compared("!=", other)
 
     def __repr__(self) -> str:
         return str(self.linear)
+
+    def _compared(self, comparison: str, other: object) -> Condition:
+        return Condition(self.linear, comparison, as_argument(other), definitions_in([self, other]))
 
     def _integer(self, other: object) -> int:
         if not isinstance(other, Integral):
             raise RuleError(
                 f"cannot combine `{self}` with `{other!r}`: positions can be added to each other "
-                "and to integers, and multiplied by integers"
+                "and to integers, and multiplied by integers; for more, use a computed function"
             )
         return int(other)
+
+
+def defined(definition: Definition, inner: Definitions) -> Term:
+    return Term(Linear.of(definition.name), (*inner, definition))
 
 
 def as_argument(written: object, sort: Sort | None = None) -> Argument:
     if isinstance(written, Term):
         return written.linear
-    if isinstance(sort, Positions) and isinstance(written, Integral):
+    if isinstance(sort, Numeric) and isinstance(written, Integral):
         return Linear((), int(written))
     return Constant(written)
 

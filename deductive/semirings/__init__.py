@@ -1,6 +1,15 @@
 """What is computed about an item's proofs: the best, the sum, the number, or whether there is one."""
 
-from deductive.semirings.builtin import BOOLEAN, COUNT, INSIDE, SEMIRINGS, VITERBI, as_semiring, is_log_probability
+from deductive.semirings.builtin import (
+    BOOLEAN,
+    COUNT,
+    INSIDE,
+    SEMIRINGS,
+    VITERBI,
+    as_semiring,
+    is_builtin,
+    is_log_probability,
+)
 from deductive.semirings.laws import broken_laws
 from deductive.semirings.semiring import Semiring
 
@@ -13,5 +22,6 @@ __all__ = [
     "Semiring",
     "as_semiring",
     "broken_laws",
+    "is_builtin",
     "is_log_probability",
 ]

@@ -5,6 +5,7 @@ import operator
 from typing import Any
 
 from deductive.errors import OptionError
+from deductive.plugins import is_plugin, load_plugin
 from deductive.semirings.semiring import Semiring
 
 # Weights such as 0.1 and 10 make a cycle of weight one, although their logarithms do not cancel exactly.
@@ -99,6 +100,10 @@ BOOLEAN = Semiring[bool](
 SEMIRINGS: dict[str, Semiring[Any]] = {"viterbi": VITERBI, "inside": INSIDE, "count": COUNT, "boolean": BOOLEAN}
 
 
+def is_builtin(semiring: Semiring[Any]) -> bool:
+    return semiring in SEMIRINGS.values()
+
+
 def is_log_probability(semiring: Semiring[Any]) -> bool:
     return semiring in (VITERBI, INSIDE)
 
@@ -106,6 +111,9 @@ def is_log_probability(semiring: Semiring[Any]) -> bool:
 def as_semiring(semiring: Semiring[Any] | str) -> Semiring[Any]:
     if isinstance(semiring, Semiring):
         return semiring
+    if is_plugin(semiring):
+        loaded: Semiring[Any] = load_plugin(semiring, Semiring)
+        return loaded
     if semiring not in SEMIRINGS:
-        raise OptionError(f"unknown semiring {semiring!r}: choose {', '.join(SEMIRINGS)}")
+        raise OptionError(f"unknown semiring {semiring!r}: choose {', '.join(SEMIRINGS)} or PATH.py:NAME")
     return SEMIRINGS[semiring]

@@ -153,3 +153,24 @@ def _jacobian(
                         row = matrix[unknown]
                         row[factor] = semiring.plus(row.get(factor, semiring.zero), slope)
     return dict(matrix)
+
+
+def best_terms(
+    equations: Mapping[Node, Sequence[Sequence[Node]]], values: Mapping[Node, Value], semiring: Semiring[Value]
+) -> dict[Node, int]:
+    """Which term gives each unknown its value. It builds upwards, so that none goes round a cycle of weight one."""
+    waiting: dict[Node | None, list[tuple[Node, int, list[Node]]]] = {}
+    for unknown, terms in equations.items():
+        for number, term in enumerate(terms):
+            if semiring.close(product((values[factor] for factor in term), semiring), values[unknown]):
+                needs = [factor for factor in term if factor in equations]
+                for factor in needs or (None,):
+                    waiting.setdefault(factor, []).append((unknown, number, needs))
+    best: dict[Node, int] = {}
+    proved: list[Node | None] = [None]
+    for premise in proved:
+        for unknown, number, needs in waiting.get(premise, ()):
+            if unknown not in best and all(factor in best for factor in needs):
+                best[unknown] = number
+                proved.append(unknown)
+    return best

@@ -1,9 +1,24 @@
-"""What is dropped from the chart, and what happens when too much was."""
+"""In what order items are taken, what is dropped, and what happens when too much was."""
 
+from deductive.strategies.astar import AStar
 from deductive.strategies.beam import Beam
+from deductive.strategies.bestfirst import BestFirst
 from deductive.strategies.exhaustive import Exhaustive
+from deductive.strategies.filter import Filter
+from deductive.strategies.priority import Priority
 from deductive.strategies.spelling import as_strategy
 from deductive.strategies.strategy import CellFilter, Strategy
 from deductive.strategies.topk import TopK
 
-__all__ = ["Beam", "CellFilter", "Exhaustive", "Strategy", "TopK", "as_strategy"]
+__all__ = [
+    "AStar",
+    "Beam",
+    "BestFirst",
+    "CellFilter",
+    "Exhaustive",
+    "Filter",
+    "Priority",
+    "Strategy",
+    "TopK",
+    "as_strategy",
+]

@@ -5,11 +5,15 @@ from contextlib import suppress
 from typing import Any
 
 from deductive.errors import OptionError
+from deductive.plugins import is_plugin, load_plugin
+from deductive.strategies.astar import AStar
 from deductive.strategies.beam import Beam
+from deductive.strategies.bestfirst import BestFirst
 from deductive.strategies.exhaustive import Exhaustive
 from deductive.strategies.strategy import Strategy
 from deductive.strategies.topk import TopK
 
+_PLAIN: dict[str, Callable[[], Strategy]] = {"exhaustive": Exhaustive, "bestfirst": BestFirst, "astar": AStar}
 _PRUNING: dict[str, tuple[Callable[..., Strategy], Callable[[str], float]]] = {
     "beam": (Beam, float),
     "topk": (TopK, int),
@@ -25,11 +29,16 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 def as_strategy(strategy: Strategy | str) -> Strategy:
     if isinstance(strategy, Strategy):
         return strategy
-    if strategy == "exhaustive":
-        return Exhaustive()
+    if is_plugin(strategy):
+        loaded: Strategy = load_plugin(strategy, Strategy)
+        return loaded
+    if strategy in _PLAIN:
+        return _PLAIN[strategy]()
     name, _, rest = str(strategy).partition(":")
     if name not in _PRUNING:
-        raise OptionError(f"unknown strategy {strategy!r}: choose exhaustive, beam:RATIO or topk:K")
+        raise OptionError(
+            f"unknown strategy {strategy!r}: choose beam:RATIO, topk:K, {', '.join(_PLAIN)} or PATH.py:NAME"
+        )
     make, read_number = _PRUNING[name]
     written, *options = (part.strip() for part in rest.split(","))
     settings: dict[str, Any] = {}

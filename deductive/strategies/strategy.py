@@ -1,20 +1,23 @@
 """A strategy is data: the passes that the engine tries in turn, until one proves the goal."""
 
 from abc import ABC, abstractmethod
-from typing import Literal
+from typing import Any, Literal
 
 from attrs import field, frozen
 
 from deductive.errors import OptionError
+from deductive.semirings import Semiring
+from deductive.strategies.item_function import ItemFunction
 
 
 @frozen
 class CellFilter:
-    """What one pass keeps of each cell: the `keep` best, or those within `ratio` of the best, or all."""
+    """What a pass keeps of a cell: the `keep` best, those within `ratio` of the best, those that pass `test`."""
 
     keep: int = 0
     ratio: float = 0.0
     use_estimate: bool = False
+    test: ItemFunction | None = None
 
 
 KEEP_ALL = CellFilter()
@@ -25,6 +28,9 @@ class Strategy(ABC):
     def passes(self) -> tuple[CellFilter, ...]:
         """The filter of each pass. A pass runs only if the one before it pruned every proof away."""
 
+    def check(self, semiring: Semiring[Any]) -> None:  # noqa: B027
+        """Raises `OptionError` if the strategy cannot be right in this semiring."""
+
     @property
     def prunes(self) -> bool:
         return self.passes() != (KEEP_ALL,)
@@ -32,6 +38,31 @@ class Strategy(ABC):
     @property
     def uses_estimate(self) -> bool:
         return any(keep.use_estimate for keep in self.passes())
+
+
+class Ordering(Strategy):
+    """A strategy that takes items by priority, and stops at the goal.
+
+    It needs a semiring that selects one proof. An exact one also needs that no conclusion beats its premises:
+    weights of at most one, or a projection that allows for the others.
+
+    Attributes:
+        function: a user's estimate or priority.
+    """
+
+    name: str
+    is_exact = True
+    function: ItemFunction | None = None
+
+    def passes(self) -> tuple[CellFilter, ...]:
+        return (KEEP_ALL,)
+
+    def check(self, semiring: Semiring[Any]) -> None:
+        if not semiring.selective:
+            raise OptionError(
+                f"{self.name} stops at the goal's first proof, but the {semiring.name} semiring needs them all: "
+                "use viterbi or boolean with it, or exhaustive, beam or topk"
+            )
 
 
 @frozen(kw_only=True)

@@ -4,11 +4,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from deductive.engine.columns import MISSING, Table, matching
 from deductive.engine.dense.geometry import Geometry, Places
-from deductive.engine.dense.joins import MISSING, Table, matching
 from deductive.engine.dense.tables import Tables
-from deductive.engine.facts import Floats, Integers, Tokens, gathered
-from deductive.engine.planning.plan import Plan
+from deductive.engine.facts import Floats, Integers, gathered
 from deductive.engine.planning.steps import Axiom
 from deductive.engine.problem import Problem
 from deductive.logic.rules import Item
@@ -38,21 +37,6 @@ class AxiomReader:
         positions = [columns[:, field][chosen] for field in source.relation.position_fields]
         places = geometry.places(self.store, self._rows[theirs], positions)
         return places, owners[chosen], log_weights[chosen] + self._log_weights[theirs]
-
-
-def meets_assumptions(plan: Plan, problems: Sequence[Problem]) -> bool:
-    """Whether the facts' positions are as the plan's order needs them to be."""
-    for axiom in plan.axioms:
-        if assumed := plan.assumed.get(axiom.relation):
-            relation = axiom.source.relation
-            facts = [problem.facts[relation] for problem in problems]
-            if all(isinstance(each, Tokens) for each in facts):
-                continue
-            columns, _, _ = gathered(facts)
-            known = {f"p{k}": columns[:, field] for k, field in enumerate(relation.position_fields)}
-            if any((holds.evaluate(known) < 0).any() for holds in assumed):
-                return False
-    return True
 
 
 def places_of(items: Iterable[Item], geometry: Geometry) -> Places:

@@ -1,14 +1,15 @@
 """The dense back end as the solver sees it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import compress
 from threading import Event
 from typing import Any
 
 import numpy as np
 
-from deductive.engine.backend import Backend, Columns, Interpreter, Outcome
-from deductive.engine.dense.axioms import meets_assumptions, places_of
+from deductive.engine.backend import Backend, Columns, Outcome
+from deductive.engine.dense.axioms import places_of
 from deductive.engine.dense.evaluation import METHODS, Detail, Reading, survivors
 from deductive.engine.dense.model import Model
 from deductive.engine.dense.reading import items_at
@@ -16,6 +17,7 @@ from deductive.engine.dense.run import Batch
 from deductive.engine.dense.source import kernel_source
 from deductive.engine.dense.tables import is_open
 from deductive.engine.interpreter import Solution
+from deductive.engine.kernel.arithmetic import Arithmetic
 from deductive.engine.planning.plan import Plan
 from deductive.engine.problem import Problem
 from deductive.errors import DivergenceError
@@ -29,13 +31,25 @@ BATCH_BYTES = 128 << 20
 BATCH_VECTORS = 32
 
 
+def batch_size(model: Model | None, problem: Problem, arithmetic: Arithmetic) -> int:
+    """Without a model that problems share, there are no batches."""
+    if model is None:
+        return 1
+    geometry = model.geometry(problem.sizes)
+    size = geometry.item_count * np.dtype(arithmetic.dtype).itemsize
+    return max(1, min(BATCH_BYTES // size, BATCH_VECTORS * arithmetic.width // max(1, geometry.longest)))
+
+
 class Dense(Backend):
     name = "dense"
 
-    def __init__(self, plan: Plan, fixed: Problem, semiring: Semiring[Any], prunes: bool) -> None:
+    def __init__(
+        self, plan: Plan, fixed: Problem, semiring: Semiring[Any], prunes: bool, make_agenda: Callable[[], Backend]
+    ) -> None:
+        """The agenda takes the problems that do not suit the plan."""
         self._plan, self._semiring, self._prunes = plan, semiring, prunes
         self._method = METHODS[semiring]
-        self._interpreter = Interpreter(plan.program, semiring)
+        self._make_agenda, self._has_filters = make_agenda, any(rule.filters for rule in plan.program.rules)
         # With labels that only a problem knows, each problem needs tables of its own.
         self._shared = None if any(map(is_open, plan.axioms)) else Model(plan, fixed, semiring)
         self._guide = self._make_guide(fixed) if self._shared and prunes and not self._method.has_merit else None
@@ -51,25 +65,29 @@ class Dense(Backend):
             raise DivergenceError(error.items, error.semiring, ", by which pruning ranks items") from None
 
     def batch_size(self, problem: Problem) -> int:
-        if self._shared is None:
-            return 1
-        geometry = self._shared.geometry(problem.sizes)
-        size = geometry.item_count * np.dtype(self._method.arithmetic.dtype).itemsize
-        return max(
-            1, min(BATCH_BYTES // size, BATCH_VECTORS * self._method.arithmetic.width // max(1, geometry.longest))
-        )
+        return batch_size(self._shared, problem, self._method.arithmetic)
+
+    @cached_property
+    def _agenda(self) -> Backend:
+        return self._make_agenda()
+
+    def for_chart(self) -> Backend:
+        return self._agenda if self._has_filters else self
+
+    def _suits(self, problems: Sequence[Problem]) -> bool:
+        return self._plan.order.suits(problems) and not (self._has_filters and problems[0].mask is not None)
 
     def solve(self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event) -> list[Outcome]:
-        if meets_assumptions(self._plan, problems):
+        if self._suits(problems):
             _, readings = self._evaluate(problems, keep, cancelled, Detail.GOAL)
             return [Outcome(reading.values[0], reading.derivation, reading.pruned) for reading in readings]
         if len(problems) == 1:
-            return self._interpreter.solve(problems, keep, cancelled)
+            return self._agenda.solve(problems, keep, cancelled)
         return [self.solve([problem], keep, cancelled)[0] for problem in problems]
 
     def solve_every_item(self, problem: Problem, keep: CellFilter) -> Solution:
-        if not meets_assumptions(self._plan, [problem]):
-            return self._interpreter.solve_every_item(problem, keep)
+        if not self._suits([problem]):
+            return self._agenda.solve_every_item(problem, keep)
         model, (reading,) = self._evaluate([problem], keep, Event(), Detail.PROOFS)
         pairs = zip(items_at(reading.places, model.geometry(problem.sizes)), reading.values, strict=True)
         values = {item: value for item, value in pairs if value != self._semiring.zero}
@@ -77,19 +95,26 @@ class Dense(Backend):
             {**model.fixed.values, **values}, reading.derivation.ways if reading.derivation else model.fixed.best
         )
 
-    def columns(self, problem: Problem, keep: CellFilter, relation: Relation) -> Columns:
-        if relation not in self._plan.store_of or not meets_assumptions(self._plan, [problem]):
-            return super().columns(problem, keep, relation)
-        model, (reading,) = self._evaluate([problem], keep, Event(), Detail.VALUES)
-        (slab, row, lane), rows = reading.places, model.tables.rows[relation]
-        own = (row >= rows.first) & (row < rows.first + len(rows))
-        own[0] &= reading.values[0] != self._semiring.zero
-        positions = model.geometry(problem.sizes).positions(self._plan.store_of[relation], slab[own], lane[own])
-        labels = list(map(model.tables.row_labels.__getitem__, row[own].tolist()))
-        return Columns(labels, positions, list(compress(reading.values, own.tolist())))
+    def columns(
+        self, problems: Sequence[Problem], keep: CellFilter, relation: Relation, cancelled: Event
+    ) -> list[Columns]:
+        if relation not in self._plan.store_of:
+            return super().columns(problems, keep, relation, cancelled)
+        if not self._suits(problems):
+            return self._agenda.columns(problems, keep, relation, cancelled)
+        model, readings = self._evaluate(problems, keep, cancelled, relation)
+        rows, geometry, found = model.tables.rows[relation], model.geometry(problems[0].sizes), []
+        for reading in readings:
+            slab, row, lane = reading.places
+            own = (row >= rows.first) & (row < rows.first + len(rows))
+            own[0] &= reading.values[0] != self._semiring.zero
+            positions = geometry.positions(self._plan.store_of[relation], slab[own], lane[own])
+            labels = list(map(model.tables.row_labels.__getitem__, row[own].tolist()))
+            found.append(Columns(labels, positions, list(compress(reading.values, own.tolist()))))
+        return found
 
     def _evaluate(
-        self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event, detail: Detail
+        self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event, detail: Detail | Relation
     ) -> tuple[Model, list[Reading]]:
         model = self._shared or Model(self._plan, problems[0], self._semiring)
         masks = [places_of(p.mask, model.geometry(p.sizes)) for p in problems if p.mask is not None] or None

@@ -1,32 +1,31 @@
 """For each built-in semiring: the fastest arithmetic first, and a surer one where that cannot be trusted."""
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from enum import Enum
-from itertools import count
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from attrs import define
 
-from deductive.engine.dense.encodings import LOG_2, Counts, Encoding, LogCounts, Residues, Scaled, Truth
+from deductive.engine.counting import exact_counts
 from deductive.engine.dense.geometry import Places
 from deductive.engine.dense.model import Model
 from deductive.engine.dense.reading import ForestProof, read_forest
 from deductive.engine.dense.run import Batch, Run, running
+from deductive.engine.encodings import Counts, Encoding, Scaled, Truth
 from deductive.engine.kernel.arithmetic import LOG_SUM, MAX32, MAX64, Arithmetic
+from deductive.logic.rules import Relation
 from deductive.semirings import BOOLEAN, COUNT, INSIDE, VITERBI, Semiring
 
 # Sums of log weights beyond this could overflow float32.
 LARGEST_SINGLE_LOG = 1e32
-EXACT_FLOATS = 2**53
-# A product of two remainders must be an exact float64.
-LARGEST_MODULUS = (1 << 26) - 1
 
 
 class Detail(Enum):
+    """What to read. In its place, a relation asks for its items' values, as the kernel has them."""
+
     GOAL = "the goal's value and best proof"
-    VALUES = "every item's value, as the kernel has it"
     PROOFS = "every item's best proof, and its value in float64"
 
 
@@ -40,10 +39,10 @@ class Reading:
     derivation: ForestProof | None = None
 
 
-Evaluate = Callable[[Model, Batch, Detail], list[Reading]]
+Evaluate = Callable[[Model, Batch, Detail | Relation], list[Reading]]
 
 
-def _read(run: Run, detail: Detail) -> list[Reading]:
+def _read(run: Run, detail: Detail | Relation) -> list[Reading]:
     geometry, problems = run.geometry, np.arange(len(run.batch.problems))
     if detail is Detail.GOAL:
         values = run.values(geometry.goal, problems)
@@ -52,6 +51,8 @@ def _read(run: Run, detail: Detail) -> list[Reading]:
     others = [
         store for store in plan.stores if store.relations[0].is_declared and plan.program.goal not in store.relations
     ]
+    if isinstance(detail, Relation):
+        others = [store for store in others if detail in store.relations]
     readings = []
     for problem, pruned in enumerate(run.pruned):
         parts = [geometry.goal, *(run.live(geometry.slab_ranges[store.number], problem) for store in others)]
@@ -80,12 +81,12 @@ def _add_proofs(run: Run, readings: list[Reading], first_of_ties: bool) -> bool:
     return True
 
 
-def _best(model: Model, batch: Batch, detail: Detail) -> list[Reading]:
+def _best(model: Model, batch: Batch, detail: Detail | Relation) -> list[Reading]:
     """Searches in float32, and in float64 for a problem with too many proofs within its rounding of the best."""
     with running(model, Encoding(MAX32), batch) as run:
         readings = _read(run, detail)
         in_range = max(map(abs, run.log_range)) < LARGEST_SINGLE_LOG
-        if in_range and (detail is Detail.VALUES or _add_proofs(run, readings, first_of_ties=False)):
+        if in_range and (isinstance(detail, Relation) or _add_proofs(run, readings, first_of_ties=False)):
             return readings
     if len(batch.problems) > 1:
         return _one_by_one(_best, model, batch, detail)
@@ -95,12 +96,12 @@ def _best(model: Model, batch: Batch, detail: Detail) -> list[Reading]:
         return readings
 
 
-def _one_by_one(evaluate: Evaluate, model: Model, batch: Batch, detail: Detail) -> list[Reading]:
+def _one_by_one(evaluate: Evaluate, model: Model, batch: Batch, detail: Detail | Relation) -> list[Reading]:
     """So that which arithmetic a problem gets does not depend on the others in its batch."""
     return [evaluate(model, batch.only([problem]), detail)[0] for problem in range(len(batch.problems))]
 
 
-def _truth(model: Model, batch: Batch, detail: Detail) -> list[Reading]:
+def _truth(model: Model, batch: Batch, detail: Detail | Relation) -> list[Reading]:
     with running(model, Truth(), batch) as run:
         readings = _read(run, detail)
         if detail is Detail.PROOFS:
@@ -108,7 +109,7 @@ def _truth(model: Model, batch: Batch, detail: Detail) -> list[Reading]:
         return readings
 
 
-def _sum(model: Model, batch: Batch, detail: Detail) -> list[Reading]:
+def _sum(model: Model, batch: Batch, detail: Detail | Relation) -> list[Reading]:
     """Sums plain products, and logarithms for a problem whose values are too far apart for that."""
     with running(model, Scaled(), batch) as run:
         if run.reliable:
@@ -119,46 +120,19 @@ def _sum(model: Model, batch: Batch, detail: Detail) -> list[Reading]:
         return _read(run, detail)
 
 
-def _count(model: Model, batch: Batch, detail: Detail) -> list[Reading]:
+def _count(model: Model, batch: Batch, detail: Detail | Relation) -> list[Reading]:
     """Counts in float64, and puts a larger count together from its remainders."""
     with running(model, Counts(), batch) as run:
         readings = _read(run, detail)
-    large = [k for k, reading in enumerate(readings) if any(value >= EXACT_FLOATS for value in reading.values)]
-    exact = _exact_counts(model, batch.only(large), [readings[k] for k in large]) if large else []
-    digits = dict(zip(large, exact, strict=True))
-    for problem, reading in enumerate(readings):
-        pairs = zip(reading.values, digits.get(problem, reading.values), strict=True)
-        reading.values = [math.inf if math.isnan(rough) else int(value) for rough, value in pairs]
-    return readings
 
-
-def _exact_counts(model: Model, batch: Batch, readings: list[Reading]) -> list[list[int]]:
-    def measure(encoding: Encoding) -> list[list[float]]:
+    def measure(encoding: Encoding) -> list[float]:
         with running(model, encoding, batch) as run:
-            return [run.values(reading.places, problem) for problem, reading in enumerate(readings)]
+            return [value for k, reading in enumerate(readings) for value in run.values(reading.places, k)]
 
-    largest = math.log(max(value for reading in readings for value in reading.values if value >= EXACT_FLOATS))
-    if largest == math.inf:
-        largest = max(map(max, measure(LogCounts())))
-    known, counts = 1, [[0] * len(reading.values) for reading in readings]
-    for modulus in _coprime_moduli():
-        inverse = pow(known, -1, modulus)
-        counts = [
-            [n + known * ((int(rest) - n) * inverse % modulus) for n, rest in zip(own, remainders, strict=True)]
-            for own, remainders in zip(counts, measure(Residues(modulus=modulus)), strict=True)
-        ]
-        known *= modulus
-        if known.bit_length() > largest / LOG_2 + 2:
-            break
-    return counts
-
-
-def _coprime_moduli() -> Iterator[int]:
-    used = 1
-    for modulus in count(LARGEST_MODULUS, -2):
-        if math.gcd(modulus, used) == 1:
-            used *= modulus
-            yield modulus
+    counts = iter(exact_counts([value for reading in readings for value in reading.values], measure))
+    for reading in readings:
+        reading.values = list(islice(counts, len(reading.values)))
+    return readings
 
 
 def survivors(guide: Model, batch: Batch) -> tuple[list[Places], list[int]]:

@@ -10,11 +10,12 @@ import numpy as np
 from deductive.engine.dense.tables import Tables
 from deductive.engine.facts import Integers
 from deductive.engine.kernel import memory as fields
+from deductive.engine.kernel.header import Memory
 from deductive.engine.planning.layouts import LANE
 from deductive.engine.planning.plan import Store
 from deductive.errors import LimitError
 from deductive.logic.linear import Linear
-from deductive.logic.terms import Sort
+from deductive.logic.sorts import Sort
 
 MOST_SLABS = 20_000_000
 
@@ -36,7 +37,7 @@ class Geometry:
         self.stores = np.zeros((len(plan.stores), fields.STORE_FIELDS), np.int64)
         self.strides = np.zeros((len(plan.stores), width), np.int64)
         self.slab_ranges: list[slice] = []
-        self._slab_forms: list[Linear] = []
+        self.slab_forms: list[Linear] = []
         self.first_cells: list[int] = []
         parts: list[tuple[Integers, ...]] = []
         slabs = self.cell_count = self.level_count = 0
@@ -58,7 +59,7 @@ class Geometry:
             coordinates[:, : len(shape)] = grid.reshape(len(shape), count).T
             cells = self.cell_count - first_row + rows * np.arange(count)
             parts.append((np.full(count, store.number), cells, coordinates, start.ravel(), lanes.ravel()))
-            self._slab_forms.append(sum(map(operator.mul, store.layout.slab, strides), Linear((), slabs + origin)))
+            self.slab_forms.append(sum(map(operator.mul, store.layout.slab, strides), Linear((), slabs + origin)))
             self.first_cells.append(self.cell_count)
             self.slab_ranges.append(slice(slabs, slabs + count))
             slabs, self.cell_count = slabs + count, self.cell_count + count * rows
@@ -70,7 +71,7 @@ class Geometry:
         self.item_count = int(self.slab_rows @ self.slab_lanes)
         # A way is a choice of the summed positions.
         self.most_ways = (self.longest + 1) ** max(len(nest.inner) for nest in plan.nests) + 1
-        self.memory = fields.Memory(None)
+        self.memory = Memory(fields.CHART)
         names = ["stores", "strides", "slab_store", "slab_cells", "slab_coordinates", "slab_start", "slab_lanes"]
         self.memory.set(sizes=[*self.sizes.values()], coordinates=width, **{n: getattr(self, n) for n in names})
         goal = plan.store_of[plan.program.goal]
@@ -101,7 +102,7 @@ class Geometry:
     def places(self, store: Store, rows: Integers, positions: Sequence[Integers]) -> Places:
         known = {f"p{k}": position for k, position in enumerate(positions)}
         zeros = np.zeros(len(rows), np.int64)
-        slab, lane = self._slab_forms[store.number].evaluate(known), store.layout.lane.evaluate(known)
+        slab, lane = self.slab_forms[store.number].evaluate(known), store.layout.lane.evaluate(known)
         return Places(zeros + slab, rows, zeros + lane)
 
     def positions(self, store: Store, slab: Integers, lane: Integers) -> list[Integers]:

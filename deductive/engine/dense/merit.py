@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from deductive.engine.dense.arenas import aligned_zeros
+from deductive.engine.arenas import aligned_zeros
+from deductive.engine.columns import Table, matching
 from deductive.engine.dense.geometry import Geometry
-from deductive.engine.dense.joins import Table, matching
 from deductive.engine.dense.tables import Tables
 from deductive.engine.facts import Floats, Tokens, gathered
 from deductive.engine.kernel.estimates import ENDS, TILE, WIDTH
-from deductive.engine.kernel.memory import Memory
+from deductive.engine.kernel.header import Memory
+from deductive.engine.kernel.memory import CHART
 from deductive.engine.kernel.pruning import COMPETES, EXEMPT, FOREIGN
 from deductive.engine.planning.layouts import LANE
 from deductive.engine.problem import Problem
@@ -94,7 +95,7 @@ class Merit:
             # The products of an end's factors get both halves of float32's range.
             by_row *= 2.0 ** (100 // ends.count(ends[number]) - 4)
             tiled[:, number] = by_row.reshape(self.tiles, TILE, width).transpose(0, 2, 1)
-        memory = Memory(np.float32)
+        memory = Memory(CHART, np.float32)
         memory.set(estimating=True, estimate_prior=prior, estimate_tables=tiled, context_count=width)
         memory.set(end_factors=np.searchsorted(ends, range(ENDS + 1)), **self._links(width - 1))
         return memory

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from deductive.engine.cache import EntryPoint, load_kernel
 from deductive.engine.dense.axioms import AxiomReader
-from deductive.engine.dense.cache import Kernel, load_kernel
 from deductive.engine.dense.geometry import Geometry
 from deductive.engine.dense.merit import Merit
 from deductive.engine.dense.source import kernel_source
@@ -19,7 +19,7 @@ from deductive.engine.kernel.arithmetic import Arithmetic
 from deductive.engine.planning.plan import Plan
 from deductive.engine.planning.steps import NO_SLOT
 from deductive.engine.problem import Problem
-from deductive.logic.terms import Sort
+from deductive.logic.sorts import Sort
 from deductive.semirings import Semiring
 
 
@@ -50,11 +50,11 @@ class Model:
     def geometry(self, sizes: Mapping[Sort, int]) -> Geometry:
         return self._geometry(tuple(sizes.items()))
 
-    def kernel(self, arithmetic: Arithmetic, pruning: bool) -> Kernel:
-        return _kernel(self.plan, arithmetic, pruning)
+    def kernel(self, arithmetic: Arithmetic, pruning: bool, entry: str) -> EntryPoint:
+        return _kernel(self.plan, arithmetic, pruning, entry)
 
 
 @lru_cache(maxsize=256)
-def _kernel(plan: Plan, arithmetic: Arithmetic, pruning: bool) -> Kernel:
+def _kernel(plan: Plan, arithmetic: Arithmetic, pruning: bool, entry: str) -> EntryPoint:
     purpose = f"{plan.program.name} ({arithmetic.name}{', with pruning' if pruning else ''})"
-    return load_kernel(kernel_source(plan, arithmetic, pruning), purpose)
+    return load_kernel(kernel_source(plan, arithmetic, pruning), entry, purpose)

@@ -107,8 +107,7 @@ class ForestProof(Derivation):
 
 def read_forest(run: Run, roots: Places, problems: Integers, first_of_ties: bool, listed: bool) -> Forest | None:
     """None if there are too many near ties to settle. Only if `listed` does it have the roots' outlines."""
-    memory, count, read_back = run.memory, len(problems), run.kernel.read_back
-    assert read_back is not None
+    memory, count = run.memory, len(problems)
     precise, levels = run.encoding.arithmetic is MAX64, 16 + sum(run.geometry.sizes.values())
     stride, arity = node.CHILDREN + run.model.weighted.arity, run.model.weighted.arity
     # Weights above one can cancel others, leaving a score far smaller than the errors in it.
@@ -124,7 +123,7 @@ def read_forest(run: Run, roots: Places, problems: Integers, first_of_ties: bool
         memory.carve(np.empty(sum(memory.bytes_for(lengths)), np.uint8), lengths)
         memory.array("node_table").fill(node.NONE)
         memory.set(nodes=nodes, capacity=capacity, node_count=0, edge_count=0, next_node=0, overflow=0)
-        run.finish(read_back)
+        run.finish("read_back")
         if not memory.integer("overflow"):
             return Forest(run, count, count * listed)
         capacity *= 4 if capacity < MOST_TIES // 2 else 2

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import cached_property
@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from attrs import evolve, frozen
 
-from deductive.engine.dense.arenas import ARENAS
-from deductive.engine.dense.encodings import Encoding, lowest_exponent
+from deductive.engine.arenas import ARENAS
+from deductive.engine.columns import ranges
 from deductive.engine.dense.geometry import Places
-from deductive.engine.dense.joins import ranges
 from deductive.engine.dense.model import Model
+from deductive.engine.encodings import Encoding, lowest_exponent
 from deductive.engine.facts import Integers
 from deductive.engine.kernel import memory as fields
 from deductive.engine.kernel.estimates import ENDS, TILE
@@ -67,7 +67,6 @@ class Run:
         self.model, self.encoding, self.batch = model, encoding, batch
         self.geometry = geometry = model.geometry(batch.problems[0].sizes)
         self.memory = model.weighted.memory(encoding)
-        self.kernel = model.kernel(encoding.arithmetic, batch.filter is not None)
         self._count, width = len(batch.problems), encoding.arithmetic.width
         self._row_sizes = (geometry.slab_lanes * self._count + width - 1) & -width
         # Room for a row over all positions, and for the widest load to start at its last lane.
@@ -182,9 +181,10 @@ class Run:
         where[: self.geometry.first_cells[len(self.model.axioms)]] = where[self.geometry.cell_count :] = 0
         self.memory.array("first_level").fill(FAR_LEVEL)
         self.memory.array("last_level").fill(-FAR_LEVEL)
-        self.finish(self.kernel.advance)
+        self.finish("advance")
 
-    def finish(self, step: Callable[[Any], bool]) -> None:
+    def finish(self, entry: str) -> None:
+        step = self.model.kernel(self.encoding.arithmetic, self.batch.filter is not None, entry)
         while not step(self.memory.header):
             if self.batch.cancelled.is_set():
                 raise CancelledError

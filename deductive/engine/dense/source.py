@@ -9,19 +9,22 @@ from deductive.engine.planning.layouts import LANE, LEVEL
 from deductive.engine.planning.loops import Loop, Nest
 from deductive.engine.planning.plan import Plan, Store
 from deductive.engine.planning.schedule import at
+from deductive.engine.writing import SourceWriter, comment
 from deductive.logic.linear import Linear
+from deductive.logic.rules import Atom
 
 _IMPORTS = """\
 from deductive.engine.kernel.compiling import helper, keep_rolled
 from deductive.engine.kernel.forest import (
     add_edge, address_of, begin_node, node_for, plant_roots, solve_forest, survived,
 )
+from deductive.engine.kernel.header import open_memory
 from deductive.engine.kernel.memory import (
-    CELL_ORIGIN, HIGHEST_LEVEL, LEVEL_ORIGIN, LOWEST_LEVEL, ROWS, SLAB_ORIGIN, STORE_FIELDS, open_memory,
+    CELL_ORIGIN, HIGHEST_LEVEL, LEVEL_ORIGIN, LOWEST_LEVEL, ROWS, SLAB_ORIGIN, STORE_FIELDS,
 )
 from deductive.engine.kernel.pruning import prune_level
 from deductive.engine.kernel.rows import (
-    WORK_PER_CALL, apply_rules, begin_level, finish_level, place_facts, sum_products,
+    WORK_PER_CALL, apply_rules, begin_level, finish_level, is_needed, place_facts, sum_products,
 )
 from deductive.engine.kernel.scaling import foresee, measure_level, rescaling
 """
@@ -30,11 +33,6 @@ from deductive.engine.kernel.scaling import foresee, measure_level, rescaling
 def kernel_source(plan: Plan, arithmetic: Arithmetic, pruning: bool) -> str:
     """A module with `advance(header)` and, for a maximum, `read_back(header)`. Each is True when done."""
     return _Writer(plan, arithmetic, pruning).module()
-
-
-def _comment(text: object) -> str:
-    """Users' names and labels reach the source only here, on one line of plain ASCII."""
-    return f"# {str(text).encode('unicode_escape').decode()}"
 
 
 def _limits(loop: Loop) -> tuple[str, str]:
@@ -83,19 +81,18 @@ class _Access:
         self.level_index = f"levels{own} + {_factor(self.level)}"
 
 
-class _Writer:
+class _Writer(SourceWriter):
     def __init__(self, plan: Plan, arithmetic: Arithmetic, pruning: bool) -> None:
+        super().__init__()
         self._plan, self._arithmetic = plan, arithmetic
         self._pruned = plan.cell_store if pruning else None
-        self._lines: list[str] = []
-        self._depth = 0
 
     def module(self) -> str:
-        self._write(_comment(f"The system {self._plan.program.name} in {self._arithmetic.name} arithmetic."))
+        self._write(comment(f"The system {self._plan.program.name} in {self._arithmetic.name} arithmetic."))
         self._write(_IMPORTS.rstrip())
         reads_back = self._arithmetic in (MAX32, MAX64)
         for number, step in enumerate(self._plan.steps):
-            self._write("", "", _comment(step))
+            self._write("", "", comment(step))
             if not step.cyclic:
                 self._prove(number)
                 if self._arithmetic.scaled:
@@ -105,17 +102,7 @@ class _Writer:
         self._advance()
         if reads_back:
             self._read_back()
-        return "\n".join(self._lines) + "\n"
-
-    def _write(self, *lines: str) -> None:
-        self._lines += [("    " * self._depth + line).rstrip() for line in lines]
-
-    @contextmanager
-    def _block(self, opening: str) -> Iterator[None]:
-        self._write(f"{opening}:")
-        self._depth += 1
-        yield
-        self._depth -= 1
+        return self.text()
 
     @contextmanager
     def _loops(self, loops: Sequence[Loop]) -> Iterator[None]:
@@ -124,19 +111,20 @@ class _Writer:
                 stack.enter_context(self._block("for {} in range({}, {})".format(loop.name, *_limits(loop))))
             yield
 
+    def _access(self, atom: Atom) -> _Access:
+        store = self._plan.store_of[atom.relation]
+        return _Access(store, [at(atom, c) for c in store.layout.slab], at(atom, store.layout.lane))
+
     @contextmanager
     def _step_function(self, name: str, number: int, parameters: str) -> Iterator[tuple[Nest, _Access, list[_Access]]]:
         """Opens a function of a step, with the numbers that its addresses need in local variables."""
         step, nest = self._plan.steps[number], self._plan.nests[number]
         own = self._plan.store_of[step.head.relation]
         head = _Access(own, [*map(Linear.of, own.layout.slab_names)], Linear.of(LANE))
-        operands = []
-        for atom in nest.operands:
-            store = self._plan.store_of[atom.relation]
-            operands.append(_Access(store, [at(atom, c) for c in store.layout.slab], at(atom, store.layout.lane)))
+        operands = [*map(self._access, nest.operands)]
         numbers = {size: f"m.sizes[{k}]" for k, size in enumerate(self._plan.sizes.values())}
         numbers |= {name: f"m.{name}" for name in ("batch", "where", "first_level", "last_level", "addresses")}
-        for store in (access.store for access in (head, *operands)):
+        for store in (access.store for access in (head, *operands, *map(self._access, filter(None, [nest.filter])))):
             fields = {"slabs": "SLAB_ORIGIN", "cells": "CELL_ORIGIN", "rows": "ROWS", "levels": "LEVEL_ORIGIN"}
             numbers |= {f"{local}{store.number}": _field(store, field) for local, field in fields.items()}
             for k in range(len(store.layout.slab)):
@@ -185,6 +173,12 @@ class _Writer:
                 if operands:
                     with self._block("if first_level[m.group_lead[group]] > last_level[m.group_lead[group]]"):
                         self._write("group = m.group_skip[group]", "continue")
+                if nest.filter and not any(
+                    at(nest.filter, coordinate).coefficient(LANE)
+                    for coordinate in self._plan.store_of[nest.filter.relation].layout.slab
+                ):
+                    with self._block(f"if not is_needed(m, group, {self._access(nest.filter).cells})"):
+                        self._write("group += 1", "continue")
                 self._write("ways = 0")
                 with self._live_ways(nest, operands, "group_rows", "group"):
                     for k, operand in enumerate(operands):
@@ -230,7 +224,7 @@ class _Writer:
     def _advance(self) -> None:
         self._write("")
         with self._block("def advance(header)"):
-            self._write(f"m = open_memory(header, {self._arithmetic.name!r})", "m.work = 0")
+            self._write(f"m = open_memory(header, 'chart', {self._arithmetic.name!r})", "m.work = 0")
             with self._block("if m.stage == 0"):
                 self._write("place_facts(m)", "m.stage = 1")
             for number, stage in enumerate(self._plan.stages, 1):
@@ -248,7 +242,7 @@ class _Writer:
 
     def _fill_level(self, store: Store) -> None:
         steps, highest = self._steps_into(store, cyclic=False), _field(store, "HIGHEST_LEVEL")
-        self._write(_comment(", ".join(relation.name for relation in store.relations)))
+        self._write(comment(", ".join(relation.name for relation in store.relations)))
         with self._block(f"if {_field(store, 'LOWEST_LEVEL')} <= level <= {highest}"):
             self._write(f"begin_level(m, {store.number}, level)", "start = m.top")
             if self._arithmetic.scaled:
@@ -266,7 +260,7 @@ class _Writer:
     def _read_back(self) -> None:
         self._write("", "")
         with self._block("def read_back(header)"):
-            self._write(f"m = open_memory(header, {self._arithmetic.name!r})", "m.work = 0")
+            self._write(f"m = open_memory(header, 'chart', {self._arithmetic.name!r})", "m.work = 0")
             with self._block("if m.next_node == 0"):
                 self._write("plant_roots(m)")
             with self._block("while m.next_node < m.node_count"):

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from attrs import frozen
 
-from deductive.engine.dense.joins import MISSING, Index, Table, join_all, matching
+from deductive.engine.columns import MISSING, Index, Table, join_all, matching
 from deductive.engine.facts import Floats, Integers
 from deductive.engine.planning.plan import Plan
 from deductive.engine.planning.steps import Axiom, Step
@@ -27,15 +27,17 @@ class Entries:
         rows: for each, its head's row and then its operands'.
         log_weights: the product of its fixed inputs and its rule's weight.
         fixed_items: for each place of the rule that holds a fixed item, its index among them.
+        filter_rows: the row of its step's filter; or, if there is none, the goal's.
     """
 
     rows: Integers
     log_weights: Floats
     fixed_items: Mapping[int, Integers]
+    filter_rows: Integers
 
     def take(self, chosen: Integers) -> Entries:
         items = {slot: column[chosen] for slot, column in self.fixed_items.items()}
-        return Entries(self.rows[chosen], self.log_weights[chosen], items)
+        return Entries(self.rows[chosen], self.log_weights[chosen], items, self.filter_rows[chosen])
 
 
 class Rows:
@@ -93,9 +95,11 @@ class Tables:
             self.rows[relation] = Rows(old.labels[provable[old.first : old.first + len(old)]], before)
         self.entries = []
         for each in entries:
-            usable = each.take(np.flatnonzero(provable[each.rows].all(axis=1)))
+            usable = each.take(np.flatnonzero(provable[each.rows].all(axis=1) & provable[each.filter_rows]))
             usable = usable.take(np.lexsort(usable.rows.T[::-1]))
-            self.entries.append(Entries(renumbered[usable.rows], usable.log_weights, usable.fixed_items))
+            self.entries.append(
+                Entries(renumbered[usable.rows], usable.log_weights, usable.fixed_items, renumbered[usable.filter_rows])
+            )
         self.store_rows = [
             (self.rows[store.relations[0]].first, sum(len(self.rows[relation]) for relation in store.relations))
             for store in plan.stores
@@ -146,7 +150,7 @@ class Tables:
         parts = [self._fixed_parts(step) for step in steps]
         # An operand needs joining only if it brings a variable that the fixed premises lack.
         joined = [
-            [atom for atom in step.atoms if set(atom.label_names) - {n for part in own for n in part.columns}]
+            [atom for atom in step.needed if set(atom.label_names) - {n for part in own for n in part.columns}]
             for step, own in zip(steps, parts, strict=True)
         ]
         tables: dict[int, Table] = {}
@@ -180,10 +184,10 @@ class Tables:
         return table
 
     def _entries(self, step: Step, table: Table, found: Mapping[Relation, Rows]) -> Entries:
-        atoms = (step.head, *step.atoms)
+        atoms = (step.head, *step.atoms, step.filter or Atom(self.plan.program.goal, ()))
         rows = np.stack([found[a.relation].find(table.labels(a, self.vocabularies), len(table)) for a in atoms], 1)
         items = {slot: table.columns[f"#{slot}"] for slot, atom in step.fixed if not atom.relation.is_input}
-        entries = Entries(rows, table.log_weights + math.log(step.weight), items)
+        entries = Entries(rows[:, :-1], table.log_weights + math.log(step.weight), items, rows[:, -1])
         return entries.take(np.flatnonzero((rows != MISSING).all(axis=1)))
 
 

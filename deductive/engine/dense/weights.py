@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from deductive.engine.dense.encodings import Encoding, Residues, lowest_exponent
-from deductive.engine.dense.joins import Index
+from deductive.engine.columns import Index
 from deductive.engine.dense.tables import Entries, Tables
+from deductive.engine.encodings import Encoding, Residues, lowest_exponent
 from deductive.engine.facts import Integers
-from deductive.engine.kernel.memory import Memory
+from deductive.engine.kernel.header import Memory
+from deductive.engine.kernel.memory import CHART
 from deductive.engine.planning.plan import Store
 from deductive.errors import DivergenceError
 from deductive.logic.rules import Item
@@ -75,7 +76,7 @@ class WeightedTables:
         structure, forward = self._structure
         weights = encoding.weights(self._values)
         updates = [encoding.weights([weight for _, _, weight in own]) for own in self._updates]
-        memory = Memory(encoding.arithmetic.dtype)
+        memory = Memory(CHART, encoding.arithmetic.dtype)
         memory.set(**structure, way_weight=weights, way_exact=weights, entry_weight=weights[forward])
         memory.set(update_weight=np.concatenate(updates))
         if encoding.arithmetic.scaled:
@@ -111,6 +112,7 @@ class WeightedTables:
             "group_skip": runs.searchsorted(runs, side="right"),
             "group_entries": _offsets(groups.counts),
             "entry_head": rows[groups.order, 0],
+            "entry_filter": np.concatenate([entries.filter_rows for entries in self.tables.entries])[groups.order],
             "step_ways": step_ways,
             "row_ways": _offsets(np.concatenate(row_counts)),
             "way_rows": rows[:, 1:],

@@ -1,26 +1,11 @@
-"""All that a kernel reads and writes. Python owns it, and hands over one array of addresses and numbers."""
+"""The fields of a dense kernel's memory."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core.datamodel import models
-from numba.core.extending import register_model
-from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
-from numba.core.typing.templates import AttributeTemplate, infer_getattr
-from numpy.typing import NDArray
 
-from deductive.engine.kernel.arithmetic import ARITHMETICS, PLAIN32, Arithmetic
-from deductive.engine.kernel.buffers import Buffer
-from deductive.engine.kernel.compiling import intrinsic
-
-ALIGNMENT = 64
-# An array of the arithmetic's own numbers.
-VALUES = None
+from deductive.engine.kernel.arithmetic import PLAIN32
+from deductive.engine.kernel.header import VALUES, Schema
 
 ARRAYS: dict[str, Any] = {
     # The steps' tables. A group is the entries of a step that have the same operand rows.
@@ -31,6 +16,7 @@ ARRAYS: dict[str, Any] = {
     "group_skip": np.int32,  # the next group with another lead
     "group_entries": np.int32,
     "entry_head": np.int32,
+    "entry_filter": np.int32,  # the row without which the head is not needed
     "entry_weight": VALUES,
     # The same entries by step and head row, for reading back.
     "step_ways": np.int32,  # plus a head row: its place in `row_ways`
@@ -111,7 +97,7 @@ INTEGERS = """
     kept_offset scratch_at keep ranking masked estimating estimate_places context_count
     problem capacity node_stride node_count edge_count next_node roots listed_roots greedy overflow
 """
-FLOATS = "modulus log_ratio slack magnitude threshold"
+FLOATS = "log_ratio slack magnitude threshold"
 
 # Where a store's rows, levels and slabs begin and how many there are; and what turns coordinates into them.
 (FIRST_ROW, ROWS, LOWEST_LEVEL, HIGHEST_LEVEL, FIRST_SLAB, LEVEL_SLABS, SLAB_ORIGIN, CELL_ORIGIN, LEVEL_ORIGIN) = range(
@@ -119,119 +105,4 @@ FLOATS = "modulus log_ratio slack magnitude threshold"
 )
 STORE_FIELDS = 9
 
-_SCALARS = dict.fromkeys(INTEGERS.split(), types.int64) | dict.fromkeys(FLOATS.split(), types.float64)
-_CONSTANTS = {"scaled": types.boolean, "zero": types.float64, "width": types.int64}
-_DTYPES = {name: kind.dtype if isinstance(kind, Arithmetic) else kind for name, kind in ARRAYS.items()}
-_ITEM_SIZES = {name: np.dtype(dtype).itemsize for name, dtype in _DTYPES.items() if dtype}
-_SLOTS = {name: 2 * k for k, name in enumerate(ARRAYS)}
-_SLOTS |= {name: 2 * len(ARRAYS) + k for k, name in enumerate(_SCALARS)}
-
-
-class Memory:
-    """The Python side: sets the fields that kernels read as attributes, and keeps their arrays alive."""
-
-    def __init__(self, dtype: Any) -> None:
-        self.header = np.zeros(2 * len(ARRAYS) + len(_SCALARS), np.int64)
-        self._dtype = dtype
-        self._arrays: dict[str, NDArray[Any]] = {}
-
-    def copy(self) -> Memory:
-        twin = Memory(self._dtype)
-        twin.include(self)
-        return twin
-
-    def include(self, other: Memory) -> None:
-        """Takes over the other's fields, none of which is set here yet."""
-        self.header |= other.header
-        self._arrays |= other._arrays
-
-    def set(self, **fields: Any) -> None:
-        header = self.header
-        for name, value in fields.items():
-            slot = _SLOTS[name]
-            if name in ARRAYS:
-                array = self._arrays[name] = np.ascontiguousarray(value, _DTYPES[name] or self._dtype)
-                header[slot], header[slot + 1] = array.ctypes.data, array.size
-            elif _SCALARS[name] is types.float64:
-                header.view(np.float64)[slot] = value
-            else:
-                header[slot] = value
-
-    def bytes_for(self, lengths: Mapping[str, int]) -> list[int]:
-        """What arrays of these lengths take, each rounded up to whole cache lines."""
-        own = np.dtype(self._dtype).itemsize
-        return [length * _ITEM_SIZES.get(name, own) + ALIGNMENT - 1 & -ALIGNMENT for name, length in lengths.items()]
-
-    def carve(self, arena: NDArray[np.uint8], lengths: Mapping[str, int]) -> None:
-        """Lays arrays of these lengths in the arena, one after another."""
-        base, start = arena.ctypes.data, 0
-        for (name, length), size in zip(lengths.items(), self.bytes_for(lengths), strict=True):
-            self._arrays[name] = np.frombuffer(arena, _DTYPES[name] or self._dtype, length, start)
-            self.header[_SLOTS[name]], self.header[_SLOTS[name] + 1] = base + start, length
-            start += size
-
-    def array(self, name: str) -> NDArray[Any]:
-        return self._arrays[name]
-
-    def integer(self, name: str) -> int:
-        return int(self.header[_SLOTS[name]])
-
-
-class MemoryType(types.Type):  # type: ignore[misc]
-    """The kernels' side. It also has some constants of the arithmetic."""
-
-    def __init__(self, arithmetic: str) -> None:
-        self.arithmetic = arithmetic
-        super().__init__(f"Memory({arithmetic})")
-
-    def field(self, name: str) -> Any:
-        if name not in ARRAYS:
-            return _SCALARS.get(name) or _CONSTANTS.get(name)
-        kind = ARRAYS[name] or ARITHMETICS[self.arithmetic]
-        return Buffer(np.dtype(kind.dtype), kind.name) if isinstance(kind, Arithmetic) else Buffer(np.dtype(kind))
-
-
-class _Attributes(AttributeTemplate):  # type: ignore[misc]
-    key = MemoryType
-
-    def generic_resolve(self, memory: MemoryType, name: str) -> Any:
-        return memory.field(name)
-
-
-def _slot(builder: Any, header: Any, slot: int, kind: Any) -> Any:
-    return builder.bitcast(builder.gep(header, [ir.IntType(64)(slot)], inbounds=True), kind.as_pointer())
-
-
-def _read(builder: Any, header: Any, slot: int, kind: Any) -> Any:
-    return builder.load(_slot(builder, header, slot, kind), typ=kind)
-
-
-def _get(context: Any, builder: Any, memory: MemoryType, header: Any, name: str) -> Any:
-    kind = context.get_value_type(memory.field(name))
-    if name not in _SLOTS:
-        return context.get_constant(memory.field(name), getattr(ARITHMETICS[memory.arithmetic], name))
-    if name not in ARRAYS:
-        return _read(builder, header, _SLOTS[name], kind)
-    buffer = kind(ir.Undefined)
-    for member, slot in enumerate((_SLOTS[name], _SLOTS[name] + 1, _SLOTS["modulus"])):
-        buffer = builder.insert_value(buffer, _read(builder, header, slot, kind.elements[member]), member)
-    return buffer
-
-
-def _set(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
-    value = context.cast(builder, arguments[1], signature.args[1], _SCALARS[name])
-    builder.store(value, _slot(builder, arguments[0], _SLOTS[name], value.type))
-
-
-register_model(MemoryType)(lambda manager, kind: models.PrimitiveModel(manager, kind, ir.IntType(64).as_pointer()))
-infer_getattr(_Attributes)
-lower_getattr_generic(MemoryType)(_get)
-lower_setattr_generic(MemoryType)(_set)
-
-
-@intrinsic
-def open_memory(_: Any, header: Any, arithmetic: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return context.make_array(header)(context, builder, arguments[0]).data
-
-    return MemoryType(arithmetic.literal_value)(header, arithmetic), emit
+CHART = Schema("chart", ARRAYS, INTEGERS, FLOATS)

@@ -104,6 +104,16 @@ def add_row(values: Any, target: int, before: int, source: int, weight: Any, cou
 
 
 @inline
+def is_needed(m: Any, group: int, cells: int) -> bool:
+    """Whether the filter of any of the group's entries is live in the slab that has these cells."""
+    for entry in range(m.group_entries[group], m.group_entries[group + 1]):
+        keep_rolled()
+        if m.where[cells + m.entry_filter[entry]]:
+            return True
+    return False
+
+
+@inline
 def apply_rules(m: Any, group: int, slab: int, offset: int, count: int) -> None:
     """Adds the product row, times each weight of the group, to that entry's head."""
     values, where, heads, weights = m.values, m.where, m.entry_head, m.entry_weight

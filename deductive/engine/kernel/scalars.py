@@ -6,8 +6,13 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from deductive.engine.kernel.arithmetic import ARITHMETICS, spread
+from deductive.engine.kernel.buffers import element_pointer
 from deductive.engine.kernel.compiling import intrinsic
 from deductive.engine.kernel.lanes import INT32, INT64
+
+# The golden ratio, which spreads neighbouring keys most evenly.
+HASH_FACTOR = -0x61C8864680B583EB
 
 
 @intrinsic
@@ -49,3 +54,38 @@ def exponent_of(_: Any, value: Any) -> Any:
         return builder.sub(builder.lshr(builder.bitcast(arguments[0], INT64), INT64(52)), INT64(1023))
 
     return types.int64(types.float64), emit
+
+
+@intrinsic
+def mix(_: Any, code: Any, field: Any) -> Any:
+    """Takes one more field into a hash code, whose highest bits are the good ones."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.mul(builder.add(*arguments), INT64(HASH_FACTOR))
+
+    return types.int64(types.int64, types.int64), emit
+
+
+@intrinsic
+def operate(_: Any, arithmetic: Any, operation: Any, a: Any, b: Any, modulus: Any) -> Any:
+    """An arithmetic's `plus` or `times` on two single numbers."""
+    apply = getattr(ARITHMETICS[arithmetic.literal_value], operation.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vectors = (spread(builder, number, 1) for number in arguments[2:4])
+        return builder.extract_element(apply(builder, *vectors, arguments[4]), INT32(0))
+
+    return types.float64(arithmetic, operation, types.float64, types.float64, types.float64), emit
+
+
+@intrinsic
+def call(_: Any, address: Any, first: Any, first_index: Any, second: Any, second_index: Any) -> Any:
+    """Calls a user's function on two places in memory; True if it failed. So a kernel does not depend on it."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        places = [element_pointer(context, builder, *arguments[k : k + 2]) for k in (1, 3)]
+        function = ir.FunctionType(INT64, [place.type for place in places])
+        status = builder.call(builder.inttoptr(arguments[0], function.as_pointer()), places)
+        return builder.icmp_signed("!=", status, INT64(0))
+
+    return types.boolean(types.int64, first, types.int64, second, types.int64), emit

@@ -11,7 +11,7 @@ from deductive.engine.planning.schedule import Invariants, at, known_in
 from deductive.engine.planning.steps import Step
 from deductive.logic.linear import Linear
 from deductive.logic.rules import Atom, Relation
-from deductive.logic.terms import Sort
+from deductive.logic.sorts import Sort
 
 MOST_SHIFTS = 81
 
@@ -33,7 +33,7 @@ class Nest:
         outer: the other coordinates of the head's slab.
         inner: the positions that are summed over.
         vectorized: whether all lanes go at once. If not, `lane` is a loop like the others.
-        operands: the step's operands, with their positions in terms of the loops.
+        operands, filter: the step's, with their positions in terms of the loops.
     """
 
     guard: tuple[Linear, ...]
@@ -42,6 +42,7 @@ class Nest:
     inner: tuple[Loop, ...]
     vectorized: bool
     operands: tuple[Atom, ...]
+    filter: Atom | None = None
 
 
 def in_range(positions: Sequence[Linear], sorts: Sequence[Sort], sizes: Mapping[Sort, str]) -> list[Linear]:
@@ -63,6 +64,7 @@ def make_nest(step: Step, layouts: dict[Relation, Layout], invariants: Invariant
     constraints += [at(step.head, holds) for holds in invariants.get(step.head.relation, ())]
     constraints = tightened([constraint.substitute(solved) for constraint in constraints] + left)
     operands = [_substituted(atom, solved) for atom in step.atoms]
+    needed = step.filter and _substituted(step.filter, solved)
     order = [*head.slab_names, LANE, *inner]
     given = [Linear.of(size) for size in sizes.values()]
 
@@ -75,8 +77,8 @@ def make_nest(step: Step, layouts: dict[Relation, Layout], invariants: Invariant
             loops = _loops([c.substitute(shift) for c in constraints], order, given)
             if not any(b.coefficient(LANE) for loop in loops[len(head.slab) + 1 :] for b in loop.bounds):
                 layouts.update(chosen)
-                return _nest(loops, len(head.slab), True, shifted)
-    return _nest(_loops(constraints, order, given), len(head.slab), False, operands)
+                return _nest(loops, len(head.slab), True, shifted, needed)
+    return _nest(_loops(constraints, order, given), len(head.slab), False, operands, needed)
 
 
 def _renamed(step: Step) -> Step:
@@ -88,14 +90,15 @@ def _renamed(step: Step) -> Step:
         step,
         head=_substituted(step.head, new),
         operands=tuple((slot, _substituted(atom, new)) for slot, atom in step.operands),
+        filter=step.filter and _substituted(step.filter, new),
         constraints=tuple(constraint.substitute(new) for constraint in step.constraints),
         equations=tuple(equation.substitute(new) for equation in step.equations),
     )
 
 
-def _nest(loops: list[Loop], lane: int, vectorized: bool, operands: list[Atom]) -> Nest:
+def _nest(loops: list[Loop], lane: int, vectorized: bool, operands: list[Atom], needed: Atom | None) -> Nest:
     outer, inner = tuple(loops[1:lane]), tuple(loops[lane + 1 :])
-    return Nest(loops[0].bounds, outer, loops[lane], inner, vectorized, tuple(operands))
+    return Nest(loops[0].bounds, outer, loops[lane], inner, vectorized, tuple(operands), needed)
 
 
 def _substituted(atom: Atom, values: Mapping[str, Linear]) -> Atom:

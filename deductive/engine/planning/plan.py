@@ -8,21 +8,19 @@ from attrs import frozen
 from deductive.engine.planning.inequalities import implies, tightened
 from deductive.engine.planning.layouts import LANE, Layout, default_layout, layout_by_level
 from deductive.engine.planning.loops import Nest, in_range, make_nest
+from deductive.engine.planning.order import Order, find_order
 from deductive.engine.planning.schedule import (
     Family,
     Invariants,
     NoOrder,
     Stage,
-    find_invariants,
-    find_stages,
     place,
-    same_sort_pairs,
 )
-from deductive.engine.planning.steps import Axiom, Step, lower
+from deductive.engine.planning.steps import Axiom, Step
 from deductive.logic.linear import Linear
 from deductive.logic.rules import Relation
+from deductive.logic.sorts import Positions, Sort
 from deductive.logic.system import Program
-from deductive.logic.terms import Positions, Sort
 
 
 @frozen(eq=False)
@@ -61,7 +59,6 @@ class Plan:
     Attributes:
         sizes: the name that loops give to the largest position of each sort.
         stages: the stores that rules fill, in order; those of a stage advance together, level by level.
-        assumed: what an axiom's positions must satisfy for this order to be right.
     """
 
     program: Program
@@ -72,7 +69,7 @@ class Plan:
     stores: tuple[Store, ...]
     stages: tuple[tuple[Store, ...], ...]
     store_of: Mapping[Relation, Store]
-    assumed: Invariants
+    order: Order
 
     @property
     def cell_store(self) -> Store:
@@ -83,23 +80,14 @@ class Plan:
 @lru_cache(maxsize=64)
 def make_plan(program: Program) -> Plan:
     """Raises `NoOrder` for a system that the dense back end cannot run."""
+    for rule in program.rules:
+        if not rule.is_plain:
+            raise NoOrder(f"its items cannot be listed in advance, as a rule has nested terms or numbers: {rule}")
     try:
-        return _plan(program, fold=True)
+        order = find_order(program, fold=True)
     except NoOrder:
-        return _plan(program, fold=False)
-
-
-def _plan(program: Program, fold: bool) -> Plan:
-    steps, axioms = lower(program, fold)
-    assumed: Invariants = {}
-    try:
-        invariants = find_invariants(steps, assumed)
-        stages = find_stages(steps, invariants)
-    except NoOrder:
-        assumed = _tokens_run_forward(steps, axioms)
-        invariants = find_invariants(steps, assumed)
-        stages = find_stages(steps, invariants)
-
+        order = find_order(program, fold=False)
+    steps, axioms, invariants, stages = order.steps, order.axioms, order.invariants, order.stages
     sorts = (sort for relation in program.relations for sort in relation.sorts if isinstance(sort, Positions))
     sizes: dict[Sort, str] = {sort: f"size{k}" for k, sort in enumerate(dict.fromkeys(sorts))}
     layouts, nests = _lay_out(stages, steps, invariants, sizes)
@@ -123,20 +111,8 @@ def _plan(program: Program, fold: bool) -> Plan:
         tuple(stores.values()),
         tuple(tuple(stores[family] for family in stage.families) for stage in stages),
         {relation: store for family, store in stores.items() for relation in family},
-        assumed,
+        order,
     )
-
-
-def _tokens_run_forward(steps: Sequence[Step], axioms: Sequence[Axiom]) -> Invariants:
-    """Assumes `i < j` of an input such as `word[w, i, j]` that seeds items. Each problem is checked for it."""
-    given = {axiom.relation for axiom in axioms}
-    operands = [{atom.relation for atom in step.atoms} for step in steps]
-    seeds = {relation for own in operands if own <= given for relation in own}
-    return {
-        axiom.relation: [place(b) - place(a) - 1 for a, b in same_sort_pairs(axiom.relation) if a < b]
-        for axiom in axioms
-        if axiom.relation in seeds
-    }
 
 
 def _lay_out(

@@ -54,7 +54,7 @@ def known_in(step: Step, invariants: Invariants) -> list[Linear]:
     """What holds of a step's positions whenever it applies."""
     known = [*step.constraints, *step.equations, *(-equation for equation in step.equations)]
     known += map(Linear.of, step.position_sorts)
-    return known + [at(atom, holds) for atom in step.atoms for holds in invariants.get(atom.relation, ())]
+    return known + [at(atom, holds) for atom in step.needed for holds in invariants.get(atom.relation, ())]
 
 
 def find_invariants(steps: Sequence[Step], assumed: Invariants) -> dict[Relation, Sequence[Linear]]:
@@ -78,7 +78,7 @@ def find_stages(steps: Sequence[Step], invariants: Invariants) -> list[Stage]:
     def graph(chosen: Sequence[Step]) -> dict[Relation, list[Relation]]:
         needs: dict[Relation, list[Relation]] = {step.head.relation: [] for step in steps}
         for step in chosen:
-            needs[step.head.relation] += [atom.relation for atom in step.atoms]
+            needs[step.head.relation] += [atom.relation for atom in step.needed]
         return needs
 
     families = [tuple(members) for members in components(graph([step for step in steps if step.cyclic]))]
@@ -128,7 +128,7 @@ def _schedule(own: dict[Relation, Family], uses: list[tuple[Step, Atom]], invari
             yield Stage(tuple(order), levels)
             return
         family = families[len(levels)]
-        for level in _candidate_levels(family[0]):
+        for level in candidate_levels(family[0]):
             yield from search(levels | {family: level})
 
     stage = next(search({}), None)
@@ -138,7 +138,7 @@ def _schedule(own: dict[Relation, Family], uses: list[tuple[Step, Atom]], invari
     return stage
 
 
-def _candidate_levels(relation: Relation) -> list[Linear]:
+def candidate_levels(relation: Relation) -> list[Linear]:
     """Widths first: they do not change when an item is shifted, so shifted items share vector instructions."""
     sorts = relation.position_sorts
 

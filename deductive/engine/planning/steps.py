@@ -8,8 +8,9 @@ from attrs import evolve, frozen
 from deductive.logic.checks import position_equations
 from deductive.logic.linear import Linear
 from deductive.logic.rules import Atom, Relation, Rule
+from deductive.logic.sorts import Numeric, Positions, Sort
 from deductive.logic.system import Program
-from deductive.logic.terms import Condition, Positions, Sort
+from deductive.logic.terms import Condition
 
 # Join orders are compared at a typical sentence length.
 TYPICAL_LENGTH = 30
@@ -42,6 +43,7 @@ class Step:
         guards: fixed premises of the rule that only narrow a temporary's labels.
         constraints, equations: side conditions on positions, as `>= 0` and `= 0`.
         cyclic: whether it goes round within a cell, and so belongs to a closure.
+        filter: an item with the head's fields, from an earlier stage, without which the head is not needed.
     """
 
     rule: int
@@ -54,10 +56,15 @@ class Step:
     equations: tuple[Linear, ...]
     weight: float
     cyclic: bool
+    filter: Atom | None = None
 
     @property
     def atoms(self) -> list[Atom]:
         return [atom for _, atom in self.operands]
+
+    @property
+    def needed(self) -> list[Atom]:
+        return self.atoms + ([self.filter] if self.filter else [])
 
     @property
     def position_sorts(self) -> dict[str, Sort]:
@@ -77,16 +84,26 @@ def lower(program: Program, fold: bool) -> tuple[list[Step], list[Axiom]]:
     steps: list[Step] = []
     axioms: list[Axiom] = []
     for number, written in enumerate(program.rules):
-        if written.head.relation in program.static:
+        if written.head.relation in program.static | program.unweighted:
             continue
         for rule in _without_position_inequality(written):
             step = _with_axioms(_as_step(number, rule, program), rule.sorts, axioms)
-            while fold and (subset := _best_fold(step)):
-                name = f"{rule.head.relation.name}.part{len(steps)}"
-                temporary, step = _fold(step, subset, name, rule.sorts)
-                steps.append(temporary)
-            steps.append(step)
+            steps += _folded(step, rule.sorts, len(steps)) if fold else [step]
     return steps, axioms
+
+
+def folded(program: Program, number: int) -> list[Step]:
+    """One rule's steps, with its inputs as they are."""
+    rules = _without_position_inequality(program.rules[number])
+    return [step for rule in rules for step in _folded(_as_step(number, rule, program), rule.sorts, number)]
+
+
+def _folded(step: Step, sorts: dict[str, Sort], serial: int) -> list[Step]:
+    temporaries: list[Step] = []
+    while subset := _best_fold(step):
+        temporary, step = _fold(step, subset, f"{step.head.relation.name}.part{serial + len(temporaries)}", sorts)
+        temporaries.append(temporary)
+    return [*temporaries, step]
 
 
 def _without_position_inequality(rule: Rule) -> Iterator[Rule]:
@@ -106,7 +123,7 @@ def _as_step(number: int, rule: Rule, program: Program) -> Step:
     on_labels, constraints = [], []
     for condition in rule.conditions:
         left, comparison, right = condition.left, condition.comparison, condition.right
-        if not isinstance(sorts[condition.names[0]], Positions):
+        if not isinstance(sorts[condition.names[0]], Numeric):
             on_labels.append(condition)
         elif comparison != "==":
             assert isinstance(left, Linear) and isinstance(right, Linear)
@@ -123,6 +140,17 @@ def _as_step(number: int, rule: Rule, program: Program) -> Step:
         tuple(position_equations(rule)),
         rule.weight,
         number in program.cell_cycles,
+        next((atom for atom in rule.filters if _comes_first(atom, rule.head, program)), None),
+    )
+
+
+def _comes_first(needed: Atom, head: Atom, program: Program) -> bool:
+    """Other filters are skipped, as they would stand in the way of an order."""
+    skipped = program.static | program.unweighted
+    return (
+        needed.arguments == head.arguments
+        and needed.relation not in skipped
+        and head.relation not in program.sources(needed.relation)
     )
 
 

@@ -9,11 +9,11 @@ import tempfile
 import threading
 import warnings
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from importlib import resources
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 import numba
 import platformdirs
@@ -25,59 +25,59 @@ from deductive.errors import DeductiveWarning
 
 logger = logging.getLogger("deductive")
 _loading = threading.Lock()
+_announced: set[str] = set()
 
 
-class Kernel(NamedTuple):
-    advance: Callable[[Any], bool]
-    read_back: Callable[[Any], bool] | None
+# It takes a memory's header, does a bounded amount of work, and is True when done.
+EntryPoint = Callable[[Any], bool]
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
     """numba sends this event only when its cache has nothing."""
 
     def __init__(self, purpose: str) -> None:
-        self._purpose: str | None = purpose
+        self._purpose = purpose
 
     def on_start(self, _: Any) -> None:
-        if self._purpose:
+        if self._purpose not in _announced:
             logger.info("compiling the kernel for %s; this takes some seconds, once", self._purpose)
-            self._purpose = None
+            _announced.add(self._purpose)
 
     def on_end(self, _: Any) -> None:
         pass
 
 
-def load_kernel(source: str, purpose: str) -> Kernel:
+def load_kernel(source: str, entry: str, purpose: str) -> EntryPoint:
     with _loading, event.install_listener("numba:compile", _Announcer(purpose)):
-        return _load(source)
+        return _load(source, entry)
 
 
 @cache
-def _load(source: str) -> Kernel:
+def _load(source: str, entry: str) -> EntryPoint:
     name = f"deductive_kernel_{hashlib.sha256(_toolchain() + source.encode()).hexdigest()[:24]}"
     try:
         path = _private_folder() / f"{name}.py"
         _write_once(path, source)
     except OSError as error:
         warnings.warn(f"kernels are compiled anew each run, for want of a cache: {error}", DeductiveWarning, 1)
-        return _compile(name, source, None)
+        return _compile(name, source, entry, None)
     try:
-        return _compile(name, source, path)
+        return _compile(name, source, entry, path)
     except Exception:  # a damaged cache file fails in any way that unpickling can
         for stale in path.parent.glob(f"__pycache__/{name}.*"):
             stale.unlink(missing_ok=True)
     try:
-        return _compile(name, source, path)
+        return _compile(name, source, entry, path)
     except Exception:  # such as a full disk; a fault of the kernel itself comes again below
-        return _compile(name, source, None)
+        return _compile(name, source, entry, None)
 
 
-def _compile(name: str, source: str, path: Path | None) -> Kernel:
+def _compile(name: str, source: str, entry: str, path: Path | None) -> EntryPoint:
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path or name)
     exec(compile(source, module.__file__, "exec"), module.__dict__)
-    load = partial(entry_point, signature="(int64[::1],)", cache=bool(path))
-    return Kernel(load(module.advance), load(module.read_back) if hasattr(module, "read_back") else None)
+    compiled: EntryPoint = entry_point(getattr(module, entry), signature="(int64[::1],)", cache=bool(path))
+    return compiled
 
 
 @cache

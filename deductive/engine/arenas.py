@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import numpy as np
 from numpy.typing import NDArray
 
-from deductive.engine.kernel.memory import ALIGNMENT
+from deductive.engine.kernel.header import ALIGNMENT
 from deductive.errors import LimitError, OptionError
 
 GIB = 1 << 30
@@ -29,6 +29,22 @@ def chart_budget() -> int:
         raise OptionError(f"DEDUCTIVE_CHART_GIB must be a number of GiB, not {written!r}") from None
 
 
+def _check_budget(size: int) -> int:
+    budget = chart_budget()
+    if size > budget:
+        raise LimitError(
+            f"the chart could take {size / GIB:.3g} GiB, and the limit is {budget / GIB:.3g} "
+            "(set DEDUCTIVE_CHART_GIB to raise it)"
+        )
+    return budget
+
+
+def private_arena(size: int) -> NDArray[np.uint8]:
+    """For a chart that lives as long as its owner, and so cannot be waited for."""
+    _check_budget(size)
+    return _allocate(size)
+
+
 class Arenas:
     def __init__(self) -> None:
         self._free: list[NDArray[np.uint8]] = []
@@ -36,16 +52,14 @@ class Arenas:
         self._changed = threading.Condition()
 
     @contextmanager
-    def lend(self, size: int) -> Iterator[NDArray[np.uint8]]:
-        """Waits until the budget has room. What a chart never writes to costs no real memory."""
-        budget = chart_budget()
-        if size > budget:
-            raise LimitError(
-                f"the chart could take {size / GIB:.3g} GiB, and the limit is {budget / GIB:.3g} "
-                "(set DEDUCTIVE_CHART_GIB to raise it)"
-            )
+    def lend(self, size: int, nested: bool = False) -> Iterator[NDArray[np.uint8]]:
+        """Waits until the budget has room. What a chart never writes to costs no real memory.
+
+        A thread that holds another arena does not wait, since all threads might be in that state.
+        """
+        budget = _check_budget(size)
         with self._changed:
-            self._changed.wait_for(lambda: self._lent + size <= budget)
+            self._changed.wait_for(lambda: nested or self._lent + size <= budget)
             self._lent += size
             arena = self._free.pop() if self._free else None
         try:

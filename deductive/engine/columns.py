@@ -12,7 +12,8 @@ from deductive.engine.facts import Floats, Integers
 from deductive.engine.vocabulary import Vocabularies
 from deductive.errors import LimitError
 from deductive.logic.rules import Atom
-from deductive.logic.terms import Argument, Constant, Sort
+from deductive.logic.sorts import Sort
+from deductive.logic.terms import Argument, Constant
 
 MOST_ENTRIES = 50_000_000
 MISSING = -1

@@ -1,0 +1,1 @@
+"""The agenda back end: interned items, an index for each join and a priority queue, all in arrays."""

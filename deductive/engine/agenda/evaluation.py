@@ -1,0 +1,169 @@
+"""The values of a search's items in a semiring, from the edges that it recorded."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from deductive.engine.agenda.reading import Records
+from deductive.engine.agenda.search import Search
+from deductive.engine.counting import exact_counts
+from deductive.engine.encodings import Counts, Encoding, LogCounts, Residues, Truth
+from deductive.engine.facts import Floats, Integers
+from deductive.engine.kernel import sums
+from deductive.engine.kernel.arithmetic import LOG_SUM, MAX64
+from deductive.errors import DivergenceError, LimitError
+from deductive.graphs import components
+from deductive.semirings import BOOLEAN, COUNT, INSIDE, VITERBI, Semiring
+from deductive.semirings.equations import best_terms, solve
+
+ENCODINGS: dict[Semiring[Any], Encoding] = {
+    VITERBI: Encoding(MAX64),
+    INSIDE: Encoding(LOG_SUM),
+    COUNT: Counts(),
+    BOOLEAN: Truth(MAX64),
+}
+_KINDS = {"max64": sums.MAXIMUM, "log_sum": sums.LOG_SUM, "counts": sums.COUNTS, "residues": sums.RESIDUES}
+# A cycle that has not settled after so many sweeps goes to Newton's method, if it is small enough for that.
+SWEEPS_BEFORE_NEWTON, MOST_FOR_NEWTON = 512, 1000
+MOST_SWEEPS = 1 << 17
+
+
+class Evaluator:
+    """Remembers the values that it has found, until the search gives one of their items another edge."""
+
+    def __init__(self, search: Search) -> None:
+        self._search, self._memory, self._model = search, search.memory, search.model
+        self._current: object = None
+        self._loads = 0
+
+    def values(self, records: Integers) -> list[Any]:
+        semiring, compiled = self._model.semiring, self._model.compiled
+        if semiring is COUNT:
+            return exact_counts(self.numbers(records, Counts()).tolist(), lambda e: self.numbers(records, e).tolist())
+        if semiring in ENCODINGS:
+            return ENCODINGS[semiring].decode(self.numbers(records, ENCODINGS[semiring]), records)
+        if compiled is None:
+            return self._in_python(records)
+        self._use_compiled()
+        self._run(records, semiring)
+        values = compiled.decode(self._memory.array("values").reshape(-1, compiled.words)[records])
+        if diverged := [record for record, value in zip(records, values, strict=True) if semiring.diverged(value)]:
+            raise self._divergence(diverged, semiring)
+        return values
+
+    def numbers(self, records: Integers, encoding: Encoding) -> Floats:
+        arithmetic, search = encoding.arithmetic, self._search
+        if self._switch_to(encoding):
+            own = (encoding.facts(given.log_weights)[0] for _, given in search.given)
+
+            search.write_values(encoding.facts(self._model.log_weights)[0], list(own))
+            self._memory.array("scratch")[0] = arithmetic.zero
+            counting = isinstance(encoding, Counts | LogCounts | Residues)
+            self._memory.set(kind=_KINDS[arithmetic.name], selective=arithmetic is MAX64, words=1, counting=counting)
+            self._memory.set(modulus=getattr(encoding, "modulus", 0))
+            self._memory.set(cycle_value=math.nan if isinstance(encoding, Counts) else arithmetic.zero)
+        self._run(records, VITERBI if arithmetic is MAX64 else INSIDE)
+        found: Floats = self._memory.array("values")[records]
+        return found
+
+    def _use_compiled(self) -> None:
+        compiled, semiring = self._model.compiled, self._model.semiring
+        assert compiled is not None
+        if self._switch_to(compiled):
+            self._search.write_values(self._model.numbers, [compiled.encode(g.values) for _, g in self._search.given])
+            self._memory.array("scratch")[: compiled.words] = compiled.encode([semiring.zero])
+            self._memory.set(kind=sums.USERS, selective=semiring.selective, words=compiled.words, counting=False)
+            self._memory.set(user_plus=compiled.plus.address, user_times=compiled.times.address)
+
+    def _switch_to(self, wanted: object) -> bool:
+        """True if the facts' values must be written."""
+        changed, grown = wanted != self._current, self._loads < len(self._search.given)
+        if changed or self._memory.integer("stale"):
+            self._memory.array("low")[self._model.first_record : self._search.count] = 0
+        self._memory.set(stale=0)
+        self._current, self._loads = wanted, len(self._search.given)
+        return changed or grown
+
+    def forget(self, records: Integers | None = None) -> None:
+        if records is None:
+            self._current = None
+        else:
+            self._memory.array("low")[records] = 0
+
+    def _run(self, records: Integers, semiring: Semiring[Any]) -> None:
+        self._search.listing(records)
+        self._memory.set(next_root=0, depth=0, pending_count=0, cycle_start=0)
+        history: list[Floats] = []
+        for _ in self._search.pauses("evaluate"):
+            members = self._memory.array("pending")[
+                self._memory.integer("cycle_start") - 1 : self._memory.integer("pending_count")
+            ]
+            sweeps = self._memory.integer("sweeps")
+            history = [*history[-2:] * (sweeps > sums.FIRST_PAUSE), self._memory.array("values")[members]]
+            if self._grows(members.tolist(), history, semiring):
+                raise self._divergence(members.tolist(), semiring)
+            if sweeps >= SWEEPS_BEFORE_NEWTON and len(members) <= MOST_FOR_NEWTON:
+                self._solve_cycle(members.tolist(), semiring)
+            elif sweeps >= MOST_SWEEPS:
+                raise LimitError(f"a cycle of {len(members):,} items has not settled after {sweeps:,} rounds")
+
+    def _grows(self, members: list[int], history: list[Floats], semiring: Semiring[Any]) -> bool:
+        """Whether a cycle is sure to diverge: the best ways go round it, or no item's growth is slowing."""
+        if semiring.selective:
+            best = self._memory.array("best_edge")
+            needs = {member: self._way(int(best[member]))[1:] if best[member] else () for member in members}
+            return any(len(own) > 1 or own[0] in needs[own[0]] for own in components(needs))
+        if semiring is not INSIDE or len(history) < 3 or not np.isfinite(history[0]).all():
+            return False
+        # The later stretch has twice the sweeps of the earlier.
+        first, second = np.exp(history[0] - history[2]), np.exp(history[1] - history[2])
+        return bool(((1 - second >= (2 - 1e-9) * (second - first)) & (second < 1 - 1e-9)).all())
+
+    def _way(self, edge: int) -> tuple[int, ...]:
+        edges = self._memory.array("edges")
+        return tuple(edges[edge + 1 : edge + 2 + len(self._model.joins.clauses[edges[edge + 1]].slots)].tolist())
+
+    def _edges(self, record: int) -> list[int]:
+        edges, found = self._memory.array("edges"), [int(self._memory.array("first_edge")[record])]
+        while found[-1]:
+            found.append(int(edges[found[-1]]))
+        return found[-2::-1]
+
+    def _solved(self, edges: dict[int, list[int]], known: dict[int, Any], semiring: Semiring[Any]) -> dict[int, Any]:
+        equations = {record: [*map(self._way, own)] for record, own in edges.items()}
+        try:
+            values = solve(equations, known, semiring)
+        except DivergenceError as error:
+            raise self._divergence(error.items, semiring) from None
+        for record, term in best_terms(equations, values, semiring).items() if semiring.selective else ():
+            self._memory.array("best_edge")[record] = edges[record][term]
+        return values
+
+    def _solve_cycle(self, members: list[int], semiring: Semiring[Any]) -> None:
+        compiled = None if semiring in ENCODINGS else self._model.compiled
+        stored = self._memory.array("values").reshape(-1, compiled.words if compiled else 1)
+        edges = {member: self._edges(member) for member in members}
+        others = list({node for own in edges.values() for edge in own for node in self._way(edge)} - edges.keys())
+        known = compiled.decode(stored[others]) if compiled else stored[others, 0].tolist()
+        values = self._solved(edges, dict(zip(others, known, strict=True)), semiring)
+        stored[members] = np.array([values[member] for member in members], np.float64).reshape(len(members), -1)
+        self._memory.set(sweeps=-1)
+
+    def _in_python(self, records: Integers) -> list[Any]:
+        known = dict(enumerate(self._model.values))
+        for first, given in self._search.given:
+            known.update(enumerate(given.values, first))
+        edges: dict[int, list[int]] = {}
+        pending = records.tolist()
+        for record in pending:
+            if record not in edges and record not in known:
+                edges[record] = self._edges(record)
+                pending += {node for edge in edges[record] for node in self._way(edge)}
+        values = self._solved(edges, known, self._model.semiring)
+        return [values[record] for record in records.tolist()]
+
+    def _divergence(self, records: Iterable[Any], semiring: Semiring[Any]) -> DivergenceError:
+        items = Records(self._search, np.array(sorted(records))).items()
+        return DivergenceError([item for item in items if item.relation.is_declared], semiring.name)

@@ -1,0 +1,70 @@
+"""A problem whose facts come a few at a time."""
+
+from threading import Event
+from typing import Any
+
+import numpy as np
+from attrs import evolve
+
+from deductive.engine.agenda.backend import Finished
+from deductive.engine.agenda.evaluation import Evaluator
+from deductive.engine.agenda.model import Model
+from deductive.engine.agenda.search import OutOfRoom, Room, Search
+from deductive.engine.arenas import private_arena
+from deductive.engine.problem import Inputs, Problem
+from deductive.logic.rules import Item, Relation
+
+
+class GrowingChart:
+    """Made by `Solver.start`. Each addition draws only the conclusions that are new."""
+
+    def __init__(self, model: Model, inputs: Inputs) -> None:
+        self._model, self._inputs, self._room = model, inputs, Room()
+        self._additions: list[Problem] = [inputs.addition({}, None)]
+        self._start_over()
+
+    def add(self, **inputs: object) -> None:
+        """Adds facts of any of the inputs that have positions, such as `word={("fish", 2, 3): 1}`."""
+        last, memory = self._additions[-1], self._search.memory
+        labels = sum(map(len, last.vocabularies.values()))
+        self._additions.append(problem := self._inputs.addition(inputs, last))
+        # Conclusions that lay beyond the last position were not kept, and built terms follow the given labels.
+        is_behind = problem.sizes != last.sizes and memory.integer("clipped")
+        is_crowded = self._model.program.constructors and labels < sum(map(len, problem.vocabularies.values()))
+        try:
+            if is_behind or is_crowded:
+                raise OutOfRoom(self._room)
+            self._advance(problem)
+        except OutOfRoom as error:
+            self._room = error.room
+            self._start_over()
+
+    def _start_over(self) -> None:
+        latest = self._additions[-1]
+        while True:
+            self._search = search = Search(self._model, self._additions[0], self._room, Event())
+            search.start(private_arena(search.size))
+            search.memory.set(recording=True, tag_role=self._model.roles())
+            search.memory.set(clause_advances=np.zeros(len(self._model.joins.clauses)))
+            self._finished = Finished(search, Evaluator(search))
+            try:
+                for problem in self._additions:
+                    self._advance(evolve(problem, sizes=latest.sizes))
+                return
+            except OutOfRoom as error:
+                self._room = error.room
+
+    def _advance(self, problem: Problem) -> None:
+        self._latest = self._search.count
+        self._search.add_facts(problem)
+        self._search.finish("search")
+
+    @property
+    def value(self) -> Any:
+        """The goal's, given the facts so far."""
+        goal = self._search.memory.integer("goal")
+        return self._finished.values(np.array([goal]))[0] if goal else self._model.semiring.zero
+
+    def items(self, relation: Relation, *, latest: bool = False) -> dict[Item, Any]:
+        """The items of a type, with their values; if `latest`, only those that the last addition first proved."""
+        return self._finished.items([relation], self._latest if latest else 0)

@@ -1,0 +1,194 @@
+"""A*'s estimate: the best outside scores of a coarser problem, which the dense back end finds.
+
+Each proof maps to a coarse proof of at least its weight, step by step. So the estimate is consistent.
+"""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from math import prod
+from threading import Event
+from typing import Any
+
+import numpy as np
+from attrs import evolve
+
+from deductive.engine.agenda.model import Model
+from deductive.engine.columns import MOST_ENTRIES, Index
+from deductive.engine.dense.backend import batch_size
+from deductive.engine.dense.model import Model as DenseModel
+from deductive.engine.dense.reading import ERROR_PER_LEVEL
+from deductive.engine.dense.run import Batch, Run, running
+from deductive.engine.dense.tables import is_open
+from deductive.engine.encodings import Encoding
+from deductive.engine.facts import Facts, Integers, Tokens
+from deductive.engine.kernel import queue
+from deductive.engine.kernel.arithmetic import MAX32
+from deductive.engine.planning.plan import make_plan
+from deductive.engine.problem import Problem
+from deductive.engine.vocabulary import Vocabulary
+from deductive.errors import DivergenceError, LimitError, OptionError
+from deductive.logic.rules import Relation
+from deductive.logic.sorts import Labels
+from deductive.logic.transforms import ClassOf, Coarsening, coarsened, with_outside
+from deductive.semirings import VITERBI
+from deductive.strategies.item_function import Feature
+
+
+class Projection:
+    """Raises `NoOrder` or `RuleError` for a system whose coarse rules the dense back end cannot run."""
+
+    def __init__(self, model: Model, classes: Mapping[Labels, Feature] | None) -> None:
+        self._model, program = model, model.program
+        if unknown := [sort for sort in classes or () if sort not in model.label_sorts]:
+            raise OptionError(f"the projection has {unknown[0]!r}, which is no sort of labels in {program.name}")
+        in_items = (sort for relation in program.relations if not relation.is_input for sort in relation.label_sorts)
+        self._coarsening: Coarsening = coarsened(
+            program, frozenset(classes or ()), frozenset(in_items if classes is None else ())
+        )
+        coarse, self._outside = with_outside(self._coarsening.program)
+        self._plan = make_plan(coarse)
+        self._functions = {sort: f for sort, f in (classes or {}).items() if sort not in self._coarsening.dropped}
+        self._vocabularies = {sort: Vocabulary(()) for sort in self._functions}
+        self._classes = {
+            sort: self._classes_of(sort, model.inputs.vocabularies[sort].own, self._vocabularies[sort])
+            for sort in self._functions
+        }
+        for sort, label in model.source.constants:
+            if sort in self._classes:
+                self._vocabularies[sort].alias(
+                    ClassOf(label), int(self._classes[sort][model.inputs.vocabularies[sort].find(label)])
+                )
+        fixed = {
+            relation: self._facts(relation, facts, self._classes)
+            for relation, facts in model.inputs.facts.items()
+            if relation in model.given
+        }
+        self._inputs = self._coarse(model.inputs, fixed, self._vocabularies)
+        self._shared = None if any(map(is_open, self._plan.axioms)) else self._dense_model(self._inputs)
+        self.relations = [fine for fine, own in self._coarsening.relations.items() if own in self._outside]
+        self._shared_rows = self._shared and self._rows(self._shared)
+
+    def _dense_model(self, inputs: Problem) -> DenseModel:
+        try:
+            return DenseModel(self._plan, inputs, VITERBI)
+        except DivergenceError as error:
+            raise OptionError(
+                f"astar has no estimate, as a cycle through the class of {error.items[0]} has a weight above 1: "
+                "normalise the weights, or use exhaustive"
+            ) from None
+
+    def _classes_of(self, sort: Labels, labels: Sequence[Hashable], vocabulary: Vocabulary) -> Integers:
+        """A label that the projection lacks is a class by itself."""
+        function = self._functions[sort]
+        classes = [function.get(x, x) for x in labels] if isinstance(function, Mapping) else [*map(function, labels)]
+        return np.array(vocabulary.ids(classes), np.int64)
+
+    def _facts(self, relation: Relation, facts: Facts | Tokens, classes: Mapping[Any, Integers]) -> Facts | Tokens:
+        sorts, dropped = relation.sorts, self._coarsening.dropped
+        if not any(sort in classes or sort in dropped for sort in sorts):
+            return facts
+        columns = [
+            classes[sort][column] if sort in classes else column
+            for sort, column in zip(sorts, facts.columns.T, strict=True)
+            if sort not in dropped
+        ]
+        index, logs = Index(columns, len(facts.weights)), facts.log_weights
+        rows = np.array(columns, np.int64).reshape(len(columns), len(logs)).T[index.firsts]
+        return Facts(rows, np.maximum.reduceat(logs[index.order], index.starts) if len(logs) else logs, True)
+
+    def _coarse(
+        self, problem: Problem, facts: Mapping[Relation, Any], vocabularies: Mapping[Any, Vocabulary]
+    ) -> Problem:
+        relations = self._coarsening.relations
+        own = {relations[relation]: each for relation, each in facts.items()}
+        return evolve(problem, facts=own, vocabularies={**problem.vocabularies, **vocabularies}, arrays={}, mask=None)
+
+    def batch_size(self, problem: Problem) -> int:
+        return batch_size(self._shared, problem, MAX32)
+
+    @contextmanager
+    def estimates(self, problems: Sequence[Problem], cancelled: Event) -> Iterator[list[dict[str, Any]] | None]:
+        """For each problem, the fields of a search's memory; None if the facts do not suit the coarse order."""
+        with self._coarse_run(problems, cancelled) as (run, classes):
+            yield [self._fields(run, k, problem, classes[k]) for k, problem in enumerate(problems)] if run else None
+
+    @contextmanager
+    def _coarse_run(
+        self, problems: Sequence[Problem], cancelled: Event
+    ) -> Iterator[tuple[Run | None, list[dict[Labels, Integers]]]]:
+        coarse, classes = [], []
+        for problem in problems:
+            vocabularies = {sort: Vocabulary((), base) for sort, base in self._vocabularies.items()}
+            own = {
+                sort: np.append(self._classes[sort], self._classes_of(sort, labels, vocabularies[sort]))
+                if (labels := problem.vocabularies[sort].own)
+                else self._classes[sort]
+                for sort in self._functions
+            }
+            facts = {relation: self._facts(relation, problem.facts[relation], own) for relation in self._model.varying}
+            mine = self._coarse(problem, facts, vocabularies)
+            coarse.append(evolve(mine, facts={**self._inputs.facts, **mine.facts}))
+            classes.append(own)
+        if not self._plan.order.suits(coarse):
+            yield None, classes
+            return
+        dense = self._shared or self._dense_model(coarse[0])
+        with running(dense, Encoding(MAX32), Batch(coarse, None, None, cancelled)) as run:
+            yield run, classes
+
+    def item_count(self, problem: Problem) -> int:
+        """How many items the coarse chart has, inside and outside."""
+        with self._coarse_run([problem], Event()) as (run, _):
+            stores = self._plan.stores[len(self._plan.axioms) :]
+            return sum(len(run.live(run.geometry.slab_ranges[store.number], 0).row) for store in stores) if run else 0
+
+    def _rows(self, dense: DenseModel) -> tuple[Integers, dict[Relation, tuple[int, list[int]]]]:
+        """The row of each combination of classes; and for each relation, where its own begin and their shape."""
+        parts, places = [np.zeros(0, np.int32)], {}
+        for fine in self.relations:
+            rows = dense.tables.rows[self._outside[self._coarsening.relations[fine]]]
+            # One more class stands for all that have no row.
+            shape = (rows.labels.max(axis=0, initial=-1) + 2).tolist()
+            if prod(shape) > MOST_ENTRIES:
+                raise LimitError(f"{fine.name} has more than {MOST_ENTRIES:,} combinations of classes: project further")
+            table = np.full(shape, -1, np.int32)
+            table[tuple(rows.labels.T)] = (
+                rows.first + np.arange(len(rows)) if shape else rows.first if len(rows) else -1
+            )
+            places[fine] = sum(map(len, parts)), shape
+            parts.append(table.ravel())
+        return np.concatenate(parts), places
+
+    def _fields(self, run: Run, number: int, problem: Problem, classes: Mapping[Any, Integers]) -> dict[str, Any]:
+        model, geometry = self._model, run.geometry
+        rows, places = self._shared_rows or self._rows(run.model)
+        forms = np.zeros((len(model.tags), queue.ESTIMATE_FIELDS + 3 * model.stride), np.int64)
+        by_field, tables = forms[:, queue.ESTIMATE_FIELDS :].reshape(len(forms), -1, 3), [np.zeros(0, np.int64)]
+        by_field[:, :, 0] = -1
+        for fine, (first, shape) in places.items():
+            store, tag = self._plan.store_of[self._outside[self._coarsening.relations[fine]]], model.tags[fine]
+            slab, lane, slabs = geometry.slab_forms[store.number], store.layout.lane, geometry.slab_ranges[store.number]
+            forms[tag, : queue.ESTIMATE_FIELDS] = first, slabs.start, slabs.stop, slab.constant, lane.constant
+            for k, field in enumerate(fine.position_fields):
+                by_field[tag, 1 + field] = -1, slab.coefficient(f"p{k}"), lane.coefficient(f"p{k}")
+            kept = [field for field in fine.label_fields if fine.sorts[field] not in self._coarsening.dropped]
+            for k, field in enumerate(kept):
+                sort: Any = fine.sorts[field]
+                by_field[tag, 1 + field] = sum(map(len, tables)), prod(shape[k + 1 :]), 0
+                own = classes[sort] if sort in classes else np.arange(len(problem.vocabularies[sort]))
+                tables.append(np.minimum(own, shape[k] - 1))
+        levels = 16 + 2 * sum(geometry.sizes.values())
+        return {
+            "estimate_forms": forms,
+            "estimate_classes": np.concatenate(tables),
+            "estimate_rows": rows,
+            "estimate_cells": geometry.slab_cells,
+            "estimate_start": geometry.memory.array("slab_start"),
+            "estimate_lanes": geometry.memory.array("slab_lanes"),
+            "estimate_where": run.memory.array("where"),
+            "estimate_values": run.memory.array("values"),
+            "estimate_batch": len(run.batch.problems),
+            "estimate_problem": number,
+            "slack": ERROR_PER_LEVEL[False] * levels,
+            "magnitude": run.log_range[1] * levels,
+        }

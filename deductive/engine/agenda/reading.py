@@ -1,0 +1,109 @@
+"""From a search's records back to items, and to proofs in terms of the rules as written."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from deductive.engine.agenda.model import sorts_of
+from deductive.engine.agenda.search import Search
+from deductive.engine.facts import Integers
+from deductive.engine.interpreter import Way
+from deductive.engine.kernel.records import KEY
+from deductive.engine.planning.steps import NO_SLOT
+from deductive.engine.proofs import Derivation
+from deductive.logic.functions import Compound, Constructor
+from deductive.logic.rules import Item, Relation
+from deductive.logic.sorts import Labels, Sort
+
+
+class Records:
+    """A copy of some records, and of the terms that the search has built."""
+
+    def __init__(self, search: Search, records: Integers) -> None:
+        self.model, self._vocabularies = search.model, search.problem.vocabularies
+        self.keys = search.records[records, KEY:]
+        self._label_base, self._labels = search.memory.integer("label_base"), dict[int, Hashable]()
+        if constructors := search.model.program.constructors:
+            self._terms = search.records_of(constructors)
+            self._term_keys = search.records[self._terms, KEY:]
+
+    def items(self) -> list[Item]:
+        items: list[Any] = [None] * len(self.keys)
+        for tag in set(self.keys[:, 0].tolist()):
+            own, relation = np.flatnonzero(self.keys[:, 0] == tag), self.model.joins.tags[tag]
+            assert isinstance(relation, Relation)
+            fields = [*map(self.decoded, relation.sorts, self.keys[own, 1:].T.tolist())]
+            for number, *values in zip(own.tolist(), *fields, strict=True):
+                items[number] = Item(relation, tuple(values))
+        return items
+
+    def decoded(self, sort: Sort, column: Sequence[int]) -> Sequence[Any]:
+        if not isinstance(sort, Labels):
+            return column
+        if not self.model.program.constructors:
+            return self._vocabularies[sort].labels(column)
+        return [self._label(sort, label) for label in column]
+
+    def _label(self, sort: Sort, label: int) -> Hashable:
+        if label < self._label_base:
+            return self._vocabularies[sort].labels([label])[0]
+        pending = [label]
+        while label not in self._labels:
+            tag, *fields = self._term_keys[self._terms.searchsorted(pending[-1] - self._label_base)].tolist()
+            constructor = self.model.joins.tags[tag]
+            assert isinstance(constructor, Constructor)
+            parts = list(zip(sorts_of(constructor), fields, strict=False))
+            built = [n for own, n in parts if isinstance(own, Labels) and n >= self._label_base]
+            if unknown := [part for part in built if part not in self._labels]:
+                pending += unknown
+            else:
+                self._labels[pending.pop()] = Compound(constructor, tuple(self.decoded(s, [n])[0] for s, n in parts))
+        return self._labels[label]
+
+
+class BestWays(Derivation):
+    """The best ways of some records, which must include all that those ways need."""
+
+    def __init__(self, search: Search, records: Integers) -> None:
+        self._numbers, self._records = records, Records(search, records)
+        edges = search.memory.array("best_edge")[records]
+        self._ways = search.memory.array("edges").take(
+            edges[:, None] + np.arange(1, 1 + search.model.way_length), mode="clip"
+        )
+        self.root = Item(search.model.program.goal, ())
+
+    @cached_property
+    def ways(self) -> Mapping[Item, Way]:
+        clauses, numbers = self._records.model.joins.clauses, self._numbers.tolist()
+        items = dict(zip(numbers, self._records.items(), strict=True))
+        ways = dict(zip(numbers, self._ways.tolist(), strict=True))
+
+        def premises(record: int) -> list[tuple[int, Item]]:
+            """Those that are items, each with its place in the rule. A temporary gives its own."""
+            clause, *nodes = ways[record]
+            found = []
+            for slot, node in zip(clauses[clause].slots, nodes, strict=False):
+                if slot == NO_SLOT:
+                    found += premises(node)
+                elif node in items:
+                    found.append((slot, items[node]))
+            return found
+
+        return {
+            item: Way(clauses[ways[n][0]].number, tuple(p for _, p in sorted(premises(n), key=itemgetter(0))))
+            for n, item in items.items()
+            if item.relation.is_declared
+        }
+
+
+def proof_of(search: Search, records: Integers) -> BestWays:
+    memory = search.memory
+    search.listing(records)
+    memory.array("low")[records] = -1
+    memory.set(tracing=True)
+    search.model.kernel("search")(memory.header)
+    memory.set(tracing=False, stale=True)
+    return BestWays(search, search.listed)

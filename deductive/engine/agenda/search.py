@@ -1,0 +1,219 @@
+"""One problem on the agenda: its memory, its facts, and the runs of its kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
+from threading import Event
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from deductive.engine.agenda.model import Model
+from deductive.engine.agenda.weights import Given
+from deductive.engine.facts import Floats, Integers
+from deductive.engine.kernel import records as status
+from deductive.engine.kernel.records import ENTRY_FIELDS, KEY
+from deductive.engine.kernel.sums import FRAME_FIELDS
+from deductive.engine.problem import Problem
+from deductive.errors import LimitError, OptionError, RuleError
+from deductive.limits import too_large_a_number, too_many_items
+from deductive.logic.functions import Compound, Constructor
+from deductive.logic.rules import Relation
+from deductive.logic.sorts import Labels, Sort
+
+FIRST_BITS = 8
+GROWTH = 8
+# Edges are numbered in 32 bits.
+MOST_EDGE_WORDS = (1 << 31) - 1
+LOWEST_LEVEL = -(1 << 39)
+
+
+class Room(NamedTuple):
+    """How many records beyond the problem's own a search can make, and how many numbers of edges."""
+
+    records: int = 1 << 15
+    edges: int = 1 << 20
+
+
+class OutOfRoom(Exception):
+    """The search must start again, with this much."""
+
+    def __init__(self, room: Room) -> None:
+        self.room = room
+
+
+class Search:
+    def __init__(self, model: Model, problem: Problem, room: Room, cancelled: Event) -> None:
+        """`start` must follow, with an arena of `size` bytes."""
+        self.model, self.problem, self._cancelled = model, problem, cancelled
+        self.room = room = Room(min(room.records, problem.max_items), room.edges)
+        self.memory = model.memory.copy()
+        self.given: list[tuple[int, Given]] = []
+        self.words = model.compiled.words if model.compiled else 1
+        self._label_base = max(map(len, problem.vocabularies.values()), default=0) if model.program.constructors else 0
+        known = sum(len(problem.facts[relation].weights) for relation in model.varying) + len(problem.mask or ())
+        records = room.records + known + self._label_base * len(model.label_sorts)
+        self._capacity = nodes = model.first_record + records
+        entries = records * max(1, sum(index.relation in model.tags for index in model.joins.indexes))
+        self._lengths = dict.fromkeys(("bonus", "state", "first_edge", "best_edge", "low"), nodes) | {
+            "key": model.stride,
+            "way": model.way_length,
+            "failure": model.stride,
+            "scratch": 4 * self.words,
+            "records": nodes * model.stride,
+            "values": nodes * self.words,
+            "edges": room.edges,
+            "buckets": 8 * records,
+            "index_buckets": 8 * entries,
+            "entries": entries * ENTRY_FIELDS,
+            "term_of": self._label_base * len(model.label_sorts),
+            "heap_priority": 2 * records + 1,
+            "heap_item": 2 * records + 1,
+            "frames": records * FRAME_FIELDS,
+            "pending": records,
+            "listed": records,
+        }
+        for name in ("buckets", "index_buckets"):
+            self._lengths[name] = max(1 << FIRST_BITS, self._lengths[name])
+        self.memory.set(capacity=nodes, entry_capacity=entries, heap_capacity=2 * records, edge_capacity=room.edges)
+        self.size = sum(self.memory.bytes_for(self._lengths))
+
+    def start(self, arena: Any) -> None:
+        memory, model = self.memory, self.model
+        memory.carve(arena, self._lengths)
+        self.records: Integers = memory.array("records").reshape(-1, model.stride)
+        self.records[0] = -1
+        memory.array("buckets")[: 1 << FIRST_BITS] = memory.array("index_buckets")[: 1 << FIRST_BITS] = 0
+        memory.set(shift=64 - FIRST_BITS, index_shift=64 - FIRST_BITS, edge_top=1, level=LOWEST_LEVEL)
+        memory.set(words=self.words, label_base=self._label_base, clause_advances=model.advancing(self.problem))
+        memory.set(
+            count=model.first_record, entered=model.first_record, given=model.first_record, adopted=model.first_record
+        )
+        if model.program.constructors:
+            self._add_terms()
+        if self.problem.mask is not None and (cell := model.program.cell):
+            items = [item.fields for item in self.problem.mask if item.relation is cell.item.relation]
+            self._add(model.mask_tag, self._encoded(items, cell.item.relation.sorts))
+            memory.set(masked=True)
+
+    def add_facts(self, problem: Problem) -> None:
+        """`problem` has the labels of the one that the search began with, or more."""
+        if self.given:
+            self.memory.set(entered=self.count, adopted=self.count)
+        for relation in self.model.varying:
+            given = Given.of(problem.facts[relation], self.model.semiring)
+            self.given.append((self._add(self.model.tags[relation], given.columns), given))
+        self.memory.set(sizes=[problem.sizes[sort] for sort in self.model.source.sizes])
+
+    @property
+    def count(self) -> int:
+        return self.memory.integer("count")
+
+    def _add(self, tag: int, columns: Integers) -> int:
+        first, end = self.count, self.count + len(columns)
+        if end > self._capacity:
+            raise OutOfRoom(self._more_records(tag))
+        self.records[first:end, KEY], self.records[first:end, KEY + 1 : KEY + 1 + columns.shape[1]] = tag, columns
+        for name in ("first_edge", "best_edge", "low", "state"):
+            self.memory.array(name)[first:end] = 0
+        self.memory.set(count=end, given=end)
+        return first
+
+    def _encoded(self, rows: Sequence[Sequence[Any]], sorts: Sequence[Sort]) -> Integers:
+        """Without the rows that have an unknown label."""
+        finders = [self.problem.vocabularies[s].find if isinstance(s, Labels) else int for s in sorts]
+        found = ([find(field) for find, field in zip(finders, row, strict=True)] for row in rows)
+        known = [row for row in found if None not in row]
+        return np.array(known, np.int64).reshape(len(known), len(sorts))
+
+    def _add_terms(self) -> None:
+        term_of = self.memory.array("term_of")
+        term_of.fill(0)
+        for constructor in self.model.program.constructors:
+            labels, columns = self._terms(constructor)
+            first = self._add(self.model.tags[constructor], columns)
+            self.memory.array("best_edge")[first : self.count] = labels
+            term_of[self.model.label_sorts.index(constructor.result) * self._label_base + labels] = range(
+                first, self.count
+            )
+
+    def _terms(self, constructor: Constructor) -> tuple[Integers, Integers]:
+        def among(labels: Sequence[Any], first: int) -> tuple[Integers, Integers]:
+            own = {
+                first + k: label.parts
+                for k, label in enumerate(labels)
+                if isinstance(label, Compound) and label.constructor == constructor
+            }
+            return np.fromiter(own, np.int64, len(own)), self._encoded([*own.values()], constructor.parts)
+
+        fixed, own = (problem.vocabularies[constructor.result].own for problem in (self.model.inputs, self.problem))
+        if constructor not in self.model.fixed_terms:
+            self.model.fixed_terms[constructor] = among(fixed, 0)
+        (labels, columns), (more, rows) = self.model.fixed_terms[constructor], among(own, len(fixed))
+        return np.concatenate([labels, more]), np.concatenate([columns, rows])
+
+    def write_values(self, fixed: Floats, own: Sequence[Floats]) -> None:
+        """The values of the fixed nodes, and those of each of `given`."""
+        values, words = self.memory.array("values"), fixed.size // len(fixed)
+        values[: fixed.size] = fixed.ravel()
+        for (first, _), numbers in zip(self.given, own, strict=True):
+            values[first * words : first * words + numbers.size] = numbers.ravel()
+
+    def pauses(self, entry: str) -> Iterator[None]:
+        """Runs a kernel to its end, and yields whenever it wants Python's help."""
+        step, memory = self.model.kernel(entry), self.memory
+        while True:
+            memory.set(status=status.WORKING)
+            while not step(memory.header):
+                if self._cancelled.is_set():
+                    raise CancelledError
+            if memory.integer("status") == status.FINISHED:
+                return
+            self._raise_failure()
+            yield
+
+    def finish(self, entry: str) -> None:
+        """Runs a kernel that needs no help."""
+        next(self.pauses(entry), None)
+
+    def _raise_failure(self) -> None:
+        state, culprit = self.memory.integer("status"), self.memory.integer("culprit")
+        if state == status.NO_RECORDS:
+            raise OutOfRoom(self._more_records(culprit))
+        if state == status.NO_EDGES:
+            if self.room.edges >= MOST_EDGE_WORDS:
+                raise LimitError(f"the ways of proving the items take more than {4 * MOST_EDGE_WORDS >> 30} GiB")
+            raise OutOfRoom(Room(self.room.records, min(GROWTH * self.room.edges, MOST_EDGE_WORDS)))
+        if state == status.TOO_LARGE:
+            raise too_large_a_number(self.model.joins.tags[culprit].name)
+        failure = self.memory.array("failure").tolist()
+        if state == status.PRIORITY_FAILED:
+            name = self.model.joins.tags[failure[0]].name
+            raise OptionError(f"the strategy's function raised an error, or gave NaN, for an item of type {name}")
+        if state == status.FUNCTION_FAILED and culprit < 0:
+            raise OptionError(f'{self.model.semiring!r} raised an error; backend="interpreter" shows it')
+        if state == status.FUNCTION_FAILED:
+            function, arity = self.model.source.functions[culprit]
+            raise RuleError(f"{function.name}({', '.join(map(str, failure[1 : 1 + arity]))}) raised an error")
+
+    def _more_records(self, tag: int) -> Room:
+        if self.room.records >= self.problem.max_items:
+            raise too_many_items(self.model.joins.tags[tag].name, self.problem.max_items)
+        # Both grow at about one rate, and each new start costs as much as the search so far.
+        edges = min(max(self.room.edges, GROWTH * self.memory.integer("edge_top")), MOST_EDGE_WORDS)
+        return Room(GROWTH * self.room.records, edges)
+
+    def listing(self, records: Integers | Sequence[int]) -> None:
+        self.memory.array("listed")[: len(records)] = records
+        self.memory.set(listed_count=len(records))
+
+    @property
+    def listed(self) -> Integers:
+        return self.memory.array("listed")[: self.memory.integer("listed_count")].astype(np.int64)
+
+    def records_of(self, relations: Sequence[Relation | Constructor], since: int = 0) -> Integers:
+        first = max(since, self.model.first_record)
+        wanted = np.zeros(self.model.mask_tag + 1, bool)
+        wanted[[self.model.tags[relation] for relation in relations if relation in self.model.tags]] = True
+        return first + np.flatnonzero(wanted[self.records[first : self.count, KEY]])

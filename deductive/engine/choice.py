@@ -1,0 +1,79 @@
+"""Which back end runs a system, and why."""
+
+from typing import Any, Literal, NamedTuple
+
+from deductive.engine.compiled import NotCompiled, compiled_semiring
+from deductive.engine.planning.plan import make_plan
+from deductive.engine.planning.schedule import NoOrder
+from deductive.errors import OptionError
+from deductive.logic.system import Program
+from deductive.semirings import Semiring, is_builtin
+from deductive.strategies.strategy import Ordering, Strategy
+
+BackendName = Literal["dense", "agenda", "interpreter"]
+# Python allows twenty nested loops, and an agenda has one for each premise.
+MOST_PREMISES = 16
+# Loops over more positions than this visit mostly empty places, unless they run on vectors.
+MOST_SCALAR_POSITIONS = 4
+
+
+class Choice(NamedTuple):
+    backend: BackendName
+    reason: str
+
+
+def choose_backend(program: Program, semiring: Semiring[Any], strategy: Strategy, wanted: str | None = None) -> Choice:
+    """Raises `OptionError` if the semiring, the strategy and the wanted back end do not go together."""
+    if wanted not in (None, "dense", "agenda", "interpreter"):
+        raise OptionError(f"unknown back end {wanted!r}: choose dense, agenda or interpreter")
+    strategy.check(semiring)
+    if strategy.prunes and program.cell is None:
+        raise OptionError(f"pruning needs to know which items compete: call {program.name}.cell(…)")
+    is_exact = strategy.is_exact if isinstance(strategy, Ordering) else not strategy.prunes
+    if wanted == "interpreter":
+        if not is_exact:
+            raise OptionError("the interpreter finds every proof, and so cannot prune: use the exhaustive strategy")
+        return Choice("interpreter", "it was asked for")
+    obstacle = _against_dense(program, semiring, strategy)
+    if wanted == "dense":
+        if obstacle:
+            raise OptionError(f"the dense back end cannot run {program.name}: {obstacle}")
+        return Choice("dense", "it was asked for")
+    if wanted is None and not (obstacle := obstacle or _agenda_is_faster(program)):
+        return Choice("dense", "the items can be proved level by level, many at once")
+    if any(len(rule.atoms) > MOST_PREMISES + 1 for rule in program.rules):
+        if wanted or not is_exact:
+            raise OptionError(f"the agenda takes at most {MOST_PREMISES} premises in a rule: split the longer ones")
+        return Choice("interpreter", f"a rule has more than {MOST_PREMISES} premises")
+    if wanted is None and not is_builtin(semiring) and not strategy.prunes and not isinstance(strategy, Ordering):
+        try:
+            compiled_semiring(semiring)
+        except NotCompiled as error:
+            return Choice("interpreter", f"the {semiring.name} semiring does not compile: {error}")
+    return Choice("agenda", "it was asked for" if wanted else str(obstacle))
+
+
+def _against_dense(program: Program, semiring: Semiring[Any], strategy: Strategy) -> str | None:
+    if isinstance(strategy, Ordering):
+        return f"{strategy.name} takes items one at a time"
+    if any(keep.test for keep in strategy.passes()):
+        return "a user's filter judges items one at a time"
+    if not is_builtin(semiring):
+        return f"the {semiring.name} semiring has no vector instructions"
+    if strategy.prunes and any(rule.filters for rule in program.rules):
+        return "only the items that are needed may compete in a cell"
+    try:
+        make_plan(program)
+    except NoOrder as error:
+        return str(error)
+    return None
+
+
+def _agenda_is_faster(program: Program) -> str | None:
+    plan = make_plan(program)
+    if not any(relation.position_fields for relation in program.relations):
+        return "there are no positions to lay a chart out by"
+    for step, nest in zip(plan.steps, plan.nests, strict=True):
+        if len(step.position_sorts) > MOST_SCALAR_POSITIONS and not nest.vectorized:
+            return f"few of the combinations of positions are likely to occur in {program.rules[step.rule]}"
+    return None

@@ -1,0 +1,110 @@
+"""Compiles users' functions, so that a kernel can call them by their address.
+
+Each takes two pointers and returns whether it raised an error. They are compiled anew in each process, since
+numba's cache does not notice a change in what a function refers to.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from numbers import Real
+from types import FunctionType
+from typing import Any
+
+import numba
+import numpy as np
+from attrs import frozen
+from numba.core.errors import NumbaError
+
+from deductive.engine.facts import Floats
+from deductive.errors import OptionError, RuleError
+from deductive.logic.functions import Computed
+from deductive.semirings import Semiring
+
+
+class NotCompiled(Exception):
+    """The message says why."""
+
+
+def jitted(function: Callable[..., Any]) -> Any:
+    """numba knows builtins such as `max` as they are."""
+    return numba.njit(function, boundscheck=True) if isinstance(function, FunctionType) else function
+
+
+def adapter(lines: Sequence[str], function: Callable[..., Any], first: str, second: str) -> Any:
+    """Compiles lines of ours that call `function` on what lies at `a` and `b`, pointers to the named types."""
+    scope: dict[str, Any] = {"function": jitted(function)}
+    body = "".join(f"        {line}\n" for line in lines)
+    exec(f"def call(a, b):\n    try:\n{body}    except Exception:\n        return 1\n    return 0", scope)
+    try:
+        return numba.cfunc(f"int64(CPointer({first}), CPointer({second}))")(scope["call"])
+    except (NumbaError, TypeError) as error:
+        causes = [line.strip() for line in str(error).splitlines() if line.strip() and "Failed in" not in line]
+        raise NotCompiled(f"numba cannot compile {getattr(function, '__name__', function)}: {causes[0]}") from None
+
+
+@cache
+def compiled_field(computed: Computed, arity: int) -> Any:
+    call = f"function({', '.join(f'a[{k + 1}]' for k in range(arity))})"
+    try:
+        # The bitwise or refuses a float, which the assignment would round.
+        return adapter([f"b[0] = {call} | 0"], computed.function, "int64", "int64")
+    except NotCompiled as error:
+        raise RuleError(f"{error}\nA computed field takes integers and returns an integer or a truth value.") from None
+
+
+@frozen
+class CompiledSemiring:
+    """A semiring whose value is `words` floats.
+
+    Attributes:
+        kinds: the Python type of each.
+        plus, times: each puts its result in place of its first argument.
+    """
+
+    is_tuple: bool
+    kinds: tuple[type, ...]
+    plus: Any
+    times: Any
+
+    @property
+    def words(self) -> int:
+        return len(self.kinds)
+
+    def encode(self, values: Sequence[Any]) -> Floats:
+        try:
+            return np.array(values, np.float64).reshape(len(values), self.words)
+        except (TypeError, ValueError, OverflowError):
+            raise OptionError(
+                f"the weights, such as {values[0]!r}, are not like the semiring's zero and one: give it a `lift`"
+            ) from None
+
+    def decode(self, numbers: Floats) -> list[Any]:
+        columns = [numbers.reshape(-1, self.words)[:, k].astype(kind).tolist() for k, kind in enumerate(self.kinds)]
+        return list(zip(*columns, strict=True)) if self.is_tuple else columns[0]
+
+
+def number_kinds(semiring: Semiring[Any]) -> tuple[type, ...]:
+    """Raises `NotCompiled` unless the values are floats or truth values, or tuples of them."""
+    zeros, ones = (value if type(value) is tuple else (value,) for value in (semiring.zero, semiring.one))
+    kinds: list[type] = []
+    for pair in zip(zeros, ones, strict=False):
+        if all(isinstance(number, bool) for number in pair):
+            kinds.append(bool)
+        elif all(isinstance(number, int | float) for number in pair) and any(isinstance(n, float) for n in pair):
+            kinds.append(float)
+    if not len(kinds) == len(zeros) == len(ones) > 0:
+        exact = all(isinstance(number, Real) for number in (*zeros, *ones))
+        raise NotCompiled(f"its zero and one are {'exact numbers, not floats' if exact else 'no numbers'}")
+    return tuple(kinds)
+
+
+@cache
+def compiled_semiring(semiring: Semiring[Any]) -> CompiledSemiring:
+    kinds, is_tuple = number_kinds(semiring), type(semiring.one) is tuple
+    a, b = (
+        "".join(f"{name}[{k}]{' != 0' * (kind is bool)}{',' * is_tuple}" for k, kind in enumerate(kinds))
+        for name in "ab"
+    )
+    line = f"{''.join(f'a[{k}]' + ',' * is_tuple for k in range(len(kinds)))} = function(({a}), ({b}))"
+    plus, times = (adapter([line], each, "float64", "float64") for each in (semiring.plus, semiring.times))
+    return CompiledSemiring(is_tuple, kinds, plus, times)

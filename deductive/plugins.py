@@ -1,0 +1,45 @@
+"""Users' own parts, named as `PATH.py:NAME`. Unlike a grammar, such a file is code, and is run."""
+
+import sys
+import traceback
+from functools import cache
+from importlib import util
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from deductive.errors import OptionError
+
+
+def is_plugin(spelling: object) -> bool:
+    return isinstance(spelling, str) and (spelling.endswith(".py") or spelling.rpartition(":")[0].endswith(".py"))
+
+
+def load_plugin(spelling: str, *kinds: type) -> Any:
+    """The object of that name in that file, which must be of one of the kinds."""
+    path, _, name = (spelling, "", "") if spelling.endswith(".py") else spelling.rpartition(":")
+    if not Path(path).is_file():
+        raise OptionError(f"{path}: no such file; check the name and the working directory")
+    defined = vars(_run_once(Path(path).resolve(), path))
+    if not isinstance(defined.get(name), kinds):
+        wanted = " or ".join(kind.__name__ for kind in kinds)
+        choices = ", ".join(f"{path}:{other}" for other, value in defined.items() if isinstance(value, kinds))
+        fault = f"has no {wanted} named {name}" if name else "must be followed by :NAME"
+        raise OptionError(f"{path} {fault}; {f'try {choices}' if choices else f'it defines no {wanted}'}")
+    return defined[name]
+
+
+@cache
+def _run_once(path: Path, shown: str) -> ModuleType:
+    specification = util.spec_from_file_location(f"deductive_plugin_{len(sys.modules)}", path)
+    assert specification is not None and specification.loader is not None
+    module = sys.modules[specification.name] = util.module_from_spec(specification)
+    # As in a script, the files beside it can be imported.
+    sys.path.append(str(path.parent))
+    try:
+        specification.loader.exec_module(module)
+    except Exception as error:
+        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        line = lines[-1] if lines else getattr(error, "lineno", 1)
+        raise OptionError(f"{shown}:{line}: {type(error).__name__}: {error}") from error
+    return module

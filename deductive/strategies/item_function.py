@@ -1,0 +1,29 @@
+"""A user's function of an item. Its parameters' names say what it is given."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from attrs import field, frozen
+
+from deductive.errors import OptionError
+
+# For a field of labels: the number, or the tuple of numbers, that stands for each.
+Feature = Mapping[Any, Any] | Callable[[Any], Any]
+
+
+@frozen(eq=False)
+class ItemFunction:
+    function: Callable[..., Any] = field()
+    features: Mapping[str, Feature]
+
+    @function.validator
+    def _check(self, _: object, function: object) -> None:
+        if not callable(function):
+            raise OptionError(f"a strategy takes a function of an item's fields, not {function!r}")
+        if unused := [name for name in self.features if name not in self.parameters]:
+            raise OptionError(f"the strategy has numbers for {unused[0]}, but its function has no such parameter")
+
+    @property
+    def parameters(self) -> list[str]:
+        return list(inspect.signature(self.function).parameters)
