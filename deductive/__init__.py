@@ -7,6 +7,7 @@ from deductive.errors import DeductiveError
 
 if TYPE_CHECKING:
     from deductive.engine.chart import Chart
+    from deductive.engine.explanation import explain
     from deductive.engine.facts import Facts
     from deductive.engine.input_forms import LogWeights
     from deductive.engine.proofs import Proof
@@ -26,7 +27,9 @@ if TYPE_CHECKING:
         variables,
     )
     from deductive.parser import Parse, Parser
+    from deductive.prefixes import PrefixParser
     from deductive.semirings import Semiring
+    from deductive.systems.rule_set import RuleSet
     from deductive.treebank import Tree
 
 __all__ = [
@@ -43,13 +46,16 @@ __all__ = [
     "Parser",
     "Position",
     "Positions",
+    "PrefixParser",
     "Proof",
+    "RuleSet",
     "Semiring",
     "Solver",
     "Symbol",
     "System",
     "Tree",
     "computed",
+    "explain",
     "needed",
     "variables",
 ]
@@ -57,6 +63,7 @@ __all__ = [
 # Names are imported on first use, so that `--help` does not wait for NumPy and numba.
 _HOMES = {
     "engine.chart": "Chart",
+    "engine.explanation": "explain",
     "engine.facts": "Facts",
     "engine.input_forms": "LogWeights",
     "engine.proofs": "Proof",
@@ -64,7 +71,9 @@ _HOMES = {
     "grammar": "Grammar",
     "logic": "Compound Constructor Labels Number Position Positions Symbol System computed needed variables",
     "parser": "Parse Parser",
+    "prefixes": "PrefixParser",
     "semirings": "Semiring",
+    "systems.rule_set": "RuleSet",
     "treebank": "Tree",
 }
 

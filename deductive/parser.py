@@ -1,27 +1,46 @@
-"""A grammar, a semiring and a strategy: tokens in, trees or totals out."""
+"""A grammar, a rule set, a semiring and a strategy: tokens in, trees or totals out."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import tee
-from typing import Any, Literal
+from typing import Any
 
 from attrs import field, frozen
 
 from deductive.engine.chart import Chart
+from deductive.engine.choice import BackendName
 from deductive.engine.solver import Solver
 from deductive.errors import DivergenceError, InputError, LimitError, OptionError
 from deductive.files import split_fields
 from deductive.grammar import Grammar
-from deductive.limits import DEFAULT_MAX_LENGTH
+from deductive.limits import DEFAULT_MAX_ITEMS, DEFAULT_MAX_LENGTH
+from deductive.logic import Item, System
 from deductive.semirings import VITERBI, Semiring, as_semiring
 from deductive.spans import SpanChart
-from deductive.strategies import Strategy, as_strategy
-from deductive.systems.cky_grammar import CkyGrammar
+from deductive.strategies import AStar, Strategy, as_strategy
+from deductive.systems.feeds import Feed
+from deductive.systems.rule_set import RuleSet, as_rule_set
+from deductive.systems.trees import TreeReader, label_text
 from deductive.treebank import Tree
 
 Sentence = Sequence[str] | str
+
+
+def as_tokens(sentence: Sentence) -> tuple[str, ...]:
+    return tuple(split_fields(sentence) if isinstance(sentence, str) else sentence)
+
+
+def as_grammar(grammar: Grammar | None) -> Grammar:
+    if not isinstance(grammar, Grammar | None):
+        raise OptionError(f"a parser needs a Grammar, such as Grammar.read(path), not {grammar!r}")
+    return grammar or Grammar.english()
+
+
+def check_length(tokens: int, limit: int) -> None:
+    if tokens > limit:
+        raise LimitError(f"{tokens} tokens, and the limit is {limit} (--max-length raises it)")
 
 
 @frozen
@@ -50,9 +69,12 @@ class Parser:
 
     Args:
         grammar: by default, the small English one.
+        rules: "cky", "ternary", "parent", "earley", a `System` or a `RuleSet`. By default "cky", or "parent"
+            for a grammar in parent form.
         semiring: a `Semiring`, or "viterbi", "inside", "count" or "boolean".
         strategy: a `Strategy`, or its spelling, such as "topk:5".
         max_length: longer sentences are refused.
+        max_items: so are those for which an agenda would derive more items.
         backend: "interpreter" needs no compiling, and is slow.
     """
 
@@ -60,19 +82,41 @@ class Parser:
         self,
         grammar: Grammar | None = None,
         *,
+        rules: RuleSet | System | str | None = None,
         semiring: Semiring[Any] | str = "viterbi",
         strategy: Strategy | str = "exhaustive",
         max_length: int = DEFAULT_MAX_LENGTH,
-        backend: Literal["dense", "interpreter"] | None = None,
+        max_items: int = DEFAULT_MAX_ITEMS,
+        backend: BackendName | None = None,
     ) -> None:
         if max_length < 0:
             raise OptionError(f"the most tokens in a sentence cannot be {max_length}")
-        if not isinstance(grammar, Grammar | None):
-            raise OptionError(f"a parser needs a Grammar, such as Grammar.read(path), not {grammar!r}")
         self.semiring, self.strategy = as_semiring(semiring), as_strategy(strategy)
-        self.grammar, self.max_length = grammar or Grammar.english(), max_length
-        self._rules, self._uses_estimate = CkyGrammar(self.grammar), self.strategy.uses_estimate
-        self.solver = self._rules.solver(self.semiring, self.strategy, backend)
+        self.grammar, self.max_length, self._max_items = as_grammar(grammar), max_length, max_items
+        self.rules = as_rule_set(rules or ("parent" if self.grammar.parent_form else "cky"))
+        self._feed, self._uses_estimate = Feed(self.grammar, self.rules.system), self.strategy.uses_estimate
+        self.solver = self._make_solver(self.semiring, backend)
+        self._trees = TreeReader(self.solver.rules, self._feed.tree_names)
+
+    def _make_solver(self, semiring: Semiring[Any], backend: BackendName | None) -> Solver:
+        strategy, own = self.strategy, self.rules.inputs(self.grammar) if self.rules.inputs else {}
+        inputs, labels = self._feed.fixed(strategy.prunes, strategy.uses_estimate, complete=not own)
+        if isinstance(strategy, AStar) and not strategy.function and strategy.projection is None:
+            strategy = AStar(projection=self._feed.projection(labels))
+        try:
+            return Solver(
+                self.rules.system,
+                {**inputs, **own},
+                semiring=semiring,
+                strategy=strategy,
+                labels=labels,
+                backend=backend,
+                max_items=self._max_items,
+            )
+        except DivergenceError as error:
+            labelled = [item.labels for item in error.items if isinstance(item, Item) and item.labels]
+            names = dict.fromkeys(label_text(own) for own in labelled if isinstance(own[0], str))
+            raise DivergenceError(list(names) or error.items, error.semiring, error.context) from None
 
     def parse(self, sentence: Sentence) -> Parse:
         """A sentence is a list of tokens, or a string of them with spaces or tabs between."""
@@ -88,7 +132,7 @@ class Parser:
             raise InputError("parse_all takes many sentences; give one string to parse")
         mine, ahead = tee(map(self._read, sentences))
         problems = (
-            None if rejected else self._rules.inputs(words, self._uses_estimate) for _, words, rejected in ahead
+            None if rejected else self._feed.sentence(words, self._uses_estimate) for _, words, rejected in ahead
         )
         for (tokens, _, rejected), chart in zip(mine, self.solver.attempt_all(problems, jobs), strict=True):
             try:
@@ -110,19 +154,20 @@ class Parser:
     @cached_property
     def _viterbi(self) -> Solver:
         try:
-            return self._rules.solver(VITERBI, self.strategy, None)
+            return self._make_solver(VITERBI, None)
         except DivergenceError as error:
             raise DivergenceError(error.items, error.semiring, ", from which statistics take their ratios") from None
 
     def _run(self, solver: Solver, words: Sequence[str | None]) -> Chart:
-        return solver.run(None, **self._rules.inputs(words, self._uses_estimate))
+        return solver.run(None, **self._feed.sentence(words, self._uses_estimate))
 
     def _read(self, sentence: Sentence) -> tuple[tuple[str, ...], list[str | None], Parse | None]:
         """The tokens, the terminals that they match, and the answer if it is known without parsing."""
-        tokens = tuple(split_fields(sentence) if isinstance(sentence, str) else sentence)
-        if len(tokens) > self.max_length:
-            limit = f"{len(tokens)} tokens, and the limit is {self.max_length} (--max-length raises it)"
-            return tokens, [], self.refusal(tokens, limit)
+        tokens = as_tokens(sentence)
+        try:
+            check_length(len(tokens), self.max_length)
+        except LimitError as error:
+            return tokens, [], self.refusal(tokens, error)
         words = list(map(self.grammar.terminal_for, tokens))
         if None not in words:
             return tokens, words, None
@@ -134,9 +179,13 @@ class Parser:
         """The answer for a sentence that is past a limit."""
         return Parse(tokens, self.semiring.zero, exact=False, reason=str(reason), refused=True)
 
+    def _tree(self, chart: Chart, tokens: tuple[str, ...]) -> Tree:
+        proof = self.rules.tree and chart.proof()
+        return self.rules.tree(proof, tokens) if self.rules.tree and proof else self._trees.tree(chart, tokens)
+
     def _answer(self, tokens: tuple[str, ...], chart: Chart) -> Parse:
         if chart.proved:
-            tree = self._rules.tree(chart.derivation, tokens) if chart.derivation else None
+            tree = self._tree(chart, tokens) if chart.derivation else None
             return Parse(tokens, chart.value, tree, chart.exact)
         if chart.exact:
             reason = f"the grammar does not derive {'these words' if tokens else 'the empty sentence'}"

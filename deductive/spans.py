@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from attrs import frozen
 
+from deductive.engine.backend import Columns
 from deductive.engine.chart import Chart
+from deductive.engine.problem import as_item
 from deductive.logic import Atom, Item
 from deductive.semirings import VITERBI, is_log_probability
-from deductive.systems.cky import span
-from deductive.systems.cky_grammar import HiddenLabel, children_as_written
+from deductive.systems.feeds import HiddenLabel
+from deductive.systems.trees import children_as_written, label_text
 
 if TYPE_CHECKING:
     from rich.console import ConsoleRenderable
@@ -45,6 +48,8 @@ class Statistics:
 
     Attributes:
         log_ratios: in each cell, the natural logarithm of its best item's probability over its worst's.
+        pushed, popped: if an agenda ran, how many items of any type it was given, and how many turns it gave out.
+        estimated: how many more items it took to find A*'s estimate.
     """
 
     cells: int
@@ -52,10 +57,23 @@ class Statistics:
     pruned: int
     items_per_cell: Spread
     log_ratios: Spread
+    pushed: int | None = None
+    popped: int | None = None
+    estimated: int | None = None
 
 
 def _is_token(label: object) -> bool:
     return isinstance(label, HiddenLabel) and label.is_token
+
+
+def _spans(chart: Chart) -> Columns:
+    """The items of each type that has a label and two positions."""
+    relations = [r for r in chart.relations if r.label_fields and len(r.position_fields) == 2]
+    parts = [*map(chart.columns, relations)]
+    positions = [np.concatenate([np.zeros(0, np.int64), *(part.positions[end] for part in parts)]) for end in (0, 1)]
+    return Columns(
+        [own for part in parts for own in part.labels], positions, [v for part in parts for v in part.values]
+    )
 
 
 class SpanChart:
@@ -74,33 +92,48 @@ class SpanChart:
 
     def __getitem__(self, item: Atom | Item | tuple[str, int, int]) -> Any:
         """The value of a span, as in `chart["NP", 0, 2]`."""
-        return self.items[item if isinstance(item, Atom | Item) else span[item]]
+        if isinstance(item, Atom | Item):
+            if item.relation.name != "span" or item.relation in self.items.relations:
+                return self.items[item]
+            item = as_item(item).fields
+        return self._values.get(item, self.items.semiring.zero)
+
+    @cached_property
+    def _items(self) -> dict[Item, Any]:
+        return {item: value for item, value in self.items.items().items() if item.labels and len(item.positions) == 2}
+
+    @cached_property
+    def _values(self) -> dict[tuple[Any, ...], Any]:
+        shown = ((item, value) for item, value in self._items.items() if not _is_token(item.labels[0]))
+        return {(label_text(item.labels), *item.positions): value for item, value in shown}
 
     def entries(self) -> list[Entry]:
         """Sorted by start, end and label."""
         semiring = self.items.semiring
         found = [Entry(k, k + 1, token, semiring.one, is_token=True) for k, token in enumerate(self.tokens)]
         ways = self.items.best_ways if semiring is VITERBI else None
-        for item, value in self.items.items(span).items():
-            label, start, end = item.fields
-            if not _is_token(label):
+        for item, value in self._items.items():
+            start, end = item.positions
+            if not _is_token(item.labels[0]):
                 children = list(children_as_written(item, ways)) or [(self.tokens[start], 1)] if ways else []
                 splits = tuple(accumulate((width for _, width in children[:-1]), initial=start))[1:]
-                found.append(Entry(start, end, str(label), value, tuple(name for name, _ in children), splits))
+                found.append(
+                    Entry(start, end, label_text(item.labels), value, tuple(name for name, _ in children), splits)
+                )
         return sorted(found, key=lambda entry: (entry.start, entry.end, entry.label))
 
     def cells(self) -> dict[tuple[int, int], list[tuple[Any, object]]]:
         """The value and label of each item but the tokens, by start and end. Much faster than `entries`."""
-        labels, (starts, ends), values = self.items.columns(span)
+        labels, (starts, ends), values = _spans(self.items)
         cells: dict[tuple[int, int], list[tuple[Any, object]]] = {}
-        for (label,), start, end, value in zip(labels, starts.tolist(), ends.tolist(), values, strict=True):
-            if not _is_token(label):
-                cells.setdefault((start, end), []).append((value, label))
+        for own, start, end, value in zip(labels, starts.tolist(), ends.tolist(), values, strict=True):
+            if not _is_token(own[0]):
+                cells.setdefault((start, end), []).append((value, own[0] if len(own) == 1 else label_text(own)))
         return cells
 
     def statistics(self) -> Statistics:
         weighted = self.items if is_log_probability(self.items.semiring) else self._under_viterbi()
-        labels, (starts, ends), values = weighted.columns(span)
+        labels, (starts, ends), values = _spans(weighted)
         tokens = {label for label in set(labels) if _is_token(label[0])}
         shown = np.array([label not in tokens for label in labels], bool)
         count = len(self.tokens)
@@ -109,7 +142,8 @@ class SpanChart:
         scores = np.concatenate([np.array(values)[shown], np.zeros(count)])[order]
         _, firsts, sizes = np.unique(cells[order], return_index=True, return_counts=True)
         ratios = np.maximum.reduceat(scores, firsts) - np.minimum.reduceat(scores, firsts)
-        return Statistics(len(sizes), len(cells), self.items.pruned, _spread(sizes), _spread(ratios))
+        work = (*self.items.work, self.items.estimate_items) if self.items.work else ()
+        return Statistics(len(sizes), len(cells), self.items.pruned, _spread(sizes), _spread(ratios), *work)
 
     def __rich__(self) -> ConsoleRenderable:
         from deductive.display.charts import Triangle

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+import deductive.logic.functions
 import deductive.logic.system
 from tests.support import ROOT
 
@@ -36,6 +37,7 @@ def test_examples(page, tmp_path, monkeypatch):
 
 def test_docstrings():
     assert doctest.testmod(deductive.logic.system)[:2] == (0, 8)
+    assert doctest.testmod(deductive.logic.functions)[:2] == (0, 3)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

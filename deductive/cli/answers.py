@@ -10,7 +10,7 @@ from deductive.display.chart_text import chart_lines, statistics_lines
 from deductive.display.values import as_json, as_text
 from deductive.errors import LimitError
 from deductive.parser import Parse, Parser
-from deductive.semirings import VITERBI
+from deductive.semirings import BOOLEAN
 from deductive.spans import SpanChart
 
 
@@ -61,7 +61,7 @@ class Answers:
         semiring = self.parser.semiring
         value = None if parse.refused else as_json(parse.value, semiring, self.bits)
         record: dict[str, Any] = {"tokens": parse.tokens, "value": value}
-        if semiring is VITERBI:
+        if semiring.selective and semiring is not BOOLEAN:
             record["tree"] = parse.tree and str(parse.tree)
         record["exact"] = parse.exact
         if parse.reason:
@@ -70,5 +70,5 @@ class Answers:
             entries = chart.entries()
             record["chart"] = [asdict(e) | {"value": as_json(e.value, semiring, self.bits)} for e in entries]
         if chart and self.with_statistics:
-            record["stats"] = asdict(chart.statistics())
+            record["stats"] = asdict(chart.statistics(), filter=lambda _, value: value is not None)
         return record

@@ -17,10 +17,13 @@ def chart_lines(chart: SpanChart, bits: bool = False) -> list[str]:
 
 def statistics_lines(statistics: Statistics, bits: bool = False) -> list[str]:
     sizes, ratios, unit = statistics.items_per_cell, statistics.log_ratios, math.log(2) if bits else 1
+    estimated = f" for the estimate: {statistics.estimated}" if statistics.estimated else ""
     return [
         f"# Items/cell mean: {sizes.mean:.1f} max: {sizes.most} min: {sizes.least} "
         f"Total items: {statistics.items} cells: {statistics.cells}",
         f"# Log Max:min probability log-ratios mean: {ratios.mean / unit:.1f} "
         f"max: {ratios.most / unit:.1f} min: {ratios.least / unit:.1f}",
         f"# Items pruned total: {statistics.pruned} mean per cell: {statistics.pruned / max(1, statistics.cells):.1f}",
+        *[f"# Items pushed: {statistics.pushed} popped: {statistics.popped}{estimated}"]
+        * (statistics.pushed is not None),
     ]

@@ -48,6 +48,11 @@ class Chart:
         return self._backend.estimate_items(self._problem)
 
     @property
+    def relations(self) -> list[Relation]:
+        """The types of item."""
+        return [relation for relation in self._program.relations if not relation.is_input]
+
+    @property
     def exact(self) -> bool:
         return not self.pruned
 

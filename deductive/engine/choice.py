@@ -60,8 +60,6 @@ def _against_dense(program: Program, semiring: Semiring[Any], strategy: Strategy
         return "a user's filter judges items one at a time"
     if not is_builtin(semiring):
         return f"the {semiring.name} semiring has no vector instructions"
-    if strategy.prunes and any(rule.filters for rule in program.rules):
-        return "only the items that are needed may compete in a cell"
     try:
         make_plan(program)
     except NoOrder as error:

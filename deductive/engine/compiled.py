@@ -75,7 +75,8 @@ class CompiledSemiring:
             return np.array(values, np.float64).reshape(len(values), self.words)
         except (TypeError, ValueError, OverflowError):
             raise OptionError(
-                f"the weights, such as {values[0]!r}, are not like the semiring's zero and one: give it a `lift`"
+                f"the weights, such as {values[0]!r}, are not like the semiring's zero and one: "
+                'give it a `lift`, or use backend="interpreter"'
             ) from None
 
     def decode(self, numbers: Floats) -> list[Any]:

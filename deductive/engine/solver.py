@@ -47,6 +47,7 @@ class Solver:
         max_items: the most items that an agenda or the interpreter may derive for one problem.
 
     Attributes:
+        rules: those that it runs, which derivations give the numbers of.
         reason: why its back end was chosen.
     """
 
@@ -63,8 +64,9 @@ class Solver:
     ) -> None:
         if not 1 <= max_items <= 1 << 28:
             raise OptionError(f"the most items must be between 1 and {1 << 28:,}, not {max_items}")
-        self._program = program = system.freeze()
         self.semiring, self.strategy = as_semiring(semiring), as_strategy(strategy)
+        self._program = program = system.freeze().without_filters if self.strategy.prunes else system.freeze()
+        self.rules = program.rules
         self._passes = self.strategy.passes()
         chosen, self.reason = choose_backend(program, self.semiring, self.strategy, backend)
         self._inputs = Inputs(program, inputs or {}, labels or {}, self.semiring in METHODS, max_items)

@@ -1,7 +1,7 @@
-"""The grammar as CKY takes it: no rule has more than two children, and derivations map one to one."""
+"""The grammar as CKY takes it: no rule has more than two or three children, and derivations map one to one."""
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 from numpy.typing import NDArray
 
 from deductive.grammar.grammar import Grammar
@@ -11,7 +11,7 @@ from deductive.grammar.rules import Floats, Ids, Rules
 PHRASE, TOKEN, INTERMEDIATE = range(3)
 
 # The most symbols shown on either side of a dot. With no limit, a rule's names are quadratic in its length.
-_MOST_SHOWN = 24
+MOST_SHOWN = 24
 
 
 @frozen(eq=False)
@@ -32,81 +32,121 @@ class Binarized:
     names: list[str]
     tree_names: list[str]
     kinds: NDArray[np.int8]
+    kin: Ids  # for each intermediate: its parent, or -1 if it has several, and the child beside its dot
     words: list[str]
     start: int
     lexical: RuleTable  # parent, word
     unary: RuleTable  # parent, child
     binary: RuleTable  # parent, left, right
+    ternary: RuleTable  # parent and three children, if those were kept
     empty: RuleTable  # parent
 
+    def as_binary(self) -> "Binarized":
+        """With one more label for each pair that begins a rule of three children."""
+        (parents, _, _, lasts), pairs = self.ternary.columns.T, self.ternary.columns[:, 1:3]
+        pairs, which = np.unique(pairs, axis=0, return_inverse=True)
+        rest = RuleTable(np.column_stack([parents, len(self.names) + which.ravel(), lasts]), self.ternary.log_weights)
+        begun = of_weight_one(len(self.names) + np.arange(len(pairs)), *pairs.T)
+        return evolve(self, names=self.names + [""] * len(pairs), binary=merged(self.binary, rest, begun))
 
-def binarize(grammar: Grammar) -> Binarized:
+
+class Children:
+    """Every child of every rule, end to end. A terminal with a sibling gets a token label, which derives it.
+
+    Attributes:
+        names: of the nonterminals and the tokens.
+        before_dot, after_dot: for a dot just after the child, how many children lie on either side of it.
+    """
+
+    def __init__(self, grammar: Grammar) -> None:
+        self._grammar = grammar
+        self.rules = rules = annotate(grammar.rules, grammar.start) if grammar.parent_form else grammar.rules
+        self._phrases = phrases = len(rules.nonterminals)
+        has_label = np.arange(phrases + len(rules.terminals)) < phrases
+        has_label[rules.children[np.repeat(rules.lengths > 1, rules.lengths)]] = True
+        self.labels = (np.cumsum(has_label) - 1)[rules.children]
+        self._token_words = np.flatnonzero(has_label[phrases:])
+        self.names = [*rules.nonterminals, *(rules.terminals[word] for word in self._token_words.tolist())]
+        self.rule_of = np.repeat(np.arange(len(rules.parents)), rules.lengths)
+        self.before_dot = np.arange(len(self.rule_of)) - rules.offsets[self.rule_of] + 1
+        self.after_dot = rules.lengths[self.rule_of] - self.before_dot
+
+    def suffixes(self, dots: Ids) -> Ids:
+        """The same number for dots that have the same parent and the same children after them."""
+        return _number_runs(self.labels, dots, self.after_dot[dots], self.rules.parents[self.rule_of], 1)
+
+    def written(self, chosen: NDArray[np.bool_], length: int, children: Ids | None = None) -> RuleTable:
+        """Those of the chosen rules that have this length."""
+        which = np.flatnonzero(chosen & (self.rules.lengths == length))
+        columns = (self.labels if children is None else children)[self.rules.offsets[which, None] + np.arange(length)]
+        return RuleTable(np.column_stack([self.rules.parents[which], columns]), self.rules.log_weights[which])
+
+    @property
+    def has_word(self) -> NDArray[np.bool_]:
+        return np.bincount(self.rule_of, self.rules.children >= self._phrases, len(self.rules.parents)) > 0
+
+    def binarized(
+        self, intermediates: list[str], kin: Ids, unary: RuleTable, binary: RuleTable, three: bool = False
+    ) -> Binarized:
+        rules, names, words = self.rules, self.names + intermediates, self._token_words
+        tree_names = names.copy()
+        if self._grammar.parent_form:
+            tree_names[: self._phrases] = map(plain_name, rules.nonterminals)
+        counts, every = [self._phrases, len(words), len(intermediates)], np.ones(len(rules.parents), bool)
+        tokens = of_weight_one(self._phrases + np.arange(len(words)), words)
+        return Binarized(
+            names=names,
+            tree_names=tree_names,
+            kinds=np.repeat(np.array([PHRASE, TOKEN, INTERMEDIATE], dtype=np.int8), counts),
+            kin=kin,
+            words=list(rules.terminals),
+            start=rules.nonterminals.index(self._grammar.start),
+            lexical=merged(self.written(self.has_word, 1, rules.children - self._phrases), tokens),
+            unary=unary,
+            binary=binary,
+            ternary=merged(self.written(every & three, 3)),
+            empty=merged(self.written(every, 0)),
+        )
+
+
+def binarize(grammar: Grammar, keep_three: bool = False) -> Binarized:
     """Read long rules from the left, through intermediates that as many rules as possible share.
 
     An intermediate stands for a dot in a rule. It remembers the children before the dot while more rules share
     those than share the parent and the children after it; from then on it remembers the latter. The rule's
     weight is paid at that change. On a treebank grammar this makes a third as many intermediates as prefixes
-    alone. A terminal with a sibling gets a token label, which derives it with weight one.
+    alone. With `keep_three`, rules of three children stay as they are.
     """
-    rules = annotate(grammar.rules, grammar.start) if grammar.parent_form else grammar.rules
-    phrase_count = len(rules.nonterminals)
-    offsets = rules.offsets
-
-    has_label = np.arange(phrase_count + len(rules.terminals)) < phrase_count
-    has_label[rules.children[np.repeat(rules.lengths > 1, rules.lengths)]] = True
-    child_labels = (np.cumsum(has_label) - 1)[rules.children]
-    token_words = np.flatnonzero(has_label[phrase_count:])
-    token_labels = phrase_count + np.arange(len(token_words))
-    names = [*rules.nonterminals, *(rules.terminals[word] for word in token_words.tolist())]
-
-    # For each child of each rule: the label that covers the rule up to and with that child.
-    rule_of = np.repeat(np.arange(len(rules.parents)), rules.lengths)
-    before_dot = np.arange(len(rule_of)) - offsets[rule_of] + 1
-    after_dot = rules.lengths[rule_of] - before_dot
-    dots = np.flatnonzero((before_dot > 1) & (after_dot > 0))
-    prefixes = _number_runs(child_labels, dots, before_dot[dots] - 1, child_labels, 0)
-    suffixes = _number_runs(child_labels, dots, after_dot[dots], rules.parents[rule_of], 1)
+    own = Children(grammar)
+    rules, rule_of, before_dot, after_dot, child_labels = (
+        own.rules,
+        own.rule_of,
+        own.before_dot,
+        own.after_dot,
+        own.labels,
+    )
+    is_factored = (before_dot + after_dot != 3) | (not keep_three)
+    dots = np.flatnonzero((before_dot > 1) & (after_dot > 0) & is_factored)
+    prefixes, suffixes = _number_runs(child_labels, dots, before_dot[dots] - 1, child_labels, 0), own.suffixes(dots)
     is_prefix = np.bincount(prefixes)[prefixes] > np.bincount(suffixes)[suffixes]
     _, examples, intermediates, uses = np.unique(
         np.where(is_prefix, prefixes, suffixes + len(dots)), return_index=True, return_inverse=True, return_counts=True
     )
+    # For each child of each rule: the label that covers the rule up to and with that child.
     covering = np.where(after_dot == 0, rules.parents[rule_of], child_labels)
-    covering[dots] = len(names) + intermediates
-    names += _dotted_rules(rules, rule_of, dots[examples], is_prefix[examples], uses > 1, child_labels, names)
+    covering[dots] = len(own.names) + intermediates
+    shown, by_prefix = dots[examples], is_prefix[examples]
+    names = _dotted_rules(rules, rule_of, shown, by_prefix, uses > 1, child_labels, own.names)
+    kin = np.column_stack([np.where(by_prefix, -1, rules.parents[rule_of[shown]]), child_labels[shown + ~by_prefix]])
 
     unpaid = before_dot == 1
     unpaid[dots] = is_prefix
-    steps = np.flatnonzero(before_dot > 1)
+    steps = np.flatnonzero((before_dot > 1) & is_factored)
     binary = RuleTable(
         np.column_stack([covering[steps], covering[steps - 1], child_labels[steps]]),
         np.where(unpaid[steps - 1] & ~unpaid[steps], rules.log_weights[rule_of[steps]], 0),
     )
-
-    single = np.flatnonzero(rules.lengths == 1)
-    is_lexical = rules.children[offsets[single]] >= phrase_count
-    lexical, unary = single[is_lexical], single[~is_lexical]
-    empty = np.flatnonzero(rules.lengths == 0)
-
-    def written(which: Ids, *children: Ids) -> RuleTable:
-        return RuleTable(np.column_stack([rules.parents[which], *children]), rules.log_weights[which])
-
-    tree_names = names.copy()
-    if grammar.parent_form:
-        tree_names[:phrase_count] = map(plain_name, rules.nonterminals)
-    counts = [phrase_count, len(token_words), len(names) - phrase_count - len(token_words)]
-    return Binarized(
-        names=names,
-        tree_names=tree_names,
-        kinds=np.repeat(np.array([PHRASE, TOKEN, INTERMEDIATE], dtype=np.int8), counts),
-        words=list(rules.terminals),
-        start=rules.nonterminals.index(grammar.start),
-        lexical=_merged(
-            written(lexical, rules.children[offsets[lexical]] - phrase_count), _of_weight_one(token_labels, token_words)
-        ),
-        unary=_merged(written(unary, child_labels[offsets[unary]])),
-        binary=_merged(binary),
-        empty=_merged(written(empty)),
-    )
+    return own.binarized(names, kin, merged(own.written(~own.has_word, 1)), merged(binary), keep_three)
 
 
 def _number_runs(children: Ids, dots: Ids, lengths: Ids, first: Ids, ahead: int) -> Ids:
@@ -140,7 +180,7 @@ def _dotted_rules(
     dotted = []
     columns = (rules.parents[rule], starts, dots + 1, starts + rules.lengths[rule], is_prefix, is_shared)
     for parent, start, dot, end, prefix, shared in zip(*(column.tolist() for column in columns), strict=True):
-        first, last = max(start, dot - _MOST_SHOWN), min(end, dot + _MOST_SHOWN)
+        first, last = max(start, dot - MOST_SHOWN), min(end, dot + MOST_SHOWN)
         before = [f"({first - start} more)"] * (first > start) + children[first:dot]
         after = children[dot:last] + [f"({end - last} more)"] * (last < end)
         if not shared:
@@ -150,11 +190,11 @@ def _dotted_rules(
     return dotted
 
 
-def _of_weight_one(*columns: Ids) -> RuleTable:
+def of_weight_one(*columns: Ids) -> RuleTable:
     return RuleTable(np.column_stack(columns), np.zeros(len(columns[0])))
 
 
-def _merged(*tables: RuleTable) -> RuleTable:
+def merged(*tables: RuleTable) -> RuleTable:
     """Sorted, and with the pieces that several rules share listed once."""
     columns = np.concatenate([table.columns for table in tables])
     order = np.lexsort(columns.T[::-1])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from functools import cached_property
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from deductive.errors import RuleError
 from deductive.graphs import components
@@ -82,7 +82,7 @@ class System:
         return Program(self.name, tuple(self.relations.values()), tuple(self.rules), self._goal, self._cell)
 
     def __str__(self) -> str:
-        return "\n\n".join([self.name, *map(_as_inference, self.rules)])
+        return "\n\n".join([self.name, *map(as_inference, self.rules)])
 
     def __repr__(self) -> str:
         return f"<System {self.name}: {len(self.rules)} rules>"
@@ -148,6 +148,12 @@ class Program:
             found -= weighed
         return frozenset(found)
 
+    @cached_property
+    def without_filters(self) -> Program:
+        """For pruning. A prediction can come after its cell's turn, so filters would decide what competes."""
+        rules = tuple(evolve(rule, filters=()) for rule in self.rules if rule.head.relation not in self.unweighted)
+        return evolve(self, rules=rules) if any(rule.filters for rule in self.rules) else self
+
     def sources(self, relation: Relation) -> set[Relation]:
         """The relation, and all that its rules need, however indirectly."""
         found, count = {relation}, 0
@@ -179,10 +185,10 @@ class Program:
         return frozenset(n for n, source in sources.items() if group[source] == group[self.rules[n].head.relation])
 
 
-def _as_inference(rule: Rule) -> str:
+def as_inference(rule: Rule, note: str = "") -> str:
     above, below = "   ".join(map(str, rule.premises)), str(rule.head)
     beside = [*(f"needs {atom}" for atom in rule.filters), *map(str, rule.conditions)]
     beside += [f"weight {rule.weight}"] if rule.weight != 1 else []
     width = max(len(above), len(below))
-    lines = [above.center(width), f"{'─' * width}  {', '.join(beside)}", below.center(width)]
+    lines = [above.center(width), f"{'─' * width}  {', '.join(beside)}", f"{below.center(width)}  {note}"]
     return "\n".join(f"  {line}".rstrip() for line in lines if line.strip())

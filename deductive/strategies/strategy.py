@@ -32,6 +32,11 @@ class Strategy(ABC):
         """Raises `OptionError` if the strategy cannot be right in this semiring."""
 
     @property
+    def allows_folding(self) -> bool:
+        """Whether long rules may be taken in pieces, which a user's priority could not judge."""
+        return True
+
+    @property
     def prunes(self) -> bool:
         return self.passes() != (KEEP_ALL,)
 
@@ -56,6 +61,10 @@ class Ordering(Strategy):
 
     def passes(self) -> tuple[CellFilter, ...]:
         return (KEEP_ALL,)
+
+    @property
+    def allows_folding(self) -> bool:
+        return self.is_exact
 
     def check(self, semiring: Semiring[Any]) -> None:
         if not semiring.selective:

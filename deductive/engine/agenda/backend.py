@@ -70,8 +70,7 @@ class Agenda(Backend):
 
     def __init__(self, program: Program, fixed: Problem, semiring: Semiring[Any], strategy: Strategy) -> None:
         self._ordering = ordering = strategy if isinstance(strategy, Ordering) else None
-        # Folding changes the order of a product, and a temporary is no item that a user's priority could judge.
-        fold = semiring.commutative and (ordering is None or ordering.is_exact)
+        fold = semiring.commutative and strategy.allows_folding
         self._model = model = Model(plan_joins(program, fold, incremental=False), fixed, semiring)
         self._room = Room()
         self._has_scores = semiring in (VITERBI, BOOLEAN) or (

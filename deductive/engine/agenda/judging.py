@@ -32,7 +32,7 @@ class Judge:
         self.relations = [relation for relation in items if set(self._fields) <= set(relation.field_names)]
         if not self.relations:
             raise OptionError(
-                f"no type of item has all of the fields {', '.join(self._fields)}, which the strategy's function names: "
+                f"no type of item has the fields {', '.join(self._fields)}, which the strategy's function names: "
                 f"it can take {', '.join(self._measures)} and the fields of one of {', '.join(map(repr, items))}"
             )
         pairs = ((name, _sort(relation, name)) for relation in self.relations for name in self._fields)

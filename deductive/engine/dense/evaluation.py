@@ -156,6 +156,10 @@ class Method:
     has_merit: bool
 
 
+def arithmetic_for(semiring: Semiring[Any]) -> Arithmetic:
+    return METHODS[semiring].arithmetic
+
+
 METHODS: dict[Semiring[Any], Method] = {
     VITERBI: Method(_best, MAX32, has_merit=True),
     INSIDE: Method(_sum, Scaled().arithmetic, has_merit=True),

@@ -19,8 +19,11 @@ from deductive.engine.kernel.arithmetic import Arithmetic
 from deductive.engine.planning.plan import Plan
 from deductive.engine.planning.steps import NO_SLOT
 from deductive.engine.problem import Problem
+from deductive.logic.rules import Relation
 from deductive.logic.sorts import Sort
 from deductive.semirings import Semiring
+
+MIXED, PIECE = -1, -2
 
 
 class Model:
@@ -40,11 +43,17 @@ class Model:
 
     @cached_property
     def plain_rules(self) -> Integers:
-        """The rule of each way, or -1 where the kernel's premises are not just the rule's items in order."""
-        rules = [
-            step.rule if all(slot != NO_SLOT for slot, _ in step.operands) and not entries.fixed_items else -1
-            for step, entries in zip(self.plan.steps, self.tables.entries, strict=True)
-        ]
+        """The rule of each way; PIECE for a temporary; or MIXED, if the premises are not the rule's items in order."""
+        steps, rules = self.plan.steps, []
+        slots: dict[Relation, list[int]] = {}
+        for step, entries in zip(steps, self.tables.entries, strict=True):
+            own = slots[step.head.relation] = [
+                each
+                for slot, atom in step.operands
+                for each in (slots[atom.relation] if slot == NO_SLOT else [slot] * atom.relation.is_declared)
+            ]
+            is_plain = own == sorted(own) and not entries.fixed_items
+            rules.append(MIXED if not is_plain else step.rule if step.head.relation.is_declared else PIECE)
         return np.array(rules)[self.weighted.way_steps]
 
     def geometry(self, sizes: Mapping[Sort, int]) -> Geometry:

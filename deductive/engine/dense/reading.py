@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from deductive.engine.dense.geometry import Geometry, Places
+from deductive.engine.dense.model import MIXED, PIECE
 from deductive.engine.dense.run import Run
 from deductive.engine.facts import Integers
 from deductive.engine.interpreter import Way
@@ -48,16 +49,19 @@ class Forest:
         self.model, self._geometry = run.model, run.geometry
         self._nodes = memory.array("nodes")[: memory.integer("node_count")].copy()
         self.scores: list[float] = memory.array("node_value")[:roots].tolist()
-        self._starts: list[int] = memory.array("order_starts")[: listed + 1].tolist()
-        in_order = self._nodes.take(memory.array("order")[: self._starts[-1]], axis=0)
-        self._rules: list[int] = self.model.plain_rules.take(in_order[:, node.WAY]).tolist()
-        self._rows: list[int] = in_order[:, node.ROW].tolist()
+        starts = memory.array("order_starts")[: listed + 1]
+        in_order = self._nodes.take(memory.array("order")[: starts[-1]], axis=0)
+        rules = self.model.plain_rules.take(in_order[:, node.WAY])
+        shown = np.flatnonzero(rules != PIECE)
+        self._starts: list[int] = shown.searchsorted(starts).tolist()
+        self._rules: list[int] = rules[shown].tolist()
+        self._rows: list[int] = in_order[shown, node.ROW].tolist()
 
     def outline(self, root: int) -> tuple[list[int], list[tuple[Hashable, ...]]] | None:
         """As `Derivation.outline`, if the kernel's listing of a root's proof is that as it stands."""
         start, end = self._starts[root : root + 2] if root + 1 < len(self._starts) else (0, 0)
         rules = self._rules[start:end]
-        if not rules or -1 in rules:
+        if not rules or MIXED in rules:
             return None
         return rules, list(map(self.model.tables.row_labels.__getitem__, self._rows[start:end]))
 

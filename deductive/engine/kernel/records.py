@@ -66,7 +66,8 @@ ARRAYS: dict[str, Any] = {
     "estimate_values": np.float32,
 }
 INTEGERS = """
-    stride words first_record count capacity entered given adopted code shift entry_count entry_capacity index_shift label_base
+    stride words first_record count capacity entered given adopted code shift label_base
+    entry_count entry_capacity index_shift
     edge_top edge_capacity way_length heap_size heap_capacity status culprit work stale seeded tracing clipped
     recording masked mask_tag order reopens stops goal_tag goal level released listed_count pushed popped ignored
     user_priority user_plus user_times estimate_batch estimate_problem
@@ -225,5 +226,5 @@ def precedes(m: Any, first: int, second: int) -> bool:
             for place in range(1, m.tag_length[records[a]]):
                 keep_rolled()
                 if m.tag_labels[records[a]] >> place & 1 == wanted and records[a + place] != records[b + place]:
-                    return records[a + place] < records[b + place]
+                    return bool(records[a + place] < records[b + place])
     return False

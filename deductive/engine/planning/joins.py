@@ -96,7 +96,10 @@ def plan_joins(program: Program, fold: bool, incremental: bool) -> Joins:
             joins.append(Join(number, place, tuple(_lookups(clause, place))))
     indexes = dict.fromkeys(lookup.index for join in joins for lookup in join.lookups)
     relations = dict.fromkeys(atom.relation for clause in clauses for atom in clause.rule.atoms)
-    tags: tuple[Relation | Constructor, ...] = (*(relation for relation in relations if not is_fixed(relation)), *program.constructors)
+    tags: tuple[Relation | Constructor, ...] = (
+        *(relation for relation in relations if not is_fixed(relation)),
+        *program.constructors,
+    )
     return Joins(program, tuple(clauses), tuple(joins), tuple(indexes), tags)
 
 

@@ -1,0 +1,63 @@
+"""Earley's algorithm on rules of any length, and with Stolcke's (1995) prefix probabilities.
+
+A state is a dotted rule of A that has forgotten what lies before the dot, so that rules which end alike share it.
+"""
+
+from deductive.logic import Labels, Position, Symbol, System, needed, variables
+from deductive.systems.shared import Word, prune_by_boundaries, sentence
+
+State, Extent = Labels("State"), Labels("Extent")
+A, B, S, T, w, i, j, k, n = variables("A B S T w i j k n")
+
+
+def declare_earley(name: str) -> System:
+    earley = System(name)
+    start = earley.input("start", label=Symbol)
+    empty = earley.input("empty", parent=Symbol)
+    lexical = earley.input("lexical", parent=Symbol, word=Word)
+    initial = earley.input("initial", parent=Symbol, state=State)
+    final = earley.input("final", parent=Symbol, state=State)
+    # The dot moves over a child; a rule's weight is on its first step. `expects` sums over where the dot goes.
+    step = earley.input("step", parent=Symbol, before=State, child=Symbol, after=State)
+    expects = earley.input("expects", parent=Symbol, state=State, child=Symbol)
+    word, length = sentence(earley)
+
+    # What has read no word is the same at every position.
+    null, blank = earley.item("null", label=Symbol), earley.item("blank", state=State)
+    blank[S] += initial[A, S]
+    blank[T] += blank[S] * step[A, S, B, T] * null[B]
+    null[A] += empty[A] + blank[S] * final[A, S]
+
+    span = earley.item("span", label=Symbol, start=Position, end=Position)
+    dotted = earley.item("dotted", label=State, start=Position, end=Position)
+    wanted = earley.item("wanted", label=Symbol, start=Position)
+
+    # Predict.
+    wanted[A, 0] += start[A]
+    wanted[B, i] += wanted[A, i] * blank[S] * expects[A, S, B]
+    wanted[B, j] += wanted[A, i] * dotted[S, i, j] * expects[A, S, B]
+    # Scan.
+    span[A, i, j] += lexical[A, w] * word[w, i, j] * needed(wanted[A, i])
+    # Complete.
+    dotted[T, i, j] += blank[S] * step[A, S, B, T] * span[B, i, j] * needed(wanted[A, i])
+    dotted[T, i, k] += dotted[S, i, j] * step[A, S, B, T] * span[B, j, k]
+    dotted[T, i, j] += dotted[S, i, j] * step[A, S, B, T] * null[B]
+    span[A, i, j] += dotted[S, i, j] * final[A, S]
+
+    earley.goal += start[A] * span[A, 0, n] * length[n]
+    earley.goal += start[A] * null[A] * length[0]
+    prune_by_boundaries(earley, dotted[S, i, j])
+    return earley
+
+
+earley = declare_earley("earley")
+
+# In a grammar whose derivations end with probability one, a prediction's value is its forward probability.
+prefixes = declare_earley("prefixes")
+start, lexical, word, null, span, wanted = map(
+    prefixes.relations.__getitem__, ("start", "lexical", "word", "null", "span", "wanted")
+)
+prefix = prefixes.item("prefix", extent=Extent, end=Position)
+prefix["begun", j] += wanted[A, i] * lexical[A, w] * word[w, i, j]
+prefix["whole", j] += start[A] * span[A, 0, j]
+prefix["whole", 0] += start[A] * null[A]

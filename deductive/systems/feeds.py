@@ -1,0 +1,173 @@
+"""A grammar as the inputs of a rule set. Which form it takes follows from the names of those inputs."""
+
+import re
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+from attrs import frozen
+
+from deductive.engine.facts import Facts
+from deductive.errors import RuleError
+from deductive.grammar import Grammar
+from deductive.grammar.binarize import PHRASE, TOKEN, RuleTable, binarize
+from deductive.grammar.boundaries import Side, estimate_boundaries
+from deductive.grammar.dotted import Dotted, dot
+from deductive.grammar.parent_form import split_annotation
+from deductive.logic import Labels, System
+from deductive.systems.shared import REACH
+
+# What stands before the first word and after the last.
+_EDGE = object()
+# A word that has no tag, and so says nothing.
+_NOTHING = object()
+# What each field of an input holds: a label, a context, a word or a tag.
+_FIELDS = {"start": "L", "empty": "L", "lexical": "LW", "unary": "LL", "binary": "LLL", "ternary": "LLLL"}
+_FIELDS |= {"initial": "LL", "final": "LL", "step": "LLLL", "expects": "LLL", "under": "LLC", "emits": "TW"}
+
+
+@frozen(eq=False)
+class HiddenLabel:
+    """A label that trees do not show: a token among other children, or a part of a long rule."""
+
+    name: str
+    is_token: bool
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Feed:
+    """A phrase's label in the chart is its name, so `chart["NP", 0, 2]` finds it.
+
+    Attributes:
+        tree_names: what trees call each label that they show.
+    """
+
+    def __init__(self, grammar: Grammar, system: System, weighs_predictions: bool = False) -> None:
+        self._system, self._names = system, {name for name, own in system.relations.items() if own.is_input}
+        self._dotted: Dotted | None = dot(grammar) if "step" in self._names else None
+        self._rules = rules = self._dotted.rules if self._dotted else binarize(grammar, "ternary" in self._names)
+        kinds = rules.kinds.tolist()
+        self._labels: list[Hashable] = [
+            name if kind == PHRASE else HiddenLabel(name, kind == TOKEN)
+            for name, kind in zip(rules.names, kinds, strict=True)
+        ]
+        self.tree_names: dict[Hashable, str] = dict(
+            zip(self._labels[: kinds.count(PHRASE)], rules.tree_names, strict=False)
+        )
+        self._lists: dict[str, Sequence[Hashable]] = {"L": self._labels, "W": [*rules.words, _EDGE, _NOTHING]}
+        start = RuleTable(np.array([[rules.start]]), np.zeros(1))
+        self.tables = {"start": start, "empty": rules.empty, "lexical": rules.lexical}
+        if self._dotted:
+            self.tables |= self._dotted.tables(weighs_predictions)
+        else:
+            self.tables |= {"unary": rules.unary, "binary": rules.binary, "ternary": rules.ternary}
+        self._fields = dict(_FIELDS)
+        self._pairs = self._split_contexts(grammar.parent_form) if "under" in self._names else None
+
+    def _split_contexts(self, parent_form: bool) -> Any:
+        """Takes each `N^G` apart. Returns each label as a plain one and a context."""
+        parts = [
+            split_annotation(label) if parent_form and isinstance(label, str) else (label, "") for label in self._labels
+        ]
+        plain, contexts = ({each: k for k, each in enumerate(dict.fromkeys(own))} for own in zip(*parts, strict=True))
+        pairs = np.array([(plain[label], contexts[context]) for label, context in parts], np.int64)
+        self._lists |= {"L": list(plain), "C": [context or None for context in contexts]}
+        self.tree_names = {label: label for label in plain if isinstance(label, str)}
+        links = [self.tables[name].columns[:, [0, k]] for name, k in (("unary", 1), ("binary", 1), ("binary", 2))]
+        parents, children = np.concatenate(links).T
+        under = np.unique(np.column_stack([pairs[parents, 0], pairs[children]]), axis=0)
+        for name, table in self.tables.items():
+            rest = table.columns[:, 1:] if name == "lexical" else pairs[table.columns[:, 1:], 0]
+            self.tables[name] = RuleTable(np.column_stack([pairs[table.columns[:, 0]], rest]), table.log_weights)
+            self._fields[name] = f"LC{_FIELDS[name][1:]}"
+        self.tables["under"] = RuleTable(under, np.zeros(len(under)))
+        return pairs
+
+    def fixed(
+        self, prunes: bool, uses_estimate: bool, complete: bool = True
+    ) -> tuple[dict[str, object], dict[Labels, Sequence[Hashable]]]:
+        """The inputs that the system declares, and what the labels of each sort are.
+
+        If `complete`, no rule of the grammar may be left without an input.
+        """
+        kinds = (name for name in ("lexical", "binary", "unary", "empty") if name in self.tables)
+        if complete and (
+            lacking := [name for name in kinds if name not in self._names and len(self.tables[name].columns)]
+        ):
+            raise RuleError(
+                f"the grammar has {lacking[0]} rules, but {self._system.name} has no input named {lacking[0]}"
+            )
+        inputs: dict[str, object] = {name: _facts(table) for name, table in self.tables.items()}
+        lists, fields = dict(self._lists), dict(self._fields)
+        if prunes and "token" in self._names:
+            by_label: dict[str, Any] = {"token": self._rules.kinds == TOKEN}
+            if uses_estimate and "prior" in self._names:
+                estimate = estimate_boundaries(self._rules.as_binary(), REACH)
+                lists["T"], inputs["emits"], by_label["prior"] = (
+                    range(estimate.classes),
+                    _facts(estimate.emits),
+                    estimate.prior,
+                )
+                for side, near, far in (
+                    ("left", "fits_before", "fits_opening"),
+                    ("right", "fits_after", "fits_closing"),
+                ):
+                    context: Side = getattr(estimate, side)
+                    by_label |= {f"{near}{distance}": fit for distance, fit in enumerate(context.neighbours, 1)}
+                    by_label |= {} if context.far_end is None else {far: context.far_end}
+            for name, array in by_label.items():
+                inputs[name] = self._by_label(array[: len(self._labels)])
+                fields[name] = "L" + "C" * (self._pairs is not None) + "T" * (array.ndim - 1)
+        inputs = {name: value for name, value in inputs.items() if name in self._names}
+        return inputs, self._sorts({name: fields[name] for name in inputs}, lists)
+
+    def _by_label(self, array: Any) -> object:
+        if self._pairs is None:
+            return array
+        rows = np.argwhere(array)
+        return Facts(np.column_stack([self._pairs[rows[:, 0]], rows[:, 1:]]), array[array != 0])
+
+    def _sorts(self, fields: dict[str, str], lists: dict[str, Sequence[Hashable]]) -> dict[Labels, Sequence[Hashable]]:
+        kinds: dict[Labels, str] = {}
+        for name, own in fields.items():
+            relation = self._system.relations[name]
+            if len(relation.label_fields) != len(own) or len(relation.sorts) != len(own):
+                raise RuleError(f"a grammar gives {name} {len(own)} labels, but it is declared as {relation}")
+            for sort, kind in zip(relation.sorts, own, strict=True):
+                assert isinstance(sort, Labels)
+                if kinds.setdefault(sort, kind) != kind:
+                    raise RuleError(
+                        f"in {relation}, {sort.name} is used for words and for symbols: give words a sort of their own"
+                    )
+        return {sort: lists[kind] for sort, kind in kinds.items()}
+
+    def sentence(self, words: Sequence[Hashable], uses_estimate: bool) -> dict[str, object]:
+        inputs: dict[str, object] = (
+            {"word": words, "length": len(words)} if "length" in self._names else {"word": words}
+        )
+        if uses_estimate and "padded" in self._names:
+            inputs["padded"] = [*[_EDGE] * REACH, *words, *[_EDGE] * REACH]
+            # A word that is within reach has had its say.
+            if (beyond := len(words) - REACH) > 0:
+                inputs["opening"] = [_NOTHING] * (REACH + 1) + [words[0]] * beyond
+                inputs["closing"] = [words[-1]] * beyond + [_NOTHING] * (REACH + 1)
+        return inputs
+
+    def projection(self, labels: dict[Labels, Sequence[Hashable]]) -> dict[Labels, Any]:
+        """For A*: a label forgets all but its latest sibling and its nearest ancestor."""
+        classes: list[Hashable] = [_coarse(label) if isinstance(label, str) else label for label in self._labels]
+        first = len(classes) - len(self._rules.kin)
+        classes[first:] = [tuple(classes[k] if k >= 0 else k for k in kin) for kin in self._rules.kin.tolist()]
+        by_label = dict(zip(self._labels, classes, strict=True))
+        return {sort: by_label for sort, listed in labels.items() if listed is self._lists["L"]}
+
+
+def _coarse(name: str) -> str:
+    """`@NP^S|DT|JJ` becomes `@NP^S|JJ`, and `NP^S^VP` becomes `NP^S`."""
+    return re.sub(r"(\^[^^|]+)(\^[^^|]+)+", r"\1", re.sub(r"\|.*\|", "|", name))
+
+
+def _facts(table: RuleTable) -> Facts:
+    return Facts(table.columns, table.log_weights, logarithmic=True)

@@ -1,0 +1,82 @@
+"""Reads a rule set's proofs as the grammar's own trees.
+
+An item whose first label is a nonterminal is a node. Its children are what its premises give, in the order in
+which they are written: a node, a word, or the children of an item that is no node.
+"""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any
+
+from deductive.engine.chart import Chart
+from deductive.engine.interpreter import Way
+from deductive.errors import RuleError
+from deductive.logic import Item, Rule
+from deductive.systems.feeds import HiddenLabel
+from deductive.treebank import Tree
+
+# In place of a count of children.
+_WORD = -1
+
+
+class TreeReader:
+    def __init__(self, rules: Sequence[Rule], tree_names: Mapping[Hashable, str]) -> None:
+        self._names = tree_names
+        items = [sum(not premise.relation.is_input for premise in rule.premises) for rule in rules]
+        words = [sum(premise.relation.name == "word" for premise in rule.premises) for rule in rules]
+        self._counts = [_WORD if own else count for count, own in zip(items, words, strict=True)]
+        self._mixes_words = any(own and count + own > 1 for count, own in zip(items, words, strict=True))
+
+    def tree(self, chart: Chart, tokens: Sequence[str]) -> Tree:
+        assert chart.derivation is not None
+        counts, labels = self._spelled_out(chart) if self._mixes_words else self._outline(chart)
+        unread, name_of = list(tokens), self._names.get
+        built: list[tuple[Any, ...]] = []
+        # From the last item back to the goal, so that children are built first.
+        for count, own in zip(reversed(counts), reversed(labels), strict=True):
+            if count == 2:
+                children = built.pop() + built.pop()
+            elif count == 1:
+                children = built.pop()
+            elif count == _WORD:
+                children = (unread.pop() if unread else None,)
+            else:
+                children = sum((built.pop() for _ in range(count)), ())
+            name = name_of(own[0]) if own else None
+            built.append(children if name is None else (Tree(name, children),))
+        if len(built[0]) != 1 or not isinstance(built[0][0], Tree) or counts.count(_WORD) != len(tokens):
+            raise RuleError("the proof does not read as one tree over the words: use RuleSet(system, tree=a function)")
+        return built[0][0]
+
+    def _outline(self, chart: Chart) -> tuple[list[int], list[tuple[Hashable, ...]]]:
+        assert chart.derivation is not None
+        rules, labels = chart.derivation.outline()
+        return list(map(self._counts.__getitem__, rules)), labels
+
+    @staticmethod
+    def _spelled_out(chart: Chart) -> tuple[list[int], list[tuple[Hashable, ...]]]:
+        """With an entry of its own for each word."""
+        proof = chart.proof()
+        assert proof is not None
+
+        def shows(item: Item) -> bool:
+            return not item.relation.is_input or item.relation.name == "word"
+
+        steps = [step for _, step in proof.walk() if shows(step.item)]
+        counts = [sum(shows(premise.item) for premise in step.premises) if step.rule else _WORD for step in steps]
+        return counts, [step.item.labels if step.rule else () for step in steps]
+
+
+def label_text(labels: Sequence[Hashable]) -> str:
+    """A label and its context are shown as `N^G`."""
+    return "^".join(str(label) for label in labels if label is not None)
+
+
+def children_as_written(item: Item, ways: Mapping[Item, Way]) -> Iterator[tuple[str, int]]:
+    """The label and the width of each child in an item's best rule, with long rules put together again."""
+    pending = list(reversed(ways[item].premises))
+    while pending:
+        child = pending.pop()
+        if not child.labels or (isinstance(child.labels[0], HiddenLabel) and not child.labels[0].is_token):
+            pending += reversed(ways[child].premises)
+        else:
+            yield label_text(child.labels), child.positions[-1] - child.positions[0] if child.positions else 0
