@@ -41,7 +41,11 @@ def train(text, smoothing=0.05):
     sentences = [[token.split("/") for token in line.split()] for line in text.strip().splitlines()]
     words, tags = (sorted({token[part] for tokens in sentences for token in tokens}) for part in (0, 1))
     words.append(UNKNOWN)
-    counts = {"first": np.zeros(len(tags)), "move": np.zeros((len(tags),) * 2), "emit": np.zeros((len(tags), len(words)))}
+    counts = {
+        "first": np.zeros(len(tags)),
+        "move": np.zeros((len(tags),) * 2),
+        "emit": np.zeros((len(tags), len(words))),
+    }
     for tokens in sentences:
         path = [tags.index(tag) for _, tag in tokens]
         counts["first"][path[0]] += 1

@@ -13,7 +13,8 @@ from deductive.engine.kernel.header import ALIGNMENT
 from deductive.errors import LimitError, OptionError
 
 GIB = 1 << 30
-LARGEST_DEFAULT = 12 * GIB
+_PHYSICAL = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else math.inf
+DEFAULT_BUDGET = int(min(12 * GIB, _PHYSICAL / 2))
 # Larger arenas go back to the system after use.
 MOST_KEPT = GIB // 2
 
@@ -21,8 +22,7 @@ MOST_KEPT = GIB // 2
 def chart_budget() -> int:
     written = os.environ.get("DEDUCTIVE_CHART_GIB")
     if written is None:
-        physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else math.inf
-        return int(min(LARGEST_DEFAULT, physical / 2))
+        return DEFAULT_BUDGET
     try:
         return int(float(written) * GIB)
     except (ValueError, OverflowError):

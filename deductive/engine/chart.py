@@ -8,7 +8,7 @@ from typing import Any
 from deductive.engine.backend import Backend, Columns, Outcome, Work
 from deductive.engine.interpreter import Solution, Way
 from deductive.engine.problem import Problem, as_item
-from deductive.engine.proofs import Derivation, Proof, Prover
+from deductive.engine.proofs import ChosenWays, Derivation, Proof, Prover
 from deductive.errors import OptionError
 from deductive.logic.rules import Atom, Item, Relation
 from deductive.logic.system import Program
@@ -40,6 +40,7 @@ class Chart:
         self.value: Any = outcome.value
         self.derivation: Derivation | None = outcome.derivation
         self.pruned = outcome.pruned
+        self._prover = Prover(program, problem, semiring)
         self.work: Work | None = outcome.work
 
     @cached_property
@@ -89,19 +90,14 @@ class Chart:
     def proof(self, item: Atom | Item | None = None) -> Proof | None:
         """The best proof of an item, by default the goal; None if it has none."""
         self._need_selective()
-        root = Item(self._program.goal, ()) if item is None else as_item(item)
-        if item is None and not self.proved:
-            return None
-        ways = self.derivation.ways if self.derivation and item is None else self.best_ways
-        return Proof(root, ways, self._prover) if root in ways else None
+        root = self._program.goal_item if item is None else as_item(item)
+        if item is None and (self.derivation or not self.proved):
+            return Proof(root, self.derivation, self._prover) if self.derivation else None
+        return Proof(root, ChosenWays(root, self.best_ways), self._prover) if root in self.best_ways else None
 
     def _need_selective(self) -> None:
         if not self.semiring.selective:
             raise OptionError(f"the {self.semiring.name} semiring has no best proof: use viterbi")
-
-    @cached_property
-    def _prover(self) -> Prover:
-        return Prover(self._program, self._problem, self.semiring)
 
     def __repr__(self) -> str:
         return f"<Chart of {self._program.name}: {self.semiring.name} {self.value!r}>"

@@ -2,8 +2,10 @@
 
 from typing import Any, Literal, NamedTuple
 
-from deductive.engine.compiled import NotCompiled, compiled_semiring
-from deductive.engine.planning.plan import make_plan
+from deductive.engine.compiled import NotCompiled, compiled_semiring, number_kinds
+from deductive.engine.dense.evaluation import method_for
+from deductive.engine.kernel.arithmetic import MOST_WORDS
+from deductive.engine.planning.plan import Plan, make_plan
 from deductive.engine.planning.schedule import NoOrder
 from deductive.errors import OptionError
 from deductive.logic.system import Program
@@ -58,12 +60,29 @@ def _against_dense(program: Program, semiring: Semiring[Any], strategy: Strategy
         return f"{strategy.name} takes items one at a time"
     if any(keep.test for keep in strategy.passes()):
         return "a user's filter judges items one at a time"
-    if not is_builtin(semiring):
-        return f"the {semiring.name} semiring has no vector instructions"
     try:
-        make_plan(program)
+        plan = make_plan(program)
     except NoOrder as error:
         return str(error)
+    return None if is_builtin(semiring) else _against_vectors(plan, semiring, strategy)
+
+
+def _against_vectors(plan: Plan, semiring: Semiring[Any], strategy: Strategy) -> str | None:
+    """What keeps a user's semiring from the dense back end."""
+    try:
+        faults = {
+            "is not declared commutative": not semiring.commutative,
+            "is selective, and only an agenda keeps its best proofs": semiring.selective,
+            "has no star, for the rules that stay in a cell": semiring.star is None
+            and any(s.cyclic for s in plan.steps),
+            f"has more than {MOST_WORDS} numbers in a value": len(number_kinds(semiring)) > MOST_WORDS,
+            "can be pruned only on an agenda": strategy.prunes,
+        }
+        if fault := next((fault for fault, holds in faults.items() if holds), None):
+            return f"the {semiring.name} semiring {fault}"
+        method_for(semiring)
+    except NotCompiled as error:
+        return f"the {semiring.name} semiring does not compile: {error}"
     return None
 
 

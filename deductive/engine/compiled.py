@@ -25,14 +25,18 @@ class NotCompiled(Exception):
     """The message says why."""
 
 
+def failure_in(semiring: Semiring[Any]) -> OptionError:
+    return OptionError(f'plus or times of the {semiring.name} semiring raised an error; backend="interpreter" shows it')
+
+
 def jitted(function: Callable[..., Any]) -> Any:
     """numba knows builtins such as `max` as they are."""
     return numba.njit(function, boundscheck=True) if isinstance(function, FunctionType) else function
 
 
-def adapter(lines: Sequence[str], function: Callable[..., Any], first: str, second: str) -> Any:
+def adapter(lines: Sequence[str], function: Callable[..., Any], first: str, second: str, **constants: Any) -> Any:
     """Compiles lines of ours that call `function` on what lies at `a` and `b`, pointers to the named types."""
-    scope: dict[str, Any] = {"function": jitted(function)}
+    scope: dict[str, Any] = {"function": jitted(function), **constants}
     body = "".join(f"        {line}\n" for line in lines)
     exec(f"def call(a, b):\n    try:\n{body}    except Exception:\n        return 1\n    return 0", scope)
     try:
@@ -52,7 +56,7 @@ def compiled_field(computed: Computed, arity: int) -> Any:
         raise RuleError(f"{error}\nA computed field takes integers and returns an integer or a truth value.") from None
 
 
-@frozen
+@frozen(eq=False)
 class CompiledSemiring:
     """A semiring whose value is `words` floats.
 
@@ -61,6 +65,7 @@ class CompiledSemiring:
         plus, times: each puts its result in place of its first argument.
     """
 
+    semiring: Semiring[Any]
     is_tuple: bool
     kinds: tuple[type, ...]
     plus: Any
@@ -100,12 +105,28 @@ def number_kinds(semiring: Semiring[Any]) -> tuple[type, ...]:
 
 
 @cache
-def compiled_semiring(semiring: Semiring[Any]) -> CompiledSemiring:
+def compiled_semiring(semiring: Semiring[Any], starts: range = range(1)) -> CompiledSemiring:
+    """Its operations work on the values that begin at `starts`. They keep zero from the user's functions.
+
+    A kernel adds and multiplies many zeros, which a function such as log-sum-exp would turn into NaN.
+    """
     kinds, is_tuple = number_kinds(semiring), type(semiring.one) is tuple
-    a, b = (
-        "".join(f"{name}[{k}]{' != 0' * (kind is bool)}{',' * is_tuple}" for k, kind in enumerate(kinds))
-        for name in "ab"
+    zero = tuple(np.array(semiring.zero, np.float64).ravel().tolist())
+
+    def value(name: str, typed: bool = False) -> str:
+        parts = [f"{name}[at + {k}]{' != 0' * (typed and kind is bool)}" for k, kind in enumerate(kinds)]
+        return f"({', '.join(parts)}{',' * (is_tuple or not typed)})"
+
+    def operation(function: Callable[..., Any], keeps: str, takes: str) -> Any:
+        lines = [
+            f"for at in range({starts.start}, {starts.stop}, {starts.step}):",
+            f"    if {value(takes)} == zero:",
+            f"        {value('a')} = {value('b')}",
+            f"    elif {value(keeps)} != zero:",
+            f"        {value('a') if is_tuple else 'a[at]'} = function({value('a', True)}, {value('b', True)})",
+        ]
+        return adapter(lines, function, "float64", "float64", zero=zero)
+
+    return CompiledSemiring(
+        semiring, is_tuple, kinds, operation(semiring.plus, "b", "a"), operation(semiring.times, "a", "b")
     )
-    line = f"{''.join(f'a[{k}]' + ',' * is_tuple for k in range(len(kinds)))} = function(({a}), ({b}))"
-    plus, times = (adapter([line], each, "float64", "float64") for each in (semiring.plus, semiring.times))
-    return CompiledSemiring(is_tuple, kinds, plus, times)

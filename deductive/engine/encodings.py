@@ -8,7 +8,9 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
+from deductive.engine.compiled import CompiledSemiring
 from deductive.engine.facts import Floats, Integers
+from deductive.engine.kernel import arithmetic as machine
 from deductive.engine.kernel.arithmetic import COUNTS, LOG_SUM, MAX32, RESIDUES, SCALED_SUM, Arithmetic
 
 LOG_2 = math.log(2)
@@ -50,8 +52,11 @@ class Scaled(Encoding):
         return np.exp(np.clip(super().weights(values), -LARGEST_LOG, LARGEST_LOG))
 
     def facts(self, log_weights: Floats) -> tuple[Floats, int]:
+        """A weight of zero gets some other value."""
+        live = log_weights[log_weights > -np.inf]
+        top = math.floor(live.max() / LOG_2) if len(live) else 0
+        log_weights = np.maximum(log_weights, (top - 2 * LARGEST_LOG) * LOG_2)
         own = np.floor(log_weights / LOG_2)
-        top = own.max() if len(own) else 0
         fraction = np.exp(np.clip(log_weights - own * LOG_2, -1, 1))
         return np.ldexp(fraction, np.maximum(own - top, -LARGEST_LOG // LOG_2).astype(np.int32)), int(top)
 
@@ -111,3 +116,27 @@ class Residues(Unweighted):
 
     def weights(self, values: Sequence[Any]) -> Floats:
         return super().weights([0 if n == math.inf else n % self.modulus for n in values])
+
+
+@frozen(kw_only=True)
+class Users(Encoding):
+    """A user's values, each filled up to the arithmetic's words."""
+
+    compiled: CompiledSemiring
+
+    def weights(self, values: Sequence[Any]) -> Floats:
+        return np.pad(self.compiled.encode(values), ((0, 0), (0, self.arithmetic.words - self.compiled.words))).ravel()
+
+    def decode(self, stored: NDArray[Any], exponents: Integers) -> list[Any]:
+        return self.compiled.decode(stored[:, : self.compiled.words])
+
+    def table(self) -> Floats:
+        """A new one for each run, since a kernel notes a failure in it."""
+        table, semiring = np.zeros(machine.USERS_FAILED + 1), self.compiled.semiring
+        for place, value in ((machine.USERS_ZERO, semiring.zero), (machine.USERS_ONE, semiring.one)):
+            table[place : place + machine.MOST_WORDS] = np.resize(self.weights([value]), machine.MOST_WORDS)
+        table.view(np.int64)[[machine.USERS_PLUS, machine.USERS_TIMES]] = (
+            self.compiled.plus.address,
+            self.compiled.times.address,
+        )
+        return table

@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import field, frozen
 from numpy.typing import ArrayLike, NDArray
+
+from deductive.semirings import Semiring
+
+# The columns of an array of up to so many weights are kept for the next of its shape.
+MOST_REMEMBERED = 1 << 17
 
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -17,7 +23,7 @@ def _as_array(values: ArrayLike) -> NDArray[Any]:
     return np.asarray(values)
 
 
-@frozen(eq=False)
+@frozen(eq=False, slots=False)
 class Facts:
     """An input relation in bulk: a row of integers for each fact, and its weight.
 
@@ -28,9 +34,50 @@ class Facts:
     weights: NDArray[Any] = field(converter=_as_array)
     logarithmic: bool = False
 
-    @property
+    @cached_property
     def log_weights(self) -> Floats:
         return self.weights if self.logarithmic else np.log(self.weights.astype(np.float64))
+
+    @cached_property
+    def is_unweighted(self) -> bool:
+        return self.weights.dtype.kind == "b"
+
+
+class Grid:
+    """An array of weights. The dense back end takes it whole; only others pay for finding those that are not zero."""
+
+    logarithmic, is_unweighted = True, False
+
+    def __init__(self, logs: Floats) -> None:
+        self.shape, self.all_logs = logs.shape, logs.ravel()
+
+    @property
+    def all_columns(self) -> Integers:
+        return (_indices if self.all_logs.size <= MOST_REMEMBERED else _indices.__wrapped__)(self.shape)
+
+    @cached_property
+    def columns(self) -> Integers:
+        return np.argwhere(self.all_logs.reshape(self.shape) > -np.inf)
+
+    @cached_property
+    def weights(self) -> Floats:
+        return self.all_logs[self.all_logs > -np.inf]
+
+    @property
+    def log_weights(self) -> Floats:
+        return self.weights
+
+
+@lru_cache(maxsize=64)
+def _indices(shape: tuple[int, ...]) -> Integers:
+    return np.indices(shape, np.int64).reshape(len(shape), -1).T.copy()
+
+
+@lru_cache(maxsize=512)
+def token_columns(count: int, arity: int) -> Integers:
+    """Their positions, after a column that stands in for their labels."""
+    columns: Integers = np.add.outer(np.arange(count), [0, 0, 1][:arity])
+    return columns
 
 
 class Tokens(NamedTuple):
@@ -41,7 +88,7 @@ class Tokens(NamedTuple):
 
     @property
     def columns(self) -> Integers:
-        return gathered([self])[0]
+        return np.column_stack([np.array(self.ids, np.int64), token_columns(len(self.ids), self.arity)[:, 1:]])
 
     @property
     def weights(self) -> Integers:
@@ -55,21 +102,24 @@ class Tokens(NamedTuple):
     def logarithmic(self) -> bool:
         return False
 
+    @property
+    def is_unweighted(self) -> bool:
+        return True
 
-def gathered(facts: Sequence[Facts | Tokens]) -> tuple[Integers, Floats, Integers]:
+
+AnyFacts = Facts | Grid | Tokens
+
+
+def lifted(facts: AnyFacts, semiring: Semiring[Any]) -> list[Any]:
+    """Each fact's value. One without a weight of its own is worth one."""
+    if facts.is_unweighted:
+        return [semiring.one] * len(facts.weights)
+    return list(map(semiring.lift_log if facts.logarithmic else semiring.lift, facts.weights.tolist()))
+
+
+def gathered(facts: Sequence[AnyFacts], weighed: bool = True) -> tuple[Integers, Floats, Integers]:
     """The columns and log weights of several problems' facts, and the problem of each."""
-    sequences = [each for each in facts if isinstance(each, Tokens)]
-    if len(sequences) == len(facts) and len({len(each.ids) for each in sequences}) == 1:
-        count, arity = len(sequences[0].ids), sequences[0].arity
-        columns = np.empty((len(facts), count, arity), np.int64)
-        columns[:, :, 0] = [each.ids for each in sequences]
-        columns[:, :, 1:] = np.arange(count)[:, None] + np.arange(arity - 1)
-        return columns.reshape(-1, arity), np.zeros(len(facts) * count), np.arange(len(facts)).repeat(count)
-    if all(each is facts[0] for each in facts):
-        columns, log_weights = facts[0].columns, facts[0].log_weights
-        if len(facts) > 1:
-            columns, log_weights = (np.concatenate([columns] * len(facts)), np.concatenate([log_weights] * len(facts)))
-        return columns, log_weights, np.arange(len(facts)).repeat(len(facts[0].columns))
     parts = [each.columns for each in facts]
     owners = np.arange(len(facts)).repeat([len(part) for part in parts])
-    return np.concatenate(parts), np.concatenate([each.log_weights for each in facts]), owners
+    logs = np.concatenate([each.log_weights for each in facts]) if weighed else np.zeros(len(owners))
+    return np.concatenate(parts), logs, owners

@@ -6,13 +6,14 @@ import reprlib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 from numbers import Integral
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
-from deductive.engine.facts import Facts, Tokens
+from deductive.engine.facts import AnyFacts, Facts, Grid, Tokens
 from deductive.engine.vocabulary import Vocabularies
 from deductive.errors import InputError
 from deductive.limits import LARGEST_NUMBER
@@ -29,13 +30,11 @@ class LogWeights:
 
 def read_input(
     relation: Relation, given: object, vocabularies: Vocabularies, numeric: bool
-) -> tuple[Facts | Tokens, dict[Sort, int]]:
+) -> tuple[AnyFacts, dict[Sort, int]]:
     """The facts of nonzero weight, and the largest position of each sort that the input mentions.
 
     If `numeric`, weights must be finite numbers of at least zero; otherwise they are the semiring's affair.
     """
-    if isinstance(given, int) and given >= 0 and len(relation.sorts) == len(relation.position_fields) == 1:
-        return _one_position(given), {relation.sorts[0]: given}
     if isinstance(given, (list, tuple, str)) and _takes_tokens(relation):
         try:
             ids = vocabularies[relation.sorts[0]].ids(given)
@@ -61,7 +60,8 @@ def read_input(
         facts = _from_mapping(relation, given, vocabularies, logarithmic)
     else:
         rows = given if isinstance(given, Iterable) and not _is_one_fact(given, relation) else [given]
-        facts = _from_mapping(relation, dict.fromkeys(map(_as_key, rows), 1), vocabularies, False)
+        columns = _from_mapping(relation, dict.fromkeys(map(_as_key, rows)), vocabularies, False).columns
+        facts = Facts(columns, np.ones(len(columns), bool))
     for field in relation.position_fields if len(facts.columns) else ():
         sort, positions = relation.sorts[field], facts.columns[:, field]
         if positions.min() < 0:
@@ -70,9 +70,51 @@ def read_input(
     return _nonzero(relation, facts, numeric), sizes
 
 
+def read_quickly(
+    relation: Relation, given: object, vocabularies: Vocabularies, numeric: bool
+) -> tuple[AnyFacts, dict[Sort, int]] | None:
+    """As `read_input`, for the usual forms that add no label; None for any other."""
+    if isinstance(given, (list, tuple, str)) and _takes_tokens(relation):
+        try:
+            ids = vocabularies[relation.sorts[0]].known_ids(given)
+        except (KeyError, TypeError):
+            return None
+        return Tokens(ids, len(relation.sorts)), {relation.sorts[1]: len(ids)}
+    arity = len(relation.sorts)
+    if len(relation.position_fields) < arity or not arity:
+        return None
+    if type(given) is int and arity == 1 and given >= 0:
+        return _one_fact(relation, (given,))
+    if type(given) is tuple and len(given) == arity > 1 and all(type(n) is int and n >= 0 for n in given):
+        return _one_fact(relation, given)
+    if type(given) is range and arity == 1 and given.start == 0 < given.stop < 1 << 12 and given.step == 1:
+        return _first_positions(given.stop), {relation.sorts[0]: given.stop - 1}
+    array = given.weights if isinstance(given, LogWeights) else given
+    if not (
+        numeric and isinstance(array, np.ndarray) and array.ndim == arity and array.size and array.dtype.kind in "fiub"
+    ):
+        return None
+    # A copy, since a chart may read it again after the caller has reused the array.
+    logs = array.astype(np.float64)
+    if array is given:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            np.log(logs, out=logs)
+    return (Grid(logs), _sizes(relation, tuple([n - 1 for n in logs.shape]))) if logs.max() < np.inf else None
+
+
 @lru_cache(maxsize=1024)
-def _one_position(position: int) -> Facts:
-    return Facts(np.array([[position]]), np.ones(1, np.int64))
+def _sizes(relation: Relation, largest: tuple[int, ...]) -> dict[Sort, int]:
+    return dict(sorted(zip(relation.sorts, largest, strict=True), key=itemgetter(1)))
+
+
+@lru_cache(maxsize=1024)
+def _one_fact(relation: Relation, positions: tuple[int, ...]) -> tuple[Facts, dict[Sort, int]]:
+    return Facts(np.array([positions]), np.ones(1, bool)), _sizes(relation, positions)
+
+
+@lru_cache(maxsize=256)
+def _first_positions(count: int) -> Facts:
+    return Facts(np.arange(count)[:, None], np.ones(count, bool))
 
 
 @cache
@@ -128,7 +170,7 @@ def _from_array(relation: Relation, given: NDArray[Any], vocabularies: Vocabular
             columns[:, field] = np.array(vocabulary.ids(range(length)), np.int64)[columns[:, field]]
         elif length != vocabulary.listed:
             raise InputError(f"axis {field} of {relation} has {length} entries for {vocabulary.listed} labels")
-    return Facts(columns, given.ravel(), logarithmic)
+    return Facts(columns, given.flatten(), logarithmic)
 
 
 def read_table(relation: Relation, given: object, vocabularies: Vocabularies) -> NDArray[Any] | None:
@@ -153,6 +195,8 @@ def _checked_columns(relation: Relation, facts: Facts, vocabularies: Vocabularie
 
 
 def _nonzero(relation: Relation, facts: Facts, numeric: bool) -> Facts:
+    if facts.weights.dtype.kind == "b" and not facts.logarithmic:
+        return Facts(facts.columns[facts.weights], facts.weights[facts.weights])
     if not numeric and not facts.logarithmic:
         return facts
     try:

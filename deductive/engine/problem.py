@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from attrs import frozen
 from numpy.typing import NDArray
 
-from deductive.engine.facts import Facts, Tokens
-from deductive.engine.input_forms import read_input, read_table
+from deductive.engine.facts import AnyFacts, lifted
+from deductive.engine.input_forms import read_input, read_quickly, read_table
 from deductive.engine.vocabulary import Vocabulary, add_subterms, decoded
 from deductive.errors import InputError
 from deductive.limits import DEFAULT_MAX_ITEMS
@@ -21,8 +20,7 @@ from deductive.logic.terms import Constant
 from deductive.semirings import Semiring
 
 
-@frozen(eq=False)
-class Problem:
+class Problem(NamedTuple):
     """Input facts, with the labels that their columns stand for.
 
     Attributes:
@@ -31,7 +29,7 @@ class Problem:
         mask: if given, the only items that may enter a cell from outside it.
     """
 
-    facts: Mapping[Relation, Facts | Tokens]
+    facts: Mapping[Relation, AnyFacts]
     vocabularies: Mapping[Sort, Vocabulary]
     sizes: Mapping[Sort, int]
     arrays: Mapping[Relation, NDArray[Any]]
@@ -41,11 +39,10 @@ class Problem:
     def weighted(self, relation: Relation, semiring: Semiring[Any]) -> dict[Item, Any]:
         """An input's facts and their values."""
         facts = self.facts[relation]
-        lift = semiring.lift_log if facts.logarithmic else semiring.lift
         found: dict[Item, Any] = {}
         rows = decoded(relation.sorts, facts.columns, self.vocabularies)
-        for fields, weight in zip(rows, facts.weights.tolist(), strict=True):
-            item, value = Item(relation, fields), lift(weight)
+        for fields, value in zip(rows, lifted(facts, semiring), strict=True):
+            item = Item(relation, fields)
             if value != semiring.zero:
                 found[item] = semiring.plus(found[item], value) if item in found else value
         return found
@@ -107,6 +104,8 @@ class Inputs:
         if program.constructors:
             add_subterms(vocabularies)
         self.fixed = Problem(facts, vocabularies, self._least_sizes, arrays, None, max_items)
+        # Problems that bring no label of their own share these.
+        self._unextended = self._extensible()
 
     def problem(self, given: Mapping[str, object], mask: Iterable[Atom | Item] | None = None) -> Problem:
         self._check_names(given, self._varying, "has no positions, so it is given when the solver is made")
@@ -116,25 +115,34 @@ class Inputs:
         """More facts of some inputs. It shares its labels with the last addition, and has at least its sizes."""
         given = {name: {} for name in self._varying} | dict(given)
         self._check_names(given, self._varying, "has no positions, so it is given when the solver is made")
-        return self._read(given, None, last)
+        return self._read(given, None, last or self.fixed._replace(vocabularies=self._extensible()))
 
     def _read(self, given: Mapping[str, object], mask: Iterable[Atom | Item] | None, last: Problem | None) -> Problem:
-        bases = self.fixed.vocabularies
-        vocabularies = last.vocabularies if last else {sort: Vocabulary((), base) for sort, base in bases.items()}
+        vocabularies = last.vocabularies if last else self._unextended
         facts, sizes = dict(self.fixed.facts), dict(last.sizes if last else self._least_sizes)
         for name, value in given.items():
             relation = self._varying[name]
-            facts[relation], mentioned = read_input(relation, value, vocabularies, self._numeric)
+            if (found := read_quickly(relation, value, vocabularies, self._numeric)) is None:
+                vocabularies = self._extensible() if vocabularies is self._unextended else vocabularies
+                found = read_input(relation, value, vocabularies, self._numeric)
+            facts[relation], mentioned = found
             for sort, size in mentioned.items() if name not in self._optional else ():
-                sizes[sort] = max(size, sizes[sort])
-        _check_indices(vocabularies)
+                if size > sizes[sort]:
+                    sizes[sort] = size
         allowed = None if mask is None else frozenset(map(as_item, mask))
-        for item in allowed or ():
-            for sort, label in zip(item.relation.label_sorts, item.labels, strict=True):
-                vocabularies[sort].ids([label] * isinstance(label, Compound))
-        if self._program.constructors:
-            add_subterms(vocabularies)
+        if allowed and self._program.constructors:
+            vocabularies = self._extensible() if vocabularies is self._unextended else vocabularies
+            for item in allowed:
+                for sort, label in zip(item.relation.label_sorts, item.labels, strict=True):
+                    vocabularies[sort].ids([label] * isinstance(label, Compound))
+        if vocabularies is not self._unextended:
+            _check_indices(vocabularies)
+            if self._program.constructors:
+                add_subterms(vocabularies)
         return Problem(facts, vocabularies, sizes, self.fixed.arrays, allowed, self.fixed.max_items)
+
+    def _extensible(self) -> Mapping[Sort, Vocabulary]:
+        return {sort: Vocabulary((), base) for sort, base in self.fixed.vocabularies.items()}
 
     def _check_names(self, given: Mapping[str, object], wanted: Mapping[str, Relation], misplaced: str) -> None:
         if wanted.keys() >= given.keys() >= wanted.keys() - self._optional:

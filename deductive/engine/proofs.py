@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import cache, cached_property, partial, reduce
 from typing import Any
-
-from attrs import frozen
 
 from deductive.engine.interpreter import Way
 from deductive.engine.matching import Database, Matcher
@@ -49,6 +47,10 @@ class Derivation(ABC):
         ways = self.ways
         return [ways[item].rule for item in self.items], [item.labels for item in self.items]
 
+    def uses(self, relation: Relation) -> list[tuple[Any, ...]] | None:
+        """As `Proof.uses`, if there is a way that is quicker than walking the proof."""
+        return None
+
 
 class ChosenWays(Derivation):
     def __init__(self, root: Item, ways: Mapping[Item, Way]) -> None:
@@ -64,9 +66,19 @@ class Prover:
 
     def __init__(self, program: Program, problem: Problem, semiring: Semiring[Any]) -> None:
         self.rules, self._semiring = program.rules, semiring
-        self.facts = cache(partial(problem.weighted, semiring=semiring))
-        self._matchers = [Matcher(rule, problem.sizes) for rule in program.rules]
-        self._database = Database(self.facts)
+        self._problem = problem
+
+    @cached_property
+    def facts(self) -> Callable[[Relation], dict[Item, Any]]:
+        return cache(partial(self._problem.weighted, semiring=self._semiring))
+
+    @cached_property
+    def _matchers(self) -> list[Matcher]:
+        return [Matcher(rule, self._problem.sizes) for rule in self.rules]
+
+    @cached_property
+    def _database(self) -> Database:
+        return Database(self.facts)
 
     def premises(self, item: Item, way: Way) -> tuple[Item, ...]:
         written, matcher = self.rules[way.rule].premises, self._matchers[way.rule]
@@ -85,23 +97,23 @@ class Prover:
         return first if self._semiring.plus(a, b) == a else second
 
 
-@frozen(eq=False, repr=False)
 class Proof:
     """An item with the rule that proves it. A fact of an input is a proof with no rule."""
 
-    item: Item
-    _ways: Mapping[Item, Way]
-    _prover: Prover
+    __slots__ = ("_derivation", "_prover", "item")
+
+    def __init__(self, item: Item, derivation: Derivation, prover: Prover) -> None:
+        self.item, self._derivation, self._prover = item, derivation, prover
 
     @property
     def rule(self) -> Rule | None:
-        return None if self.item.relation.is_input else self._prover.rules[self._ways[self.item].rule]
+        return None if self.item.relation.is_input else self._prover.rules[self._derivation.ways[self.item].rule]
 
     @property
     def premises(self) -> tuple[Proof, ...]:
         """The proofs of the rule's premises, in the order in which they are written."""
-        items = self._prover.premises(self.item, self._ways[self.item]) if self.rule else ()
-        return tuple(Proof(item, self._ways, self._prover) for item in items)
+        items = self._prover.premises(self.item, self._derivation.ways[self.item]) if self.rule else ()
+        return tuple(Proof(item, self._derivation, self._prover) for item in items)
 
     def walk(self) -> Iterator[tuple[int, Proof]]:
         """This proof and all within it, each with its depth, conclusions first."""
@@ -113,7 +125,13 @@ class Proof:
 
     def uses(self, relation: Relation) -> list[tuple[Any, ...]]:
         """The fields of each item or fact of this relation in the proof."""
-        items = (p.item for _, p in self.walk()) if relation.is_input else ChosenWays(self.item, self._ways).items
+        if self.item == self._derivation.root and (found := self._derivation.uses(relation)) is not None:
+            return found
+        items = (
+            (p.item for _, p in self.walk())
+            if relation.is_input
+            else ChosenWays(self.item, self._derivation.ways).items
+        )
         return [item.fields for item in items if item.relation is relation]
 
     def __str__(self) -> str:

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from deductive.engine.agenda.growing import GrowingChart
     from deductive.engine.agenda.model import Model
 
+NEVER_CANCELLED = Event()
 Answer = TypeVar("Answer")
 Solve = Callable[[Sequence[Problem], Event], list[Answer]]
 
@@ -120,7 +121,7 @@ class Solver:
             raise InputError("give a problem's inputs by name, as in run(**inputs)")
         if mask is not None and self._program.cell is None:
             raise OptionError(f"a mask applies to the items of a cell: call {self._program.name}.cell(…)")
-        return self._solve([self._inputs.problem(inputs, mask)], Event())[0]
+        return self._solve([self._inputs.problem(inputs, mask)], NEVER_CANCELLED)[0]
 
     def run_all(self, problems: Iterable[Mapping[str, object]], jobs: int | None = None) -> Iterator[Chart]:
         """Solves many problems, lazily and in order. Those of one size share vectors; `jobs` threads run them."""

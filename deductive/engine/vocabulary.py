@@ -31,10 +31,12 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self._base_labels) + len(self._labels)
 
+    def known_ids(self, labels: Sequence[Hashable]) -> list[int]:
+        """Raises `KeyError` for a label that its base lacks."""
+        return list(map(self._base_ids.__getitem__, labels))
+
     def ids(self, labels: Sequence[Hashable]) -> list[int]:
         found = list(map(self._base_ids.get, labels))
-        if None not in found:
-            return found  # type: ignore[return-value]
         new = [label for label, known in zip(labels, found, strict=True) if known is None]
         for label in _in_order(dict.fromkeys(label for label in new if label not in self._ids)):
             self._ids[label] = len(self)
@@ -60,6 +62,8 @@ class Vocabulary:
 
     def labels(self, ids: Iterable[int]) -> list[Hashable]:
         base, own, split = self._base_labels, self._labels, len(self._base_labels)
+        if not own or not base:
+            return list(map((base or own).__getitem__, ids))
         return [base[number] if number < split else own[number - split] for number in ids]
 
 

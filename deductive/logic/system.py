@@ -12,7 +12,7 @@ from deductive.graphs import components
 from deductive.logic.cells import Cell, declare_cell
 from deductive.logic.checks import checked, refuse
 from deductive.logic.functions import Constructor
-from deductive.logic.rules import Addition, Atom, Needed, Relation, Rule
+from deductive.logic.rules import Addition, Atom, Item, Needed, Relation, Rule
 from deductive.logic.sorts import Sort
 from deductive.logic.terms import Condition
 
@@ -127,6 +127,10 @@ class Program:
     rules: tuple[Rule, ...]
     goal: Relation
     cell: Cell | None
+
+    @cached_property
+    def goal_item(self) -> Item:
+        return Item(self.goal, ())
 
     @cached_property
     def static(self) -> frozenset[Relation]:

@@ -61,7 +61,9 @@ class Evaluator:
             search.write_values(encoding.facts(self._model.log_weights)[0], list(own))
             self._memory.array("scratch")[0] = arithmetic.zero
             counting = isinstance(encoding, Counts | LogCounts | Residues)
-            self._memory.set(kind=_KINDS[arithmetic.name], selective=arithmetic is MAX64, words=1, counting=counting)
+            self._memory.set(
+                kind=_KINDS[arithmetic.name], selective=arithmetic is MAX64, value_words=1, counting=counting
+            )
             self._memory.set(modulus=getattr(encoding, "modulus", 0))
             self._memory.set(cycle_value=math.nan if isinstance(encoding, Counts) else arithmetic.zero)
         self._run(records, VITERBI if arithmetic is MAX64 else INSIDE)
@@ -74,7 +76,7 @@ class Evaluator:
         if self._switch_to(compiled):
             self._search.write_values(self._model.numbers, [compiled.encode(g.values) for _, g in self._search.given])
             self._memory.array("scratch")[: compiled.words] = compiled.encode([semiring.zero])
-            self._memory.set(kind=sums.USERS, selective=semiring.selective, words=compiled.words, counting=False)
+            self._memory.set(kind=sums.USERS, selective=semiring.selective, value_words=compiled.words, counting=False)
             self._memory.set(user_plus=compiled.plus.address, user_times=compiled.times.address)
 
     def _switch_to(self, wanted: object) -> bool:

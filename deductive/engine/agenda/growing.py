@@ -4,7 +4,6 @@ from threading import Event
 from typing import Any
 
 import numpy as np
-from attrs import evolve
 
 from deductive.engine.agenda.backend import Finished
 from deductive.engine.agenda.evaluation import Evaluator
@@ -49,7 +48,7 @@ class GrowingChart:
             self._finished = Finished(search, Evaluator(search))
             try:
                 for problem in self._additions:
-                    self._advance(evolve(problem, sizes=latest.sizes))
+                    self._advance(problem._replace(sizes=latest.sizes))
                 return
             except OutOfRoom as error:
                 self._room = error.room

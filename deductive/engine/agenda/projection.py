@@ -10,7 +10,6 @@ from threading import Event
 from typing import Any
 
 import numpy as np
-from attrs import evolve
 
 from deductive.engine.agenda.model import Model
 from deductive.engine.columns import MOST_ENTRIES, Index
@@ -20,7 +19,7 @@ from deductive.engine.dense.reading import ERROR_PER_LEVEL
 from deductive.engine.dense.run import Batch, Run, running
 from deductive.engine.dense.tables import is_open
 from deductive.engine.encodings import Encoding
-from deductive.engine.facts import Facts, Integers, Tokens
+from deductive.engine.facts import AnyFacts, Facts, Integers
 from deductive.engine.kernel import queue
 from deductive.engine.kernel.arithmetic import MAX32
 from deductive.engine.planning.plan import make_plan
@@ -83,7 +82,7 @@ class Projection:
         classes = [function.get(x, x) for x in labels] if isinstance(function, Mapping) else [*map(function, labels)]
         return np.array(vocabulary.ids(classes), np.int64)
 
-    def _facts(self, relation: Relation, facts: Facts | Tokens, classes: Mapping[Any, Integers]) -> Facts | Tokens:
+    def _facts(self, relation: Relation, facts: AnyFacts, classes: Mapping[Any, Integers]) -> AnyFacts:
         sorts, dropped = relation.sorts, self._coarsening.dropped
         if not any(sort in classes or sort in dropped for sort in sorts):
             return facts
@@ -101,7 +100,7 @@ class Projection:
     ) -> Problem:
         relations = self._coarsening.relations
         own = {relations[relation]: each for relation, each in facts.items()}
-        return evolve(problem, facts=own, vocabularies={**problem.vocabularies, **vocabularies}, arrays={}, mask=None)
+        return problem._replace(facts=own, vocabularies={**problem.vocabularies, **vocabularies}, arrays={}, mask=None)
 
     def batch_size(self, problem: Problem) -> int:
         return batch_size(self._shared, problem, MAX32)
@@ -127,7 +126,7 @@ class Projection:
             }
             facts = {relation: self._facts(relation, problem.facts[relation], own) for relation in self._model.varying}
             mine = self._coarse(problem, facts, vocabularies)
-            coarse.append(evolve(mine, facts={**self._inputs.facts, **mine.facts}))
+            coarse.append(mine._replace(facts={**self._inputs.facts, **mine.facts}))
             classes.append(own)
         if not self._plan.order.suits(coarse):
             yield None, classes

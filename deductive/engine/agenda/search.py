@@ -11,6 +11,7 @@ import numpy as np
 
 from deductive.engine.agenda.model import Model
 from deductive.engine.agenda.weights import Given
+from deductive.engine.compiled import failure_in
 from deductive.engine.facts import Floats, Integers
 from deductive.engine.kernel import records as status
 from deductive.engine.kernel.records import ENTRY_FIELDS, KEY
@@ -48,7 +49,6 @@ class Search:
         """`start` must follow, with an arena of `size` bytes."""
         self.model, self.problem, self._cancelled = model, problem, cancelled
         self.room = room = Room(min(room.records, problem.max_items), room.edges)
-        self.memory = model.memory.copy()
         self.given: list[tuple[int, Given]] = []
         self.words = model.compiled.words if model.compiled else 1
         self._label_base = max(map(len, problem.vocabularies.values()), default=0) if model.program.constructors else 0
@@ -76,17 +76,19 @@ class Search:
         }
         for name in ("buckets", "index_buckets"):
             self._lengths[name] = max(1 << FIRST_BITS, self._lengths[name])
-        self.memory.set(capacity=nodes, entry_capacity=entries, heap_capacity=2 * records, edge_capacity=room.edges)
-        self.size = sum(self.memory.bytes_for(self._lengths))
+        self._blueprint = model.memory.copy()
+        self._blueprint.set(capacity=nodes, entry_capacity=entries, heap_capacity=2 * records, edge_capacity=room.edges)
+        self._blueprint.reserve(self._lengths)
+        self.size = self._blueprint.size
 
     def start(self, arena: Any) -> None:
-        memory, model = self.memory, self.model
-        memory.carve(arena, self._lengths)
+        self.memory = memory = self._blueprint.placed(arena)
+        model = self.model
         self.records: Integers = memory.array("records").reshape(-1, model.stride)
         self.records[0] = -1
         memory.array("buckets")[: 1 << FIRST_BITS] = memory.array("index_buckets")[: 1 << FIRST_BITS] = 0
         memory.set(shift=64 - FIRST_BITS, index_shift=64 - FIRST_BITS, edge_top=1, level=LOWEST_LEVEL)
-        memory.set(words=self.words, label_base=self._label_base, clause_advances=model.advancing(self.problem))
+        memory.set(value_words=self.words, label_base=self._label_base, clause_advances=model.advancing(self.problem))
         memory.set(
             count=model.first_record, entered=model.first_record, given=model.first_record, adopted=model.first_record
         )
@@ -192,7 +194,7 @@ class Search:
             name = self.model.joins.tags[failure[0]].name
             raise OptionError(f"the strategy's function raised an error, or gave NaN, for an item of type {name}")
         if state == status.FUNCTION_FAILED and culprit < 0:
-            raise OptionError(f'{self.model.semiring!r} raised an error; backend="interpreter" shows it')
+            raise failure_in(self.model.semiring)
         if state == status.FUNCTION_FAILED:
             function, arity = self.model.source.functions[culprit]
             raise RuleError(f"{function.name}({', '.join(map(str, failure[1 : 1 + arity]))}) raised an error")

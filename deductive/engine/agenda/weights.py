@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
-from deductive.engine.facts import Facts, Floats, Integers, Tokens
+from deductive.engine.facts import AnyFacts, Facts, Floats, Integers, lifted
 from deductive.errors import InputError, OptionError
 from deductive.semirings import Semiring, is_builtin
 from deductive.semirings.builtin import ROUNDING
@@ -22,14 +22,14 @@ class Given:
     """
 
     columns: Integers
-    facts: Facts | Tokens
+    facts: AnyFacts
     values: list[Any]
 
     @staticmethod
-    def of(facts: Facts | Tokens, semiring: Semiring[Any]) -> "Given":
+    def of(facts: AnyFacts, semiring: Semiring[Any]) -> "Given":
         if is_builtin(semiring):
             return Given(facts.columns, facts, [])
-        values = list(map(semiring.lift_log if facts.logarithmic else semiring.lift, facts.weights.tolist()))
+        values = lifted(facts, semiring)
         kept = [k for k, value in enumerate(values) if value != semiring.zero]
         facts = Facts(facts.columns[kept], facts.weights[kept], facts.logarithmic)
         return Given(facts.columns, facts, [values[k] for k in kept])

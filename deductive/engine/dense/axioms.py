@@ -1,42 +1,185 @@
-"""Turns a batch's facts into the chart's first rows."""
+"""Hands a batch's facts to the kernel, with the tables that turn them into rows."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from deductive.engine.columns import MISSING, Table, matching
 from deductive.engine.dense.geometry import Geometry, Places
 from deductive.engine.dense.tables import Tables
-from deductive.engine.facts import Floats, Integers, gathered
+from deductive.engine.encodings import Encoding, Scaled, Users, lowest_exponent
+from deductive.engine.facts import AnyFacts, Floats, Grid, Integers, Tokens, gathered, lifted, token_columns
+from deductive.engine.kernel.placing import ABSENT, AXIOM_FIELDS
 from deductive.engine.planning.steps import Axiom
 from deductive.engine.problem import Problem
 from deductive.logic.rules import Item
+from deductive.semirings import Semiring
+from deductive.semirings.equations import product
 
 
-class AxiomReader:
+class _Axiom:
+    """Its table is sorted by key: a fact's one label, or else the number of its combination of labels."""
+
     def __init__(self, axiom: Axiom, tables: Tables) -> None:
-        self._axiom, self._vocabularies = axiom, tables.vocabularies
-        self.store = tables.plan.store_of[axiom.relation]
+        self.axiom, self.source, self._vocabularies = axiom, axiom.source, tables.vocabularies
         table = tables.axiom_tables[axiom]
-        rows = tables.rows[axiom.relation].find([table.columns[name] for name in axiom.label_names], len(table))
         self._shared = [name for name in dict.fromkeys(axiom.source.label_names) if name in table.columns]
-        self._index = table.index(self._shared)
-        self._rows, self._log_weights = rows, table.log_weights
+        self._index = index = table.index(self._shared)
+        self.table = table = table.take(index.order)
+        self.rows = tables.rows[axiom.relation].find([table.columns[name] for name in axiom.label_names], len(table))
+        self.is_direct = len(self._shared) == len(self.source.labels) <= 1
+        keys = table.columns[self._shared[0]] if self.is_direct and self._shared else index.numbers[index.order]
+        self.starts = keys.searchsorted(np.arange(keys.max(initial=0) + 2))
+        self.most_rows = int(index.counts.max(initial=0))
 
-    def read(self, problems: Sequence[Problem], geometry: Geometry) -> tuple[Places, Integers, Floats]:
-        """Where each fact goes, its problem, and its log weight."""
-        source = self._axiom.source
-        columns, log_weights, owners = gathered([problem.facts[source.relation] for problem in problems])
-        labels = [columns[:, field] for field in source.relation.label_fields]
-        if len(self._shared) == len(labels):
-            chosen, theirs = self._index.pairs(labels, len(columns))
+    def keys(self, columns: Integers) -> Integers | None:
+        labels = [columns[:, field] for field in self.source.relation.label_fields]
+        if self.is_direct:
+            return labels[0] if labels else None
+        numbered = Table({"#": np.arange(len(columns))}, np.zeros(len(columns)))
+        facts, keys = matching(self.source, labels, numbered, self._vocabularies), np.full(len(columns), MISSING)
+        keys[facts.columns["#"]] = self._index.find([facts.columns[name] for name in self._shared], len(facts))
+        return keys
+
+
+class Axioms:
+    def __init__(self, tables: Tables, semiring: Semiring[Any]) -> None:
+        self._tables, self._semiring = tables, semiring
+        self._axioms = [_Axiom(axiom, tables) for axiom in tables.plan.axioms]
+        self._selectors = {step.selector.relation for step in tables.plan.steps if step.selector}
+
+    @cached_property
+    def _scales(self) -> list[tuple[int, int]]:
+        """For each table in plain numbers: the exponent that they lack, and that of the least."""
+        encoded = (Scaled().facts(axiom.table.log_weights) for axiom in self._axioms)
+        return [(exponent, lowest_exponent(numbers)) for numbers, exponent in encoded]
+
+    def table_fields(self, encoding: Encoding) -> dict[str, Any]:
+        """The part of a kernel's memory that is the same for all problems."""
+        own, nothing = self._axioms, [np.zeros(0, np.int64)]
+        firsts = np.cumsum([0, *(len(axiom.rows) for axiom in own)])
+        if isinstance(encoding, Users):
+            values = [encoding.weights(self._users_values(axiom)) for axiom in own]
         else:
-            facts = matching(source, labels, Table({"#": np.arange(len(columns))}, log_weights), self._vocabularies)
-            mine, theirs = self._index.pairs([facts.columns[name] for name in self._shared], len(facts))
-            chosen = facts.columns["#"][mine]
-        positions = [columns[:, field][chosen] for field in source.relation.position_fields]
-        places = geometry.places(self.store, self._rows[theirs], positions)
-        return places, owners[chosen], log_weights[chosen] + self._log_weights[theirs]
+            values = [encoding.facts(axiom.table.log_weights)[0] for axiom in own]
+        return {
+            "axiom_count": len(own),
+            "table_starts": np.concatenate(
+                nothing + [axiom.starts + first for axiom, first in zip(own, firsts, strict=False)]
+            ),
+            "table_rows": np.concatenate(nothing + [axiom.rows for axiom in own]),
+            "table_logs": self.log_weights,
+            "table_values": np.concatenate(nothing + values),
+        }
+
+    def _users_values(self, axiom: _Axiom) -> list[Any]:
+        factors = [
+            self._tables.values_of(atom.relation, axiom.table.columns[f"#{k}"])
+            for k, atom in enumerate(axiom.axiom.tables)
+        ]
+        return [product((own[row] for own in factors), self._semiring) for row in range(len(axiom.table))]
+
+    def form_fields(self, geometry: Geometry) -> dict[str, Any]:
+        """The part that is the same for all problems of a size."""
+        stride = AXIOM_FIELDS + 3 * max((len(axiom.source.arguments) for axiom in self._axioms), default=0)
+        forms, table = np.zeros((len(self._axioms), stride), np.int64), 0
+        for number, axiom in enumerate(self._axioms):
+            slab, lane = geometry.slab_forms[number], self._tables.plan.stores[number].layout.lane
+            forms[number, :AXIOM_FIELDS] = (
+                table,
+                len(axiom.starts) - 1,
+                len(axiom.source.arguments),
+                slab.constant,
+                lane.constant,
+            )
+            by_field = forms[number, AXIOM_FIELDS:].reshape(-1, 3)
+            by_field[:, 2] = ABSENT
+            for k, (field, written) in enumerate(
+                zip(axiom.source.relation.position_fields, axiom.source.positions, strict=True)
+            ):
+                by_field[field] = (
+                    slab.coefficient(f"p{k}"),
+                    lane.coefficient(f"p{k}"),
+                    ABSENT if written.terms else written.constant,
+                )
+            table += len(axiom.starts)
+        return {"axioms": forms, "axiom_stride": stride}
+
+    @property
+    def log_weights(self) -> Floats:
+        return np.concatenate([np.zeros(0), *(axiom.table.log_weights for axiom in self._axioms)])
+
+    def fact_fields(self, problems: Sequence[Problem], encoding: Encoding) -> tuple[dict[str, Any], tuple[int, ...]]:
+        """The batch's own part, and how many rows each axiom can have at most."""
+        packer, sources, most = _Packer(encoding, self._semiring), [], []
+        known: dict[object, tuple[int, ...]] = {}
+        for number, axiom in enumerate(self._axioms):
+            relation = axiom.source.relation
+            key = relation if axiom.is_direct else axiom
+            if key not in known:
+                known[key] = packer.add(axiom, [problem.facts[relation] for problem in problems])
+            *source, exponent, lowest, are_tokens = known[key]
+            if isinstance(encoding, Scaled):
+                exponent, lowest = exponent + self._scales[number][0], lowest + self._scales[number][1]
+            sources += [*source, exponent, lowest, are_tokens and axiom.axiom.relation in self._selectors]
+            most.append(source[1] * source[2] * axiom.most_rows)
+        return {"fact_sources": sources, **packer.fields()}, tuple(most)
+
+
+class _Packer:
+    """Lays the facts of several inputs end to end."""
+
+    def __init__(self, encoding: Encoding, semiring: Semiring[Any]) -> None:
+        self._encoding, self._semiring = encoding, semiring
+        self._numbers: list[Any] = []
+        self._logs: list[Any] = []
+        self._values: list[Any] = []
+        self._number_count = self._log_count = 0
+
+    def add(self, axiom: _Axiom, facts: Sequence[AnyFacts]) -> tuple[int, ...]:
+        """Returns the kernel's description of them, the last number saying whether they are tokens."""
+        first, count = facts[0], len(facts)
+        if isinstance(first, Tokens) and axiom.is_direct:
+            ids = [each.ids for each in facts if isinstance(each, Tokens) and len(each.ids) == len(first.ids)]
+            if len(ids) == count:
+                period = len(first.ids)
+                columns_at, keys_at = self._put(token_columns(period, first.arity)), self._put(np.array(ids, np.int64))
+                return columns_at, period, count, ABSENT, keys_at, period, ABSENT, 0, 0, True
+        owners_at, logs = ABSENT, None
+        grids = [each.all_logs for each in facts if isinstance(each, Grid) and each.shape == getattr(first, "shape", 0)]
+        if isinstance(first, Grid) and len(grids) == count:
+            columns, logs = first.all_columns, np.concatenate(grids) if count > 1 else grids[0]
+        elif all(each is first for each in facts) and first.is_unweighted:
+            columns = first.columns
+        else:
+            columns, logs, owners = gathered(facts, weighed=not isinstance(self._encoding, Users))
+            owners_at, count = self._put(owners), 1
+        keys = axiom.keys(columns)
+        where = self._put(columns), len(columns), count, owners_at, ABSENT if keys is None else self._put(keys), 0
+        return (*where, ABSENT, 0, 0, False) if logs is None else (*where, *self._put_weights(logs, facts), False)
+
+    def _put(self, numbers: Integers) -> int:
+        self._numbers.append(numbers)
+        self._number_count += numbers.size
+        return self._number_count - numbers.size
+
+    def _put_weights(self, logs: Any, facts: Sequence[AnyFacts]) -> tuple[int, int, int]:
+        encoding, lowest = self._encoding, 0
+        if isinstance(encoding, Users):
+            values, exponent = encoding.weights([value for each in facts for value in lifted(each, self._semiring)]), 0
+        else:
+            values, exponent = encoding.facts(logs)
+            lowest = lowest_exponent(values[logs > -np.inf]) if isinstance(encoding, Scaled) else 0
+        self._logs.append(logs)
+        self._values.append(values)
+        self._log_count += len(logs)
+        return self._log_count - len(logs), exponent, lowest
+
+    def fields(self) -> dict[str, Any]:
+        parts = {"fact_numbers": self._numbers, "fact_logs": self._logs, "fact_values": self._values}
+        return {name: own[0] if len(own) == 1 else np.concatenate(own, None) for name, own in parts.items() if own}
 
 
 def places_of(items: Iterable[Item], geometry: Geometry) -> Places:

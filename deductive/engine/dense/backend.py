@@ -10,7 +10,7 @@ import numpy as np
 
 from deductive.engine.backend import Backend, Columns, Outcome
 from deductive.engine.dense.axioms import places_of
-from deductive.engine.dense.evaluation import METHODS, Detail, Reading, survivors
+from deductive.engine.dense.evaluation import Detail, Reading, method_for, survivors
 from deductive.engine.dense.model import Model
 from deductive.engine.dense.reading import items_at
 from deductive.engine.dense.run import Batch
@@ -22,13 +22,16 @@ from deductive.engine.planning.plan import Plan
 from deductive.engine.problem import Problem
 from deductive.errors import DivergenceError
 from deductive.logic.rules import Relation
-from deductive.semirings import VITERBI, Semiring
+from deductive.semirings import VITERBI, Semiring, is_builtin
 from deductive.strategies import CellFilter
 from deductive.strategies.strategy import KEEP_ALL
 
 # A batch makes rows longer, which spreads the cost of finding them, until its chart falls out of the cache.
 BATCH_BYTES = 128 << 20
 BATCH_VECTORS = 32
+# Small charts come in larger batches, which spread Python's share.
+CACHED_BYTES = 4 << 20
+MOST_IN_BATCH = 128
 
 
 def batch_size(model: Model | None, problem: Problem, arithmetic: Arithmetic) -> int:
@@ -36,8 +39,9 @@ def batch_size(model: Model | None, problem: Problem, arithmetic: Arithmetic) ->
     if model is None:
         return 1
     geometry = model.geometry(problem.sizes)
-    size = geometry.item_count * np.dtype(arithmetic.dtype).itemsize
-    return max(1, min(BATCH_BYTES // size, BATCH_VECTORS * arithmetic.width // max(1, geometry.longest)))
+    size = geometry.item_count * np.dtype(arithmetic.dtype).itemsize * arithmetic.words
+    wanted = max(BATCH_VECTORS * arithmetic.width // geometry.most_lanes, CACHED_BYTES // size)
+    return max(1, min(BATCH_BYTES // size, wanted, MOST_IN_BATCH))
 
 
 class Dense(Backend):
@@ -48,8 +52,9 @@ class Dense(Backend):
     ) -> None:
         """The agenda takes the problems that do not suit the plan."""
         self._plan, self._semiring, self._prunes = plan, semiring, prunes
-        self._method = METHODS[semiring]
+        self._method = method_for(semiring)
         self._make_agenda, self._has_filters = make_agenda, any(rule.filters for rule in plan.program.rules)
+        self._takes_masks = is_builtin(semiring) and not self._has_filters
         # With labels that only a problem knows, each problem needs tables of its own.
         self._shared = None if any(map(is_open, plan.axioms)) else Model(plan, fixed, semiring)
         self._guide = self._make_guide(fixed) if self._shared and prunes and not self._method.has_merit else None
@@ -75,7 +80,7 @@ class Dense(Backend):
         return self._agenda if self._has_filters else self
 
     def _suits(self, problems: Sequence[Problem]) -> bool:
-        return self._plan.order.suits(problems) and not (self._has_filters and problems[0].mask is not None)
+        return self._plan.order.suits(problems) and (problems[0].mask is None or self._takes_masks)
 
     def solve(self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event) -> list[Outcome]:
         if self._suits(problems):

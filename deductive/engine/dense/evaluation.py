@@ -2,19 +2,21 @@
 
 from collections.abc import Callable
 from enum import Enum
+from functools import cache
 from itertools import islice
 from typing import Any
 
 import numpy as np
 from attrs import define
 
+from deductive.engine.compiled import compiled_semiring, number_kinds
 from deductive.engine.counting import exact_counts
 from deductive.engine.dense.geometry import Places
 from deductive.engine.dense.model import Model
-from deductive.engine.dense.reading import ForestProof, read_forest
+from deductive.engine.dense.reading import ForestProof, is_exact, read_forest
 from deductive.engine.dense.run import Batch, Run, running
-from deductive.engine.encodings import Counts, Encoding, Scaled, Truth
-from deductive.engine.kernel.arithmetic import LOG_SUM, MAX32, MAX64, Arithmetic
+from deductive.engine.encodings import Counts, Encoding, Scaled, Truth, Users
+from deductive.engine.kernel.arithmetic import LOG_SUM, MAX32, MAX64, MOST_WORDS, USERS, Arithmetic
 from deductive.logic.rules import Relation
 from deductive.semirings import BOOLEAN, COUNT, INSIDE, VITERBI, Semiring
 
@@ -43,9 +45,9 @@ Evaluate = Callable[[Model, Batch, Detail | Relation], list[Reading]]
 
 
 def _read(run: Run, detail: Detail | Relation) -> list[Reading]:
-    geometry, problems = run.geometry, np.arange(len(run.batch.problems))
+    geometry = run.geometry
     if detail is Detail.GOAL:
-        values = run.values(geometry.goal, problems)
+        values = run.goal_values()
         return [Reading(geometry.goal, [value], pruned) for value, pruned in zip(values, run.pruned, strict=True)]
     plan = run.model.plan
     others = [
@@ -70,7 +72,9 @@ def _add_proofs(run: Run, readings: list[Reading], first_of_ties: bool) -> bool:
     # A batch is read for its goals alone, and only a single problem for all of its items.
     skipped = len(readings[0].values) - len(owners) if len(readings) == 1 else 0
     roots = Places(*(column[skipped:] for column in readings[0].places))
-    forest = read_forest(run, roots, np.array(owners), first_of_ties, listed=len(readings[0].values) == 1)
+    if semiring is VITERBI and not first_of_ties:
+        first_of_ties = is_exact(run, max(abs(value) for r in readings for value in r.values if value != semiring.zero))
+    forest = read_forest(run, roots, owners, first_of_ties, listed=len(readings[0].values) == 1)
     if forest is None:
         return False
     for root, problem in enumerate(dict.fromkeys(owners)):
@@ -135,6 +139,17 @@ def _count(model: Model, batch: Batch, detail: Detail | Relation) -> list[Readin
     return readings
 
 
+def _users(model: Model, batch: Batch, detail: Detail | Relation) -> list[Reading]:
+    with running(model, _users_encoding(model.semiring), batch) as run:
+        return _read(run, detail)
+
+
+@cache
+def _users_encoding(semiring: Semiring[Any]) -> Users:
+    arithmetic = arithmetic_for(semiring)
+    return Users(arithmetic=arithmetic, compiled=compiled_semiring(semiring, range(0, MOST_WORDS, arithmetic.words)))
+
+
 def survivors(guide: Model, batch: Batch) -> tuple[list[Places], list[int]]:
     """What the batch's filter keeps by Viterbi merit, and how many items it drops."""
     with running(guide, Encoding(MAX32), batch) as run:
@@ -157,7 +172,14 @@ class Method:
 
 
 def arithmetic_for(semiring: Semiring[Any]) -> Arithmetic:
-    return METHODS[semiring].arithmetic
+    if semiring in METHODS:
+        return METHODS[semiring].arithmetic
+    return USERS[min(words for words in USERS if words >= len(number_kinds(semiring)))]
+
+
+def method_for(semiring: Semiring[Any]) -> Method:
+    """Raises `NotCompiled` for a user's semiring that numba refuses."""
+    return METHODS.get(semiring) or Method(_users, _users_encoding(semiring).arithmetic, has_merit=False)
 
 
 METHODS: dict[Semiring[Any], Method] = {

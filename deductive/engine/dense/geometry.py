@@ -76,6 +76,8 @@ class Geometry:
         self.memory.set(sizes=[*self.sizes.values()], coordinates=width, **{n: getattr(self, n) for n in names})
         goal = plan.store_of[plan.program.goal]
         self.goal = self.places(goal, np.array([tables.rows[plan.program.goal].first]), [])
+        self.goal_cell = int(self.slab_cells[self.goal.slab[0]] + self.goal.row[0])
+        self.most_lanes = int(self.slab_lanes[self.slab_store >= len(plan.axioms)].max(initial=1))
 
     def _slabs(self, store: Store, sizes: Mapping[Sort, int]) -> tuple[Integers, Integers, Integers]:
         """The coordinates, first lane and number of lanes of each slab, from the first level that has any."""

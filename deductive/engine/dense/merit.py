@@ -149,7 +149,6 @@ class Merit:
                     for word, position in columns[np.argsort(log_weights, kind="stable")][:, fields].tolist():
                         source[before + min(position, end), number] = word
         return {
-            "estimate_places": (geometry.longest + 1) * batch + WIDTH - 1 & -WIDTH,
             "estimate_ready": np.zeros(self.tiles, np.int8),
             "estimate_shift": shifts,
             "context_words": np.minimum(words, self._no_word),

@@ -1,27 +1,32 @@
 """A plan with its fixed inputs in one semiring: all that is shared by the problems that it runs on."""
 
 from collections.abc import Mapping
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
 from deductive.engine.cache import EntryPoint, load_kernel
-from deductive.engine.dense.axioms import AxiomReader
+from deductive.engine.dense.axioms import Axioms
 from deductive.engine.dense.geometry import Geometry
 from deductive.engine.dense.merit import Merit
 from deductive.engine.dense.source import kernel_source
 from deductive.engine.dense.tables import Tables
 from deductive.engine.dense.weights import WeightedTables
+from deductive.engine.encodings import Encoding
 from deductive.engine.facts import Integers
 from deductive.engine.interpreter import interpret
 from deductive.engine.kernel.arithmetic import Arithmetic
+from deductive.engine.kernel.header import Memory
+from deductive.engine.kernel.placing import GRAIN
+from deductive.engine.planning.layouts import LANE
 from deductive.engine.planning.plan import Plan
 from deductive.engine.planning.steps import NO_SLOT
 from deductive.engine.problem import Problem
+from deductive.logic.linear import Linear
 from deductive.logic.rules import Relation
 from deductive.logic.sorts import Sort
-from deductive.semirings import Semiring
+from deductive.semirings import VITERBI, Semiring, is_builtin
 
 MIXED, PIECE = -1, -2
 
@@ -32,9 +37,12 @@ class Model:
         program = plan.program
         fixed_rules = [k for k, rule in enumerate(program.rules) if rule.head.relation in program.static]
         self.fixed = interpret(program, inputs, semiring, fixed_rules)
-        self.tables = Tables(plan, inputs, list(self.fixed.values))
+        self.tables = Tables(plan, inputs, list(self.fixed.values), None if is_builtin(semiring) else semiring)
         self.weighted = WeightedTables(self.tables, semiring, self.fixed.values)
-        self.axioms = [AxiomReader(axiom, self.tables) for axiom in plan.axioms]
+        self.axioms = Axioms(self.tables, semiring)
+        self.blueprints: dict[Any, Memory] = {}
+        self._memories: dict[Encoding, Memory] = {}
+        self.field_forms = cache(self._field_forms)
         self._geometry = lru_cache(maxsize=512)(lambda sizes: Geometry(self.tables, dict(sizes)))
 
     @cached_property
@@ -54,7 +62,54 @@ class Model:
             ]
             is_plain = own == sorted(own) and not entries.fixed_items
             rules.append(MIXED if not is_plain else step.rule if step.head.relation.is_declared else PIECE)
-        return np.array(rules)[self.weighted.way_steps]
+        # The last is for facts, whose way is -1.
+        return np.append(np.array(rules)[self.weighted.way_steps], PIECE)
+
+    def _field_forms(self, relation: Relation) -> tuple[Integers, Integers, Integers] | None:
+        """How a node's row and place give the fields of its item or fact; None if they may not, or not in order.
+
+        By row: which form it has, or -1, and its labels and constants. By form and field: the coefficients of the
+        slab's coordinates and the lane.
+        """
+        plan, arity = self.plan, len(relation.sorts)
+        holders = [(a.relation, a.source.labels, a.label_names) for a in plan.axioms if a.source.relation is relation]
+        if relation in plan.store_of:
+            holders = [
+                (
+                    relation,
+                    tuple(map(Linear.of, relation.field_names))[: len(relation.label_fields)],
+                    relation.field_names,
+                )
+            ]
+        elif any(slot == NO_SLOT for step in plan.steps for slot, _ in step.operands):
+            return None
+        width = max(len(store.layout.slab) for store in plan.stores)
+        kinds, labels = np.full(self.tables.row_count, -1), np.zeros((self.tables.row_count, arity), np.int64)
+        forms = np.zeros((len(holders), arity, width + 1), np.int64)
+        for kind, (holder, written, kept) in enumerate(holders):
+            rows, store = self.tables.rows[holder], plan.store_of[holder]
+            own = slice(rows.first, rows.first + len(rows))
+            kinds[own] = kind
+            for field, label in zip(relation.label_fields, written, strict=True):
+                if label.variable not in kept:
+                    return None
+                labels[own, field] = rows.labels[:, kept.index(str(label.variable))]
+            for field, position in zip(relation.position_fields, store.positions, strict=True):
+                labels[own, field], forms[kind, field, -1] = position.constant, position.coefficient(LANE)
+                forms[kind, field, : len(store.layout.slab)] = [*map(position.coefficient, store.layout.slab_names)]
+        return (kinds, labels, forms) if holders else None
+
+    def memory(self, encoding: Encoding) -> Memory:
+        """With every field that depends on neither the problems nor their size."""
+        if encoding not in self._memories:
+            memory = self.weighted.memory(encoding)
+            memory.set(**self.axioms.table_fields(encoding))
+            if self.semiring is VITERBI:
+                logs = np.concatenate([self.weighted.log_weights, self.axioms.log_weights])
+                rough = (logs % GRAIN).any()
+                memory.set(lowest_log=logs.min(initial=0), highest_log=logs.max(initial=0), rough=rough)
+            self._memories[encoding] = memory
+        return self._memories[encoding]
 
     def geometry(self, sizes: Mapping[Sort, int]) -> Geometry:
         return self._geometry(tuple(sizes.items()))

@@ -1,7 +1,7 @@
 """From a chart's places and forests back to items and the rules as written."""
 
 from collections.abc import Hashable, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from operator import itemgetter
 from typing import Any
 
@@ -10,18 +10,22 @@ import numpy as np
 from deductive.engine.dense.geometry import Geometry, Places
 from deductive.engine.dense.model import MIXED, PIECE
 from deductive.engine.dense.run import Run
-from deductive.engine.facts import Integers
 from deductive.engine.interpreter import Way
 from deductive.engine.kernel import forest as node
 from deductive.engine.kernel.arithmetic import MAX64
+from deductive.engine.kernel.header import Memory
+from deductive.engine.kernel.memory import CHART
 from deductive.engine.planning.steps import NO_SLOT
 from deductive.engine.proofs import Derivation
+from deductive.engine.vocabulary import decoded
 from deductive.errors import LimitError
-from deductive.logic.rules import Item
+from deductive.logic.rules import Item, Relation
 
 # Past this many near ties, float64 and the first of each tie is the cheaper way.
 MOST_TIES = 1 << 20
 LARGEST_FOREST = 1 << 27
+# Up to this, float32 has no rounding in sums of round numbers.
+LARGEST_EXACT = 1 << 15
 # A float32 score may be off by about this much of its size for each level below it.
 ERROR_PER_LEVEL = {False: 2.0**-22, True: 2.0**-50}
 
@@ -44,26 +48,62 @@ def items_at(places: Places, geometry: Geometry) -> list[Item]:
 class Forest:
     """The best way of some roots, from any problems of a batch, and of all the items that they need."""
 
-    def __init__(self, run: Run, roots: int, listed: int) -> None:
-        memory = run.memory
+    def __init__(self, run: Run, memory: Memory, roots: int, listed: int) -> None:
         self.model, self._geometry = run.model, run.geometry
-        self._nodes = memory.array("nodes")[: memory.integer("node_count")].copy()
+        self._nodes = (
+            memory.array("nodes").reshape(memory.integer("capacity"), -1)[: memory.integer("node_count")].copy()
+        )
         self.scores: list[float] = memory.array("node_value")[:roots].tolist()
-        starts = memory.array("order_starts")[: listed + 1]
-        in_order = self._nodes.take(memory.array("order")[: starts[-1]], axis=0)
-        rules = self.model.plain_rules.take(in_order[:, node.WAY])
-        shown = np.flatnonzero(rules != PIECE)
-        self._starts: list[int] = shown.searchsorted(starts).tolist()
-        self._rules: list[int] = rules[shown].tolist()
-        self._rows: list[int] = in_order[shown, node.ROW].tolist()
+        self._starts = memory.array("order_starts")[: listed + 1].copy()
+        self._in_order = self._nodes.take(memory.array("order")[: self._starts[-1]], axis=0)
+        self._rules = self.model.plain_rules.take(self._in_order[:, node.WAY])
+        self._uses: dict[Relation, tuple[list[int], list[tuple[Any, ...]]] | None] = {}
+
+    @cached_property
+    def _are_plain(self) -> list[bool]:
+        """For each root, whether the kernel's listing of its proof has the rules' own items, in their order."""
+        starts, mixed = self._starts.tolist(), (self._rules == MIXED).nonzero()[0].searchsorted(self._starts).tolist()
+        return [starts[k] < starts[k + 1] and mixed[k] == mixed[k + 1] for k in range(len(starts) - 1)] or [False]
+
+    @cached_property
+    def _outlines(self) -> tuple[list[int], list[int], list[int]]:
+        shown = (self._rules != PIECE).nonzero()[0]
+        return (
+            shown.searchsorted(self._starts).tolist(),
+            self._rules[shown].tolist(),
+            self._in_order[shown, node.ROW].tolist(),
+        )
 
     def outline(self, root: int) -> tuple[list[int], list[tuple[Hashable, ...]]] | None:
-        """As `Derivation.outline`, if the kernel's listing of a root's proof is that as it stands."""
-        start, end = self._starts[root : root + 2] if root + 1 < len(self._starts) else (0, 0)
-        rules = self._rules[start:end]
-        if not rules or MIXED in rules:
+        """As `Derivation.outline`, if the listing serves."""
+        if not self._are_plain[root]:
             return None
-        return rules, list(map(self.model.tables.row_labels.__getitem__, self._rows[start:end]))
+        starts, rules, rows = self._outlines
+        own = slice(starts[root], starts[root + 1])
+        return rules[own], list(map(self.model.tables.row_labels.__getitem__, rows[own]))
+
+    def uses(self, root: int, relation: Relation) -> list[tuple[Any, ...]] | None:
+        """As `Derivation.uses`. It is worked out for all the roots at once."""
+        if relation not in self._uses:
+            self._uses[relation] = self._all_uses(relation)
+        if (found := self._uses[relation]) is None or not self._are_plain[root]:
+            return None
+        return found[1][found[0][root] : found[0][root + 1]]
+
+    def _all_uses(self, relation: Relation) -> tuple[list[int], list[tuple[Any, ...]]] | None:
+        if (layout := self.model.field_forms(relation)) is None:
+            return None
+        kinds, labels, forms = layout
+        chosen = (kinds.take(self._in_order[:, node.ROW]) >= 0).nonzero()[0]
+        nodes = self._in_order.take(chosen, axis=0)
+        rows, places = nodes[:, node.ROW], self._geometry.slab_coordinates.take(nodes[:, node.SLAB], axis=0)
+        own = forms[0] if len(forms) == 1 else forms.take(kinds.take(rows), axis=0)
+        columns = labels.take(rows, axis=0) + own[..., -1] * nodes[:, node.LANE, None]
+        for coordinate in range(own.shape[-1] - 1):
+            columns += own[..., coordinate] * places[:, coordinate, None]
+        return chosen.searchsorted(self._starts).tolist(), decoded(
+            relation.sorts, columns, self.model.tables.vocabularies
+        )
 
     def ways(self, problem: int) -> dict[Item, Way]:
         own = np.flatnonzero(self._nodes[:, node.PROBLEM] == problem)
@@ -99,7 +139,7 @@ class ForestProof(Derivation):
 
     def __init__(self, forest: Forest, problem: int, root: int) -> None:
         self._forest, self._problem, self._root = forest, problem, root
-        self.root = Item(forest.model.plan.program.goal, ())
+        self.root = forest.model.plan.program.goal_item
 
     @cached_property
     def ways(self) -> Mapping[Item, Way]:
@@ -108,28 +148,49 @@ class ForestProof(Derivation):
     def outline(self) -> tuple[list[int], list[tuple[Hashable, ...]]]:
         return self._forest.outline(self._root) or super().outline()
 
+    def uses(self, relation: Relation) -> list[tuple[Any, ...]] | None:
+        return self._forest.uses(self._root, relation)
 
-def read_forest(run: Run, roots: Places, problems: Integers, first_of_ties: bool, listed: bool) -> Forest | None:
+
+def _levels(run: Run) -> int:
+    return 16 + sum(run.geometry.sizes.values())
+
+
+def is_exact(run: Run, largest_value: float) -> bool:
+    """Whether the chart has no rounding errors, as with whole costs. Those make many ties, which need no settling."""
+    return not run.memory.integer("rough") and largest_value + run.log_range[1] * _levels(run) < LARGEST_EXACT
+
+
+@lru_cache(maxsize=256)
+def _forest_blueprint(capacity: int, roots: int, listed: bool, arity: int, first_of_ties: bool) -> Memory:
+    memory, stride = Memory(CHART), node.CHILDREN + arity
+    memory.set(greedy=first_of_ties, node_stride=stride, roots=roots, listed_roots=roots * listed, capacity=capacity)
+    lengths = {"nodes": capacity * stride, "edges": capacity * (arity + 1), "node_table": 2 * capacity}
+    memory.reserve(lengths | {"order_starts": roots + 1} | dict.fromkeys(("node_value", "order", "pending"), capacity))
+    return memory
+
+
+def read_forest(run: Run, roots: Places, problems: list[int], first_of_ties: bool, listed: bool) -> Forest | None:
     """None if there are too many near ties to settle. Only if `listed` does it have the roots' outlines."""
-    memory, count = run.memory, len(problems)
-    precise, levels = run.encoding.arithmetic is MAX64, 16 + sum(run.geometry.sizes.values())
-    stride, arity = node.CHILDREN + run.model.weighted.arity, run.model.weighted.arity
+    count, levels, precise = len(problems), _levels(run), run.encoding.arithmetic is MAX64
     # Weights above one can cancel others, leaving a score far smaller than the errors in it.
-    memory.set(magnitude=run.log_range[1] * levels + precise * 1000, slack=ERROR_PER_LEVEL[precise] * levels)
-    memory.set(greedy=first_of_ties, node_stride=stride, roots=count, listed_roots=count * listed)
-    capacity = 1 << (count * (8 * levels if listed else 2)).bit_length()
-    while capacity <= (LARGEST_FOREST if first_of_ties else min(LARGEST_FOREST, max(MOST_TIES, 16 * count))):
-        nodes = np.empty((capacity, stride), np.int32)
+    magnitude = run.log_range[1] * levels + precise * 1000
+    slack = ERROR_PER_LEVEL[precise] * levels if precise or not first_of_ties else 0
+    capacity = 1 << (count * (6 * levels if listed else 2)).bit_length()
+    # A forest of a large part of the chart costs more than a second search.
+    most_ties = min(MOST_TIES, run.geometry.item_count * len(run.batch.problems) // 64)
+    most = LARGEST_FOREST if first_of_ties else min(LARGEST_FOREST, max(most_ties, 4 * capacity))
+    while capacity <= most:
+        blueprint = _forest_blueprint(capacity, count, listed, run.model.weighted.arity, first_of_ties)
+        memory = blueprint.placed(np.empty(blueprint.size, np.uint8))
+        memory.include(run.memory)
+        memory.set(magnitude=magnitude, slack=slack)
+        nodes = memory.array("nodes").reshape(capacity, -1)
         nodes[:count, node.SLAB], nodes[:count, node.ROW], nodes[:count, node.LANE] = roots
         nodes[:count, node.PROBLEM] = problems
-        lengths = {"edges": capacity * (arity + 1), "node_table": 2 * capacity, "order_starts": count + 1}
-        lengths |= dict.fromkeys(("node_value", "order", "pending"), capacity)
-        memory.carve(np.empty(sum(memory.bytes_for(lengths)), np.uint8), lengths)
-        memory.array("node_table").fill(node.NONE)
-        memory.set(nodes=nodes, capacity=capacity, node_count=0, edge_count=0, next_node=0, overflow=0)
-        run.finish("read_back")
+        run.finish("read_back", memory)
         if not memory.integer("overflow"):
-            return Forest(run, count, count * listed)
+            return Forest(run, memory, count, count * listed)
         capacity *= 4 if capacity < MOST_TIES // 2 else 2
     if first_of_ties:
         raise LimitError(f"reading the proofs back takes more than {LARGEST_FOREST:,} items")

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from deductive.engine.kernel.arithmetic import MAX32, MAX64, Arithmetic
+from deductive.engine.kernel.arithmetic import Arithmetic
 from deductive.engine.planning.layouts import LANE, LEVEL
 from deductive.engine.planning.loops import Loop, Nest
 from deductive.engine.planning.plan import Plan, Store
 from deductive.engine.planning.schedule import at
+from deductive.engine.planning.steps import Step
 from deductive.engine.writing import SourceWriter, comment
 from deductive.logic.linear import Linear
 from deductive.logic.rules import Atom
@@ -18,13 +19,15 @@ from deductive.engine.kernel.compiling import helper, keep_rolled
 from deductive.engine.kernel.forest import (
     add_edge, address_of, begin_node, node_for, plant_roots, solve_forest, survived,
 )
+from deductive.engine.kernel.gathering import NO_OPERAND, gather, pick
 from deductive.engine.kernel.header import open_memory
 from deductive.engine.kernel.memory import (
     CELL_ORIGIN, HIGHEST_LEVEL, LEVEL_ORIGIN, LOWEST_LEVEL, ROWS, SLAB_ORIGIN, STORE_FIELDS,
 )
+from deductive.engine.kernel.placing import ONE_HOT, SOURCE_FIELDS, place_facts
 from deductive.engine.kernel.pruning import prune_level
 from deductive.engine.kernel.rows import (
-    WORK_PER_CALL, apply_rules, begin_level, finish_level, is_needed, place_facts, sum_products,
+    WORK_PER_CALL, apply_rules, begin_level, finish_level, is_needed, sum_products,
 )
 from deductive.engine.kernel.scaling import foresee, measure_level, rescaling
 """
@@ -85,12 +88,15 @@ class _Writer(SourceWriter):
     def __init__(self, plan: Plan, arithmetic: Arithmetic, pruning: bool) -> None:
         super().__init__()
         self._plan, self._arithmetic = plan, arithmetic
+        # Steps that differ only in their tables share their functions.
+        self._functions: dict[tuple[str, ...], str] = {}
+        self._calls: dict[tuple[str, int], str] = {}
         self._pruned = plan.cell_store if pruning else None
 
     def module(self) -> str:
         self._write(comment(f"The system {self._plan.program.name} in {self._arithmetic.name} arithmetic."))
         self._write(_IMPORTS.rstrip())
-        reads_back = self._arithmetic in (MAX32, MAX64)
+        reads_back = self._arithmetic.reads_back
         for number, step in enumerate(self._plan.steps):
             self._write("", "", comment(step))
             if not step.cyclic:
@@ -132,11 +138,15 @@ class _Writer(SourceWriter):
         for k, extra in enumerate(own.layout.slab_names if "slab" in parameters else ()):
             numbers[extra] = f"m.slab_coordinates[slab * m.coordinates + {k}]"
         self._write("@helper")
-        with self._block(f"def {name}_{number}(m, {parameters})"):
+        with self._block(f"def {name}_{number}(m, step, {parameters})"):
             start = len(self._lines)
             yield nest, head, operands
             words = set(re.findall(r"(?<![.\w])\w+", "\n".join(self._lines[start:])))
             self._lines[start:start] = [f"    {name} = {value}" for name, value in numbers.items() if name in words]
+        function = self._functions.setdefault((name, *self._lines[start:]), f"{name}_{number}")
+        self._calls[name, number] = f"{function}(m, {number}, {parameters})"
+        if function != f"{name}_{number}":
+            self._lines[start - 2 :] = [f"# {function} serves this too."]
         self._write("")
 
     @contextmanager
@@ -165,43 +175,99 @@ class _Writer(SourceWriter):
             yield
 
     def _prove(self, number: int) -> None:
+        step = self._plan.steps[number]
         with self._step_function("prove", number, LEVEL) as (nest, head, operands), self._heads(nest):
-            arity = len(operands)
             self._write(f"count = {'(end - lane) * batch' if nest.vectorized else 'batch'}")
-            self._write(f"group = m.step_groups[{number}]")
-            with self._block(f"while group < m.step_groups[{number + 1}]"):
-                if operands:
-                    with self._block("if first_level[m.group_lead[group]] > last_level[m.group_lead[group]]"):
-                        self._write("group = m.group_skip[group]", "continue")
-                if nest.filter and not any(
-                    at(nest.filter, coordinate).coefficient(LANE)
-                    for coordinate in self._plan.store_of[nest.filter.relation].layout.slab
-                ):
-                    with self._block(f"if not is_needed(m, group, {self._access(nest.filter).cells})"):
-                        self._write("group += 1", "continue")
-                self._write("ways = 0")
-                with self._live_ways(nest, operands, "group_rows", "group"):
-                    for k, operand in enumerate(operands):
-                        self._write(f"at{k} = where[{operand.cells} + row{k}]")
-                        self._write(f"addresses[{arity} * ways + {k}] = at{k} + {operand.offset} * batch")
-                    if self._arithmetic.scaled:
-                        own = f"m.level_exponent[{head.level_index}]"
-                        self._write(f"m.factors[ways] = rescaling({_total('exponent', operands)} - {own})")
-                    self._write(f"ways += {' & '.join(f'(at{k} != 0)' for k in range(arity)) or 1}")
-                with self._block(f"if ways and sum_products(m, ways, {arity}, count)"):
-                    self._write(f"apply_rules(m, group, {head.slab}, {head.offset} * batch, count)")
-                self._write("group += 1")
+            selects = step.selector and self._plan.store_of[step.selector.relation].layout.slab == (Linear(),)
+            if not nest.inner and (len(step.summed) < 2 or selects):
+                self._by_head(step, nest, head, operands)
+            else:
+                self._by_operands(nest, head, operands)
+
+    def _filter_cells(self, nest: Nest) -> str | None:
+        """Where a filter's rows are, if all the lanes have them in one slab."""
+        if nest.filter is None:
+            return None
+        slab = self._plan.store_of[nest.filter.relation].layout.slab
+        return None if any(at(nest.filter, c).coefficient(LANE) for c in slab) else self._access(nest.filter).cells
+
+    def _rescaling(self, way: str, head: _Access, operands: list[_Access]) -> None:
+        if self._arithmetic.scaled:
+            own = f"m.level_exponent[{head.level_index}]"
+            self._write(f"m.factors[{way}] = rescaling({_total('exponent', operands)} - {own})")
+
+    def _by_head(self, step: Step, nest: Nest, head: _Access, operands: list[_Access]) -> None:
+        shared = [k for k in range(len(operands)) if k not in step.summed]
+        target = f"{head.slab}, {head.offset} * batch, count"
+
+        def address(place: int, k: int, way: str) -> None:
+            self._write(f"at{k} = where[{operands[k].cells} + m.way_rows[{way} * m.arity + {k}]]")
+            self._write(f"addresses[{place}] = at{k} + {operands[k].offset} * batch")
+
+        def operand(k: int) -> str:
+            return f"{k}, {operands[k].cells}, {operands[k].offset} * batch"
+
+        self._rescaling("0", head, operands)
+        self._write("last = m.step_first_way[step]")
+        with self._block("while last < m.step_first_way[step + 1]"):
+            self._write("first, last = last, m.row_ways[m.step_ways[step] + m.way_head[last] + 1]")
+            for place, k in enumerate(shared):
+                address(place, k, "first")
+            tests = [f"at{k}" for k in shared]
+            if cells := self._filter_cells(nest):
+                tests.append(f"where[{cells} + m.way_filter[first]]")
+            with self._block(f"if {' and '.join(tests) or True}"):
+                if step.selector is None:
+                    summed = operand(step.summed[0]) if step.summed else "NO_OPERAND, 0, 0"
+                    self._write(f"gather(m, first, last, {summed}, {len(shared)}, {target})")
+                    return
+                selector = step.atoms.index(step.selector)
+                (picked,), tokens = set(step.summed) - {selector}, operands[selector]
+                with self._block(f"if m.fact_sources[{tokens.store.number} * SOURCE_FIELDS + ONE_HOT]"):
+                    chosen = f"{selector}, {tokens.store.number}, {tokens.offset} * batch"
+                    self._write(f"pick(m, first, last, {operand(picked)}, {chosen}, count)")
+                    self._write(f"addresses[{len(shared)}] = m.product_at")
+                    self._write(
+                        f"gather(m, first, first + 1, NO_OPERAND, 0, 0, {len(shared) + 1}, {target})", "continue"
+                    )
+                with self._block("for way in range(first, last)"):
+                    address(len(shared), picked, "way")
+                    address(len(shared) + 1, selector, "way")
+                    with self._block(f"if at{picked} and at{selector}"):
+                        self._write(f"gather(m, way, way + 1, NO_OPERAND, 0, 0, {len(shared) + 2}, {target})")
+
+    def _by_operands(self, nest: Nest, head: _Access, operands: list[_Access]) -> None:
+        """The sum over positions is taken once for each group, and then goes to all of its heads."""
+        arity = len(operands)
+        self._write("group = m.step_groups[step]")
+        with self._block("while group < m.step_groups[step + 1]"):
+            if operands:
+                with self._block("if first_level[m.group_lead[group]] > last_level[m.group_lead[group]]"):
+                    self._write("group = m.group_skip[group]", "continue")
+            if cells := self._filter_cells(nest):
+                with self._block(f"if not is_needed(m, group, {cells})"):
+                    self._write("group += 1", "continue")
+            self._write("ways = 0")
+            with self._live_ways(nest, operands, "group_rows", "group"):
+                for k, operand in enumerate(operands):
+                    self._write(f"at{k} = where[{operand.cells} + row{k}]")
+                    self._write(f"addresses[{arity} * ways + {k}] = at{k} + {operand.offset} * batch")
+                self._rescaling("ways", head, operands)
+                self._write(f"ways += {' & '.join(f'(at{k} != 0)' for k in range(arity)) or 1}")
+            with self._block(f"if ways and sum_products(m, ways, {arity}, count)"):
+                self._write(f"apply_rules(m, group, {head.slab}, {head.offset} * batch, count)")
+            self._write("group += 1")
 
     def _foresee(self, number: int) -> None:
         function = self._step_function("foresee", number, LEVEL)
         with function as (nest, head, operands), self._heads(nest), self._loops(nest.inner):
             totals = ", ".join(_total(bound, operands) for bound in ("high", "low"))
-            self._write(f"foresee(m, {head.level_index}, {number}, {totals})")
+            self._write(f"foresee(m, {head.level_index}, step, {totals})")
 
     def _ways(self, number: int) -> None:
         with self._step_function("ways", number, "slab, row, lane") as (nest, _, operands):
             applies = [*nest.guard, *(bound for loop in (*nest.outer, nest.lane) for bound in loop.bounds)]
-            self._write(f"own = m.step_ways[{number}] + row")
+            self._write("own, work = m.step_ways[step] + row, 0")
             with (
                 self._block(f"if {_all_hold(applies)}"),
                 self._block("for way in range(m.row_ways[own], m.row_ways[own + 1])"),
@@ -211,11 +277,12 @@ class _Writer(SourceWriter):
                 for k, operand in enumerate(operands):
                     self._write(f"at{k} = address_of(m, {operand.cells} + row{k}, {operand.offset})")
                 score = " + ".join(["m.way_weight[way]", *(f"m.values[at{k}]" for k in indices)])
-                self._write("m.work += 16")
+                self._write("work += 16")
                 with self._block("if " + " and ".join([*(f"at{k}" for k in indices), f"{score} >= m.threshold"])):
                     self._write("children = add_edge(m, way)")
                     for k, operand in enumerate(operands):
                         self._write(f"m.edges[children + {k}] = node_for(m, {operand.slab}, row{k}, {operand.lane})")
+            self._write("m.work += work")
 
     def _steps_into(self, store: Store, cyclic: bool) -> list[int]:
         steps = enumerate(self._plan.steps)
@@ -246,10 +313,10 @@ class _Writer(SourceWriter):
         with self._block(f"if {_field(store, 'LOWEST_LEVEL')} <= level <= {highest}"):
             self._write(f"begin_level(m, {store.number}, level)", "start = m.top")
             if self._arithmetic.scaled:
-                self._write(*(f"foresee_{k}(m, level)" for k in steps))
+                self._write(*(self._calls["foresee", k] for k in steps))
             if store is self._pruned:
                 self._write("m.top = m.scratch_at")
-            self._write(*(f"prove_{k}(m, level)" for k in steps))
+            self._write(*(self._calls["prove", k] for k in steps))
             if store is self._pruned:
                 is_root = f"level == {highest}" if store.is_recursive else "False"
                 self._write("m.top = start", f"prune_level(m, {store.number}, level, {is_root})")
@@ -270,7 +337,7 @@ class _Writer(SourceWriter):
                 for store in (store for stage in self._plan.stages for store in stage):
                     with self._block(f"if m.slab_store[slab] == {store.number}"):
                         for cyclic in (False, True):
-                            calls = [f"ways_{k}(m, slab, row, lane)" for k in self._steps_into(store, cyclic)]
+                            calls = [self._calls["ways", k] for k in self._steps_into(store, cyclic)]
                             if calls and store is self._pruned and not cyclic:
                                 calls = ["if survived(m, slab, row, lane):", *(f"    {call}" for call in calls)]
                             self._write(*calls)

@@ -5,18 +5,20 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from attrs import frozen
 
 from deductive.engine.columns import MISSING, Index, Table, join_all, matching
-from deductive.engine.facts import Floats, Integers
+from deductive.engine.facts import Floats, Integers, lifted
 from deductive.engine.planning.plan import Plan
 from deductive.engine.planning.steps import Axiom, Step
 from deductive.engine.problem import Problem
 from deductive.engine.vocabulary import decoded
 from deductive.logic.rules import Atom, Item, Relation
 from deductive.logic.terms import COMPARISONS
+from deductive.semirings import Semiring
 
 
 @frozen(eq=False)
@@ -67,12 +69,15 @@ def is_open(axiom: Axiom) -> bool:
 class Tables:
     """A plan's rows and entries. Rows that no input could ever prove are left out.
 
-    `problem` supplies the fixed inputs and, for open axioms, its own facts.
+    `problem` supplies the fixed inputs and, for open axioms, its own facts. In a `users` semiring, weights need
+    not multiply as numbers do, so each entry says which facts it has.
     """
 
-    def __init__(self, plan: Plan, problem: Problem, fixed_items: Sequence[Item]) -> None:
+    def __init__(
+        self, plan: Plan, problem: Problem, fixed_items: Sequence[Item], users: Semiring[Any] | None = None
+    ) -> None:
         self.plan, self.fixed_items, self.vocabularies = plan, fixed_items, problem.vocabularies
-        self._problem = problem
+        self._problem, self.users = problem, users
         self.axiom_tables = {axiom: self._axiom_table(axiom) for axiom in plan.axioms}
         found = {
             axiom.relation: Rows(_stacked([table.columns[name] for name in axiom.label_names], len(table)))
@@ -123,7 +128,11 @@ class Tables:
         if relation.is_input:
             facts = self._problem.facts[relation]
             labels = [facts.columns[:, field] for field in relation.label_fields]
-            return matching(atom, labels, Table({}, facts.log_weights), self.vocabularies)
+            count = len(facts.columns)
+            carried = (
+                Table({f"#{slot}": np.arange(count)}, np.zeros(count)) if self.users else Table({}, facts.log_weights)
+            )
+            return matching(atom, labels, carried, self.vocabularies)
         own = [k for k, item in enumerate(self.fixed_items) if item.relation is relation]
         labels = [
             np.array(self.vocabularies[sort].ids([self.fixed_items[k].fields[field] for k in own]), np.int64)
@@ -132,9 +141,13 @@ class Tables:
         carried = Table({f"#{slot}": np.array(own, np.int64)}, np.zeros(len(own)))
         return matching(atom, labels, carried, self.vocabularies)
 
+    def values_of(self, relation: Relation, facts: Integers) -> list[Any]:
+        assert self.users is not None
+        return list(map(lifted(self._problem.facts[relation], self.users).__getitem__, facts.tolist()))
+
     def _axiom_table(self, axiom: Axiom) -> Table:
         """What a fact's labels are joined to, to find its rows and their weights."""
-        parts = [self.fixed(atom) for atom in axiom.tables]
+        parts = [self.fixed(atom, slot) for slot, atom in enumerate(axiom.tables)]
         if is_open(axiom):
             parts.append(self.fixed(axiom.source).distinct(axiom.source.label_names))
         elif axiom.domain is not None and axiom.domain not in axiom.tables:
@@ -186,8 +199,12 @@ class Tables:
     def _entries(self, step: Step, table: Table, found: Mapping[Relation, Rows]) -> Entries:
         atoms = (step.head, *step.atoms, step.filter or Atom(self.plan.program.goal, ()))
         rows = np.stack([found[a.relation].find(table.labels(a, self.vocabularies), len(table)) for a in atoms], 1)
-        items = {slot: table.columns[f"#{slot}"] for slot, atom in step.fixed if not atom.relation.is_input}
-        entries = Entries(rows[:, :-1], table.log_weights + math.log(step.weight), items, rows[:, -1])
+        items = {
+            slot: table.columns[f"#{slot}"] for slot, atom in step.fixed if self.users or not atom.relation.is_input
+        }
+        entries = Entries(
+            rows[:, :-1], table.log_weights + (0 if self.users else math.log(step.weight)), items, rows[:, -1]
+        )
         return entries.take(np.flatnonzero((rows != MISSING).all(axis=1)))
 
 

@@ -9,10 +9,11 @@ import numpy as np
 from deductive.engine.columns import Index
 from deductive.engine.dense.tables import Entries, Tables
 from deductive.engine.encodings import Encoding, Residues, lowest_exponent
-from deductive.engine.facts import Integers
+from deductive.engine.facts import Floats, Integers
 from deductive.engine.kernel.header import Memory
 from deductive.engine.kernel.memory import CHART
 from deductive.engine.planning.plan import Store
+from deductive.engine.planning.steps import Step
 from deductive.errors import DivergenceError
 from deductive.logic.rules import Item
 from deductive.semirings import Semiring
@@ -36,14 +37,25 @@ class WeightedTables:
             [np.pad(each.rows, ((0, 0), (0, self.arity + 1 - each.rows.shape[1]))) for each in tables.entries]
         )
         item_values = [fixed_values[item] for item in tables.fixed_items]
-        self._values = [value for entries in tables.entries for value in self._weigh(entries, item_values)]
+        self._values = [
+            value for pair in zip(plan.steps, tables.entries, strict=True) for value in self._weigh(*pair, item_values)
+        ]
         self._updates = [self._closure(store) for store in plan.stores]
-        self._memories: dict[Encoding, Memory] = {}
 
-    def _weigh(self, entries: Entries, item_values: Sequence[Any]) -> list[Any]:
-        values = list(map(self.semiring.lift_log, entries.log_weights.tolist()))
-        for column in entries.fixed_items.values():
-            values = list(map(self.semiring.times, values, (item_values[k] for k in column.tolist())))
+    def _weigh(self, step: Step, entries: Entries, item_values: Sequence[Any]) -> list[Any]:
+        semiring, premises = self.semiring, dict(step.fixed)
+        if self.tables.users:
+            values = [semiring.one if step.weight == 1 else semiring.lift(step.weight)] * len(entries.rows)
+        else:
+            values = list(map(semiring.lift_log, entries.log_weights.tolist()))
+        for slot, column in entries.fixed_items.items():
+            relation = premises[slot].relation
+            factors = (
+                self.tables.values_of(relation, column)
+                if relation.is_input
+                else (item_values[k] for k in column.tolist())
+            )
+            values = list(map(semiring.times, values, factors))
         return values
 
     def _closure(self, store: Store) -> list[tuple[int, int, Any]]:
@@ -60,24 +72,18 @@ class WeightedTables:
             items = [Item(self.tables.row_relations[row], self.tables.row_labels[row]) for row in rows]
             raise DivergenceError(items, error.semiring) from None
 
-    @cached_property
-    def log_range(self) -> tuple[float, float]:
-        """Under a maximum: the least and the greatest log weight of any way or update, and of one."""
-        logs = np.array([*self._values, *(weight for own in self._updates for _, _, weight in own)], np.float64)
-        return logs.min(initial=0), logs.max(initial=0)
+    @property
+    def log_weights(self) -> Floats:
+        """Under a maximum: that of each way and update."""
+        return np.array([*self._values, *(weight for own in self._updates for _, _, weight in own)], np.float64)
 
     def memory(self, encoding: Encoding) -> Memory:
-        """A memory with every field that depends on neither the problems nor their size."""
-        if encoding not in self._memories:
-            self._memories[encoding] = self._encode(encoding)
-        return self._memories[encoding].copy()
-
-    def _encode(self, encoding: Encoding) -> Memory:
         structure, forward = self._structure
         weights = encoding.weights(self._values)
         updates = [encoding.weights([weight for _, _, weight in own]) for own in self._updates]
         memory = Memory(CHART, encoding.arithmetic.dtype)
-        memory.set(**structure, way_weight=weights, way_exact=weights, entry_weight=weights[forward])
+        memory.set(**structure, way_weight=weights, way_exact=weights)
+        memory.set(entry_weight=weights.reshape(-1, encoding.arithmetic.words)[forward])
         memory.set(update_weight=np.concatenate(updates))
         if encoding.arithmetic.scaled:
             by_step = np.split(weights, self.step_starts[1:-1])
@@ -104,6 +110,7 @@ class WeightedTables:
         firsts = groups.firsts
         runs = self.way_steps[firsts] * (self.tables.row_count + 1) + leads[firsts]
         updates = np.array([update[:2] for own in self._updates for update in own], np.int32).reshape(-1, 2)
+        filters = np.concatenate([entries.filter_rows for entries in self.tables.entries])
         structure = {
             "arity": self.arity,
             "step_groups": self.way_steps[firsts].searchsorted(np.arange(len(plan.steps) + 1)),
@@ -112,7 +119,10 @@ class WeightedTables:
             "group_skip": runs.searchsorted(runs, side="right"),
             "group_entries": _offsets(groups.counts),
             "entry_head": rows[groups.order, 0],
-            "entry_filter": np.concatenate([entries.filter_rows for entries in self.tables.entries])[groups.order],
+            "entry_filter": filters[groups.order],
+            "way_filter": filters,
+            "way_head": rows[:, 0],
+            "step_first_way": self.step_starts,
             "step_ways": step_ways,
             "row_ways": _offsets(np.concatenate(row_counts)),
             "way_rows": rows[:, 1:],

@@ -12,13 +12,23 @@ from numba.core import cgutils, config
 _features = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
 VECTOR_BYTES = 64 if "+avx512f" in _features else 32
 
+_INT64 = ir.IntType(64)
+# A user's operations take so many numbers at a time, which is also the most in one value.
+MOST_WORDS = 4
+# Places in the table of a user's semiring.
+USERS_ZERO, USERS_ONE, USERS_PLUS, USERS_TIMES, USERS_FAILED = 0, MOST_WORDS, 8, 9, 10
+
 # (builder, a, b, modulus) -> vector
 Operation = Callable[[Any, Any, Any, Any], Any]
 
 
 @frozen
 class Arithmetic:
-    """A semiring over machine numbers. If `scaled`, a stored value lacks its level's power of two."""
+    """A semiring over machine numbers. If `scaled`, a stored value lacks its level's power of two.
+
+    A user's value takes `words` neighbouring lanes. Its zero, one and operations are in a table, at the address that
+    is passed as the modulus.
+    """
 
     name: str
     dtype: type[np.floating[Any]]
@@ -27,6 +37,13 @@ class Arithmetic:
     plus: Operation
     times: Operation
     scaled: bool = False
+    words: int = 1
+    is_users: bool = False
+
+    @property
+    def reads_back(self) -> bool:
+        """Whether best proofs can be read from its chart."""
+        return self.plus is _maximum
 
     @property
     def width(self) -> int:
@@ -99,6 +116,39 @@ def _multiply_residues(builder: Any, a: Any, b: Any, modulus: Any) -> Any:
     return builder.fsub(product, builder.fmul(_call(builder, "floor", builder.fdiv(product, modulus)), modulus))
 
 
+def users_constant(builder: Any, like: Any, table: Any, which: int) -> Any:
+    """A user's zero or one in every place of a vector."""
+    pointer = builder.gep(_users_table(builder, table, ir.DoubleType()), [_INT64(which)])
+    return tiled(builder, pointer, MOST_WORDS, like.type.count)
+
+
+def tiled(builder: Any, pointer: Any, words: int, count: int) -> Any:
+    """The `words` numbers at a pointer, over and over."""
+    kind = ir.VectorType(pointer.type.pointee, words)
+    own = builder.load(builder.bitcast(pointer, kind.as_pointer()), align=4, typ=kind)
+    return builder.shuffle_vector(own, own, ir.VectorType(ir.IntType(32), count)([k % words for k in range(count)]))
+
+
+def _users_table(builder: Any, table: Any, element: Any) -> Any:
+    return builder.inttoptr(builder.bitcast(table, _INT64), element.as_pointer())
+
+
+def _users_operation(which: int) -> Operation:
+    def emit(builder: Any, a: Any, b: Any, table: Any) -> Any:
+        slots, pointer = _users_table(builder, table, _INT64), ir.DoubleType().as_pointer()
+        address, failed = builder.load(builder.gep(slots, [_INT64(which)])), builder.gep(slots, [_INT64(USERS_FAILED)])
+        function = builder.inttoptr(address, ir.FunctionType(_INT64, [pointer, pointer]).as_pointer())
+        places = [cgutils.alloca_once(builder, a.type) for _ in range(2)]
+        builder.store(a, places[0])
+        builder.store(b, places[1])
+        for lane in range(0, a.type.count, MOST_WORDS):
+            status = builder.call(function, [builder.gep(builder.bitcast(p, pointer), [_INT64(lane)]) for p in places])
+            builder.store(builder.or_(builder.load(failed), status), failed)
+        return builder.load(places[0])
+
+    return emit
+
+
 MAX32 = Arithmetic("max32", np.float32, -math.inf, 0, _maximum, _add)
 MAX64 = Arithmetic("max64", np.float64, -math.inf, 0, _maximum, _add)
 SCALED_SUM = Arithmetic("scaled_sum", np.float64, 0, 1, _add, _multiply, scaled=True)
@@ -110,4 +160,20 @@ RESIDUES = Arithmetic("residues", np.float64, 0, 1, _add_residues, _multiply_res
 # For estimates, which need not be exact.
 PLAIN32 = Arithmetic("plain32", np.float32, 0, 1, _add, _multiply)
 
-ARITHMETICS = {each.name: each for each in (PLAIN32, MAX32, MAX64, SCALED_SUM, LOG_SUM, COUNTS, RESIDUES)}
+USERS = {
+    words: Arithmetic(
+        f"users{words}",
+        np.float64,
+        math.nan,
+        math.nan,
+        _users_operation(USERS_PLUS),
+        _users_operation(USERS_TIMES),
+        words=words,
+        is_users=True,
+    )
+    for words in (1, 2, MOST_WORDS)
+}
+
+ARITHMETICS = {
+    each.name: each for each in (PLAIN32, MAX32, MAX64, SCALED_SUM, LOG_SUM, COUNTS, RESIDUES, *USERS.values())
+}

@@ -46,6 +46,9 @@ def node_for(m: Any, slab: int, row: int, lane: int) -> int:
 @inline
 def plant_roots(m: Any) -> None:
     """Python has written the roots into the first nodes."""
+    table = m.node_table
+    for slot in range(2 * m.capacity):
+        table[slot] = NONE
     for at in range(0, m.roots * m.node_stride, m.node_stride):
         m.problem = m.nodes[at + PROBLEM]
         node_for(m, m.nodes[at + SLAB], m.nodes[at + ROW], m.nodes[at + LANE])
@@ -133,7 +136,7 @@ def solve_forest(m: Any) -> None:
 
 @inline
 def _list_in_order(m: Any, root: int, start: int) -> int:
-    """Lists a root's proof, conclusions first, facts left out; or nothing, if it is too long."""
+    """Lists a root's proof, conclusions first; or nothing, if it is too long."""
     count, depth = start, 1
     m.pending[0] = root
     while depth:
@@ -141,9 +144,9 @@ def _list_in_order(m: Any, root: int, start: int) -> int:
             return start
         depth -= 1
         node = m.pending[depth]
+        m.order[count] = node
+        count += 1
         if m.nodes[node * m.node_stride + WAY] != NONE:
-            m.order[count] = node
-            count += 1
             for operand in range(m.arity - 1, -1, -1):
                 m.pending[depth] = m.nodes[node * m.node_stride + CHILDREN + operand]
                 depth += m.pending[depth] != NONE

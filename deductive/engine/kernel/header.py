@@ -22,7 +22,13 @@ ALIGNMENT = 64
 # An array of the arithmetic's own numbers.
 VALUES = None
 
-_CONSTANTS = {"scaled": types.boolean, "zero": types.float64, "width": types.int64}
+_CONSTANTS = {
+    "scaled": types.boolean,
+    "zero": types.float64,
+    "width": types.int64,
+    "words": types.int64,
+    "reads_back": types.boolean,
+}
 _SCHEMAS: dict[str, Schema] = {}
 
 
@@ -33,6 +39,7 @@ class Schema:
         self.arrays = arrays
         self.scalars = dict.fromkeys(integers.split(), types.int64)
         self.scalars |= dict.fromkeys(["modulus", *floats.split()], types.float64)
+        self.floats = {name for name, kind in self.scalars.items() if kind is types.float64}
         self.dtypes = {name: kind.dtype if isinstance(kind, Arithmetic) else kind for name, kind in arrays.items()}
         self.item_sizes = {name: np.dtype(dtype).itemsize for name, dtype in self.dtypes.items() if dtype}
         self.slots = {name: 2 * k for k, name in enumerate(arrays)}
@@ -41,12 +48,20 @@ class Schema:
 
 
 class Memory:
-    """The Python side: sets the fields that kernels read as attributes, and keeps their arrays alive."""
+    """The Python side: sets the fields that kernels read as attributes, and keeps their arrays alive.
+
+    Attributes:
+        size: the bytes that its reserved arrays take.
+    """
+
+    __slots__ = ("_arrays", "_dtype", "_is_relative", "_placed", "_reserved", "_schema", "header", "size")
 
     def __init__(self, schema: Schema, dtype: Any = np.float64) -> None:
         self.header = np.zeros(len(schema.arrays) + len(schema.slots), np.int64)
-        self._schema, self._dtype = schema, dtype
+        self._schema, self._dtype, self.size = schema, dtype, 0
         self._arrays: dict[str, NDArray[Any]] = {}
+        self._reserved: dict[str, tuple[int, int]] = {}
+        self._placed: list[tuple[Mapping[str, tuple[int, int]], NDArray[np.uint8]]] = []
 
     def copy(self) -> Memory:
         twin = Memory(self._schema, self._dtype)
@@ -57,6 +72,7 @@ class Memory:
         """Takes over the other's fields, none of which is set here yet."""
         self.header |= other.header
         self._arrays |= other._arrays
+        self._placed += other._placed
 
     def set(self, **fields: Any) -> None:
         header, schema = self.header, self._schema
@@ -65,29 +81,40 @@ class Memory:
             if name in schema.arrays:
                 array = self._arrays[name] = np.ascontiguousarray(value, schema.dtypes[name] or self._dtype)
                 header[slot], header[slot + 1] = array.ctypes.data, array.size
-            elif schema.scalars[name] is types.float64:
+            elif name in schema.floats:
                 header.view(np.float64)[slot] = value
             else:
                 header[slot] = value
 
-    def bytes_for(self, lengths: Mapping[str, int]) -> list[int]:
-        """What arrays of these lengths take, each rounded up to whole cache lines."""
-        own, sizes = np.dtype(self._dtype).itemsize, self._schema.item_sizes
-        return [length * sizes.get(name, own) + ALIGNMENT - 1 & -ALIGNMENT for name, length in lengths.items()]
+    def reserve(self, lengths: Mapping[str, int]) -> None:
+        """Lays out arrays of these lengths for `placed`, each from the start of a cache line."""
+        own, self._is_relative = np.dtype(self._dtype).itemsize, np.zeros_like(self.header)
+        for name, length in lengths.items():
+            slot, self._reserved[name] = self._schema.slots[name], (self.size, length)
+            self.header[slot], self.header[slot + 1], self._is_relative[slot] = self.size, length, 1
+            self.size += length * self._schema.item_sizes.get(name, own) + ALIGNMENT - 1 & -ALIGNMENT
 
-    def carve(self, arena: NDArray[np.uint8], lengths: Mapping[str, int]) -> None:
-        """Lays arrays of these lengths in the arena, one after another."""
-        base, start, dtypes, slots = arena.ctypes.data, 0, self._schema.dtypes, self._schema.slots
-        for (name, length), size in zip(lengths.items(), self.bytes_for(lengths), strict=True):
-            self._arrays[name] = np.frombuffer(arena, dtypes[name] or self._dtype, length, start)
-            self.header[slots[name]], self.header[slots[name] + 1] = base + start, length
-            start += size
+    def placed(self, arena: NDArray[np.uint8]) -> Memory:
+        """A copy whose reserved arrays lie in an arena of `size` bytes."""
+        twin = self.copy()
+        twin.header += self._is_relative * arena.ctypes.data
+        twin._placed.append((self._reserved, arena))
+        return twin
 
     def array(self, name: str) -> NDArray[Any]:
+        if name not in self._arrays:
+            reserved, arena = next(pair for pair in self._placed if name in pair[0])
+            start, length = reserved[name]
+            self._arrays[name] = np.frombuffer(arena, self._schema.dtypes[name] or self._dtype, length, start)
         return self._arrays[name]
 
     def integer(self, name: str) -> int:
-        return int(self.header[self._schema.slots[name]])
+        number: int = self.header.item(self._schema.slots[name])
+        return number
+
+    def real(self, name: str) -> float:
+        number: float = self.header.view(np.float64).item(self._schema.slots[name])
+        return number
 
 
 class MemoryType(types.Type):  # type: ignore[misc]

@@ -43,8 +43,16 @@ def holding(builder: Any, lanes: Any, vector: Any) -> Any:
     return builder.insert_value(lanes, vector, 0)
 
 
+def _constant(builder: Any, kind: Lanes, lanes: Any, users_place: int, value: float) -> Any:
+    if kind.buffer.arithmetic.is_users:
+        return arithmetic.users_constant(
+            builder, vector_of(builder, lanes), builder.extract_value(lanes, 1), users_place
+        )
+    return constant(vector_of(builder, lanes), value)
+
+
 def _zero(builder: Any, kind: Lanes, lanes: Any) -> Any:
-    return constant(vector_of(builder, lanes), kind.buffer.arithmetic.zero)
+    return _constant(builder, kind, lanes, arithmetic.USERS_ZERO, kind.buffer.arithmetic.zero)
 
 
 def bits_of(builder: Any, mask: Any) -> Any:
@@ -84,7 +92,7 @@ def zeros(_: Any, buffer: Any, vectors: Any) -> Any:
 @intrinsic
 def ones(_: Any, like: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        one = constant(vector_of(builder, arguments[0]), like.buffer.arithmetic.one)
+        one = _constant(builder, like, arguments[0], arithmetic.USERS_ONE, like.buffer.arithmetic.one)
         return holding(builder, arguments[0], one)
 
     return like(like), emit
@@ -103,6 +111,37 @@ def spread(_: Any, value: Any, like: Any) -> Any:
         return holding(builder, arguments[1], arithmetic.spread(builder, arguments[0], like.count))
 
     return like(like.buffer.element, like), emit
+
+
+@intrinsic
+def stored_value(_: Any, buffer: Any, number: Any, like: Any) -> Any:
+    """One of a buffer's values in every place."""
+    words = like.buffer.arithmetic.words
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = element_pointer(context, builder, arguments[0], builder.mul(arguments[1], INT64(words)), words)
+        return holding(builder, arguments[2], arithmetic.tiled(builder, pointer, words, like.count))
+
+    return like(buffer, types.int64, like), emit
+
+
+@intrinsic
+def add_one(_: Any, buffer: Any, index: Any, lanes: Any) -> Any:
+    """Adds the first value alone. Overlapping stores of whole vectors would stall the loads that follow."""
+    own = lanes.buffer.arithmetic
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer, added = (
+            element_pointer(context, builder, arguments[0], arguments[1], own.words),
+            vector_of(builder, arguments[2]),
+        )
+        before = arithmetic.tiled(builder, pointer, own.words, lanes.count)
+        total = own.plus(builder, before, added, builder.extract_value(arguments[2], 1))
+        for word in range(own.words):
+            builder.store(builder.extract_element(total, INT32(word)), builder.gep(pointer, [INT64(word)]))
+        return context.get_dummy_value()
+
+    return types.none(buffer, types.int64, lanes), emit
 
 
 @intrinsic

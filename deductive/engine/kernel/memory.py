@@ -18,9 +18,12 @@ ARRAYS: dict[str, Any] = {
     "entry_head": np.int32,
     "entry_filter": np.int32,  # the row without which the head is not needed
     "entry_weight": VALUES,
-    # The same entries by step and head row, for reading back.
+    # The same entries by step and head row, for steps that sum over no position and for reading back.
     "step_ways": np.int32,  # plus a head row: its place in `row_ways`
     "row_ways": np.int32,
+    "way_head": np.int32,
+    "way_filter": np.int32,
+    "step_first_way": np.int32,
     "way_rows": np.int32,
     "way_weight": VALUES,
     "way_exact": np.float64,
@@ -51,12 +54,20 @@ ARRAYS: dict[str, Any] = {
     # The live ways of the group at hand.
     "addresses": np.int64,
     "factors": VALUES,
-    # The problems' facts and, from `first_mask` on, the items that their masks allow.
-    "fact_slab": np.int64,
-    "fact_row": np.int64,
-    "fact_offset": np.int64,
-    "fact_value": VALUES,
-    "fact_log": np.float64,
+    "picks": np.int64,  # by a selector's row: where the row that goes with it is
+    # The axioms' tables, a batch's facts, and the slab, row and offset of each item that its masks allow.
+    "axioms": np.int64,
+    "table_starts": np.int64,
+    "table_rows": np.int32,
+    "table_logs": np.float64,
+    "table_values": VALUES,
+    "fact_sources": np.int64,
+    "fact_numbers": np.int64,
+    "fact_logs": np.float64,
+    "fact_values": VALUES,
+    "masks": np.int64,
+    "choices": np.uint32,  # by axiom and place: the one row that is live there
+    "users": np.float64,  # a user's semiring, which `modulus` points to
     "exact_facts": np.float64,  # by address, less `rows_at`
     # Pruning.
     "row_role": np.int8,
@@ -93,11 +104,12 @@ ARRAYS: dict[str, Any] = {
     "pending": np.int32,
 }
 INTEGERS = """
-    arity coordinates batch facts first_mask top stage levels_done work unreliable product_at rows_at
+    arity coordinates batch top stage levels_done work unreliable product_at rows_at
+    axiom_count axiom_stride choice_stride mask_count row_count level_count fact_cells item_cells all_cells rough
     kept_offset scratch_at keep ranking masked estimating estimate_places context_count
     problem capacity node_stride node_count edge_count next_node roots listed_roots greedy overflow
 """
-FLOATS = "log_ratio slack magnitude threshold"
+FLOATS = "lowest_log highest_log log_ratio slack magnitude threshold"
 
 # Where a store's rows, levels and slabs begin and how many there are; and what turns coordinates into them.
 (FIRST_ROW, ROWS, LOWEST_LEVEL, HIGHEST_LEVEL, FIRST_SLAB, LEVEL_SLABS, SLAB_ORIGIN, CELL_ORIGIN, LEVEL_ORIGIN) = range(

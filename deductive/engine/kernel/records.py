@@ -31,7 +31,7 @@ ARRAYS: dict[str, Any] = {
     "sizes": np.int64,
     # By node.
     "records": np.int64,
-    "values": np.float64,  # `words` numbers each
+    "values": np.float64,  # `value_words` numbers each
     "bonus": np.float64,  # priority less score
     "state": np.int8,
     "first_edge": np.int32,
@@ -66,7 +66,7 @@ ARRAYS: dict[str, Any] = {
     "estimate_values": np.float32,
 }
 INTEGERS = """
-    stride words first_record count capacity entered given adopted code shift label_base
+    stride value_words first_record count capacity entered given adopted code shift label_base
     entry_count entry_capacity index_shift
     edge_top edge_capacity way_length heap_size heap_capacity status culprit work stale seeded tracing clipped
     recording masked mask_tag order reopens stops goal_tag goal level released listed_count pushed popped ignored

@@ -3,7 +3,17 @@
 from typing import Any
 
 from deductive.engine.kernel.compiling import helper, inline, keep_rolled
-from deductive.engine.kernel.lanes import first_lanes, live_bits, load, ones, size_of, spread, store, zeros
+from deductive.engine.kernel.lanes import (
+    first_lanes,
+    live_bits,
+    load,
+    ones,
+    size_of,
+    spread,
+    store,
+    stored_value,
+    zeros,
+)
 from deductive.engine.kernel.memory import FIRST_ROW, FIRST_SLAB, LEVEL_SLABS, LOWEST_LEVEL, ROWS, STORE_FIELDS
 
 # A kernel returns to Python after about this many lane operations, so that Ctrl-C is heard.
@@ -35,29 +45,6 @@ def row_at(m: Any, slab: int, cell: int) -> int:
             keep_rolled()
             store(values, at, zeros(values, 1))
     return address
-
-
-@helper
-def place_facts(m: Any) -> None:
-    """Also clears the row at address 0."""
-    values, zero = m.values, zeros(m.values, 1)
-    for at in range(0, m.product_at, m.width):
-        store(values, at, zero)
-    for fact in range(m.facts):
-        slab, row, offset = m.fact_slab[fact], m.fact_row[fact], m.fact_offset[fact]
-        is_mask = fact >= m.first_mask
-        cell = m.slab_cells[slab] + row + is_mask * m.kept_offset
-        at = row_at(m, slab, cell) + offset
-        if not is_mask:
-            level = m.slab_coordinates[slab * m.coordinates]
-            m.first_level[row] = min(m.first_level[row], level)
-            m.last_level[row] = max(m.last_level[row], level)
-        if values[at] == m.zero:
-            values[at] = m.fact_value[fact]
-            m.exact_facts[at - m.rows_at] = m.fact_log[fact]
-        else:
-            store(values, at, load(values, at, zero) + first_lanes(spread(m.fact_value[fact], zero), 1))
-            m.exact_facts[at - m.rows_at] = max(m.exact_facts[at - m.rows_at], m.fact_log[fact])
 
 
 @inline
@@ -122,7 +109,7 @@ def apply_rules(m: Any, group: int, slab: int, offset: int, count: int) -> None:
     if offset != 0 or count + m.width <= size:
         for entry in range(first, end):
             target = row_at(m, slab, cells + heads[entry]) + offset
-            add_row(values, target, target, product, spread(weights[entry], zeros(values, 1)), count)
+            add_row(values, target, target, product, stored_value(weights, entry, zeros(values, 1)), count)
         return
     # A whole row is written, so a new one needs no clearing: its address, 0, reads as the row of zeros.
     top = m.top
@@ -131,7 +118,7 @@ def apply_rules(m: Any, group: int, slab: int, offset: int, count: int) -> None:
         is_new = -(before == 0)
         target = where[cells + heads[entry]] = before | top & is_new
         top += size & is_new
-        add_row(values, target, before, product, spread(weights[entry], zeros(values, 1)), count)
+        add_row(values, target, before, product, stored_value(weights, entry, zeros(values, 1)), count)
     m.top = top
 
 
@@ -157,7 +144,7 @@ def finish_level(m: Any, number: int, level: int) -> None:
             source = where[cells + m.update_source[update]]
             if source == 0:
                 continue
-            weight = spread(m.update_weight[update], zeros(values, 1))
+            weight = stored_value(m.update_weight, update, zeros(values, 1))
             target = row_at(m, slab, cells + m.update_target[update])
             add_row(values, target, 0 if target == source else target, source, weight, size)
         for row in range(first_row, first_row + rows):

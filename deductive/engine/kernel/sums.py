@@ -76,9 +76,9 @@ def _copy(target: Any, to: int, source: Any, start: int, words: int) -> None:
 @helper
 def _differ(m: Any, first: Any, a: int, b: int) -> bool:
     """Whether a value differs from one in `scratch`."""
-    for word in range(m.words):
+    for word in range(m.value_words):
         keep_rolled()
-        old, new = first[a * m.words + word], m.scratch[b * m.words + word]
+        old, new = first[a * m.value_words + word], m.scratch[b * m.value_words + word]
         if old != new and (m.selective or math.isinf(new) or not abs(new - old) <= SETTLED * abs(new)):
             return True
     return False
@@ -86,7 +86,7 @@ def _differ(m: Any, first: Any, a: int, b: int) -> bool:
 
 @helper
 def _evaluate_for_user(m: Any, item: int) -> bool:
-    edges, values, scratch, words, edge, failed = m.edges, m.values, m.scratch, m.words, m.first_edge[item], False
+    edges, values, scratch, words, edge, failed = m.edges, m.values, m.scratch, m.value_words, m.first_edge[item], False
     _copy(scratch, TOTAL, values if m.selective else scratch, item if m.selective else ZERO, words)
     while edge != NONE:
         _copy(scratch, PRODUCT, values, edges[edge + 1], words)
@@ -114,7 +114,7 @@ def _enter(m: Any, item: int) -> None:
     m.frames[at + ITEM], m.frames[at + EDGE], m.frames[at + PREMISE] = item, m.first_edge[item], 1
     m.frames[at + PLACE], m.frames[at + LOOPS], m.low[item] = m.pending_count, 0, m.pending_count
     m.best_edge[item] = NONE
-    _copy(m.values, item, m.scratch, ZERO, m.words)
+    _copy(m.values, item, m.scratch, ZERO, m.value_words)
 
 
 @inline

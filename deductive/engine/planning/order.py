@@ -40,7 +40,7 @@ class Order:
                 facts = [problem.facts[relation] for problem in problems]
                 if all(isinstance(each, Tokens) for each in facts):
                     continue
-                columns, _, _ = gathered(facts)
+                columns, _, _ = gathered(facts, weighed=False)
                 known = {f"p{k}": columns[:, field] for k, field in enumerate(relation.position_fields)}
                 if any((holds.evaluate(known) < 0).any() for holds in assumed):
                     return False

@@ -44,6 +44,7 @@ class Step:
         constraints, equations: side conditions on positions, as `>= 0` and `= 0`.
         cyclic: whether it goes round within a cell, and so belongs to a closure.
         filter: an item with the head's fields, from an earlier stage, without which the head is not needed.
+        selector: a bare token input whose label is summed over, and only picks the row of one other operand.
     """
 
     rule: int
@@ -57,10 +58,16 @@ class Step:
     weight: float
     cyclic: bool
     filter: Atom | None = None
+    selector: Atom | None = None
 
     @property
     def atoms(self) -> list[Atom]:
         return [atom for _, atom in self.operands]
+
+    @property
+    def summed(self) -> list[int]:
+        """The operands that have a label which the head has not."""
+        return [k for k, atom in enumerate(self.atoms) if not set(atom.label_names) <= set(self.head.label_names)]
 
     @property
     def needed(self) -> list[Atom]:
@@ -88,7 +95,9 @@ def lower(program: Program, fold: bool) -> tuple[list[Step], list[Axiom]]:
             continue
         for rule in _without_position_inequality(written):
             step = _with_axioms(_as_step(number, rule, program), rule.sorts, axioms)
-            steps += _folded(step, rule.sorts, len(steps)) if fold else [step]
+            steps += (
+                _with_selector(own, axioms) for own in (_folded(step, rule.sorts, len(steps)) if fold else [step])
+            )
     return steps, axioms
 
 
@@ -179,6 +188,20 @@ def _with_axioms(step: Step, sorts: dict[str, Sort], axioms: list[Axiom]) -> Ste
         axioms.append(Axiom(relation, source, tuple(atom for _, atom in fused), kept, domain))
         use = (slot, Atom(relation, (*map(Linear.of, kept), *source.positions)))
         step = evolve(step, fixed=fixed, operands=tuple(use if o == operand else o for o in step.operands))
+    return step
+
+
+def _with_selector(step: Step, axioms: list[Axiom]) -> Step:
+    summed, kept = [step.atoms[k] for k in step.summed], set(step.head.label_names)
+    bare = {axiom.relation for axiom in axioms if not axiom.tables and len(axiom.source.arguments) == 2}
+    if len(summed) == 2 and _names(*(atom for _, atom in step.fixed)) <= kept:
+        for atom, other in (summed, summed[::-1]):
+            if (
+                atom.relation in bare
+                and len(atom.positions) == 1
+                and set(other.label_names) - kept == set(atom.label_names)
+            ):
+                return evolve(step, selector=atom)
     return step
 
 

@@ -1,0 +1,120 @@
+"""How a chart is laid out in its arena. It is the same for all batches of one shape, so it is worked out once."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from deductive.engine.dense.geometry import Geometry
+from deductive.engine.dense.model import Model
+from deductive.engine.encodings import Encoding
+from deductive.engine.kernel import memory as fields
+from deductive.engine.kernel.estimates import ENDS, TILE, WIDTH
+from deductive.engine.kernel.header import Memory
+from deductive.engine.kernel.pruning import CONTENDER_FIELDS
+from deductive.errors import LimitError
+from deductive.strategies import CellFilter
+
+# Addresses are 32 bits.
+MOST_ELEMENTS = (1 << 31) - (1 << 24)
+WIDEST_LOAD = 64
+MOST_REMEMBERED = 512
+
+
+class Shape(NamedTuple):
+    """Attributes:
+    most_rows: how many rows each axiom can have, and then the masks.
+    """
+
+    geometry: Geometry
+    encoding: Encoding
+    count: int  # type: ignore[assignment]
+    filter: CellFilter | None
+    most_rows: tuple[int, ...]
+
+
+def blueprint(model: Model, shape: Shape) -> Memory:
+    if (memory := model.blueprints.get(shape)) is None:
+        if len(model.blueprints) >= MOST_REMEMBERED:
+            model.blueprints.clear()
+        memory = model.blueprints[shape] = _Architect(model, shape).memory
+    return memory
+
+
+class _Architect:
+    def __init__(self, model: Model, shape: Shape) -> None:
+        self._model, self._shape, geometry, arithmetic = model, shape, shape.geometry, shape.encoding.arithmetic
+        self.memory = memory = model.memory(shape.encoding).copy()
+        batch, width, axioms = shape.count * arithmetic.words, arithmetic.width, len(model.plan.axioms)
+        self._row_sizes = (geometry.slab_lanes * batch + width - 1) & -width
+        # Room for a row over all positions, and for the widest load to start at its last lane.
+        self._stride = stride = (geometry.longest + 1) * batch + 2 * WIDEST_LOAD - 1 & -WIDEST_LOAD
+        self._regions: dict[str, int] = {}
+        self._elements, self._cells = 0, geometry.cell_count
+        self._take(stride)  # the row of zeros
+        memory.include(geometry.memory)
+        memory.set(
+            batch=batch, product_at=self._take(stride), choice_stride=stride, **model.axioms.form_fields(geometry)
+        )
+        twins = self._prepare_pruning(shape.filter) if shape.filter else 0
+        room = np.bincount(geometry.slab_store, self._row_sizes * geometry.slab_rows, len(model.plan.stores))
+        store_room = [int(elements) for elements in room.tolist()]
+        stores = [*range(axioms), model.plan.cell_store.number] if shape.filter else range(axioms)
+        fact_room = sum(min(rows * stride, store_room[k]) for k, rows in zip(stores, shape.most_rows, strict=False))
+        rows_at = self._take(fact_room + twins + sum(store_room[axioms:]))
+        self._take(stride)
+        if self._elements > MOST_ELEMENTS:
+            raise LimitError(f"the chart could have {self._elements:,} items, and the limit is {MOST_ELEMENTS:,}")
+        memory.set(rows_at=rows_at, top=rows_at, level_count=geometry.level_count, row_count=model.tables.row_count)
+        memory.set(fact_cells=geometry.first_cells[axioms], item_cells=geometry.cell_count, all_cells=self._cells)
+        levels = dict.fromkeys(("level_exponent", "level_high", "level_low"), geometry.level_count * arithmetic.scaled)
+        rows = dict.fromkeys(("first_level", "last_level", "picks"), model.tables.row_count + 1)
+        memory.reserve(
+            self._regions
+            | levels
+            | rows
+            | {
+                "values": self._elements,
+                "exact_facts": fact_room * arithmetic.reads_back,
+                "addresses": (geometry.most_ways + 1) * model.weighted.arity,
+                "factors": geometry.most_ways,
+                "where": self._cells,
+                "choices": axioms * stride,
+            }
+        )
+
+    def _take(self, elements: int) -> int:
+        self._elements += elements
+        return self._elements - elements
+
+    def _prepare_pruning(self, chosen: CellFilter) -> int:
+        """Returns the room that the survivors' twins may take."""
+        model, geometry, store, stride = self._model, self._shape.geometry, self._model.plan.cell_store, self._stride
+        slabs, rows = geometry.slab_ranges[store.number], model.tables.store_rows[store.number][1]
+        sizes, keep = self._row_sizes[slabs], chosen.keep if chosen.keep < rows else 0
+        level_slabs = int(geometry.stores[store.number, fields.LEVEL_SLABS])
+        candidates = rows * int(sizes.reshape(-1, level_slabs).sum(axis=1).max(initial=0))
+        self.memory.set(
+            kept_offset=self._cells - geometry.first_cells[store.number],
+            scratch_at=self._take(candidates + stride),
+            row_role=model.merit.roles,
+            ranking=bool(keep or chosen.ratio),
+            keep=keep,
+            log_ratio=math.log(chosen.ratio or 1),
+        )
+        self._regions |= dict.fromkeys(("passed", "cell_items", "cell_sieve", "cell_threshold"), stride) | {
+            "candidates": rows + 1,
+            "contenders": candidates * CONTENDER_FIELDS,
+            "contender_merit": candidates,
+            "cell_ranks": stride * max(1, keep),
+        }
+        if chosen.use_estimate and model.merit.fixed:
+            places = (geometry.longest + 1) * self._shape.count + WIDTH - 1 & -WIDTH
+            self.memory.include(model.merit.fixed)
+            self.memory.set(estimate_places=places)
+            self._regions["estimates"] = model.merit.tiles * ENDS * places * TILE + stride
+            self._regions["estimate_block"] = TILE * places
+        else:
+            self.memory.set(estimates=np.zeros(stride, np.float32))
+        self._cells += rows * len(sizes)
+        return rows * int(sizes.sum())
