@@ -91,6 +91,6 @@ def _agenda_is_faster(program: Program) -> str | None:
     if not any(relation.position_fields for relation in program.relations):
         return "there are no positions to lay a chart out by"
     for step, nest in zip(plan.steps, plan.nests, strict=True):
-        if len(step.position_sorts) > MOST_SCALAR_POSITIONS and not nest.vectorized:
+        if len(step.position_sorts) > MOST_SCALAR_POSITIONS and (nest.ragged or not nest.vectorized):
             return f"few of the combinations of positions are likely to occur in {program.rules[step.rule]}"
     return None

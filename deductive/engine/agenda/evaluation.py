@@ -96,7 +96,7 @@ class Evaluator:
 
     def _run(self, records: Integers, semiring: Semiring[Any]) -> None:
         self._search.listing(records)
-        self._memory.set(next_root=0, depth=0, pending_count=0, cycle_start=0)
+        self._memory.set(is_evaluated=True, next_root=0, depth=0, pending_count=0, cycle_start=0)
         history: list[Floats] = []
         for _ in self._search.pauses("evaluate"):
             members = self._memory.array("pending")[

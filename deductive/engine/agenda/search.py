@@ -14,6 +14,7 @@ from deductive.engine.agenda.weights import Given
 from deductive.engine.compiled import failure_in
 from deductive.engine.facts import Floats, Integers
 from deductive.engine.kernel import records as status
+from deductive.engine.kernel.queue import MOST_DRAFTS
 from deductive.engine.kernel.records import ENTRY_FIELDS, KEY
 from deductive.engine.kernel.sums import FRAME_FIELDS
 from deductive.engine.problem import Problem
@@ -57,8 +58,9 @@ class Search:
         self._capacity = nodes = model.first_record + records
         entries = records * max(1, sum(index.relation in model.tags for index in model.joins.indexes))
         self._lengths = dict.fromkeys(("bonus", "state", "first_edge", "best_edge", "low"), nodes) | {
-            "key": model.stride,
-            "way": model.way_length,
+            "key": model.stride + model.way_length,
+            "drafts": (model.stride + model.way_length) * MOST_DRAFTS,
+            **dict.fromkeys(("draft_scores", "draft_estimates", "draft_codes", "draft_numbers"), MOST_DRAFTS),
             "failure": model.stride,
             "scratch": 4 * self.words,
             "records": nodes * model.stride,

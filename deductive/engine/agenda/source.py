@@ -18,7 +18,7 @@ from deductive.logic.terms import Argument, Condition, Constant, Definition
 _IMPORTS = """\
 from deductive.engine.kernel.compiling import helper
 from deductive.engine.kernel.header import open_memory
-from deductive.engine.kernel.queue import WAYS_PER_CALL, compute, derive, enter_given, list_proof, pop
+from deductive.engine.kernel.queue import WAYS_PER_CALL, compute, derive, enter_given, list_proof, pop, take_drafts
 from deductive.engine.kernel.records import (
     KEY, NONE, TOO_LARGE, add_entry, build_term, first_entry, index_code, read_entry, table_range, term_at,
 )
@@ -97,7 +97,7 @@ class _Writer(SourceWriter):
             with self._block("while m.work < WAYS_PER_CALL and not m.status"):
                 self._write("m.work += 1")
                 with self._block("if not m.seeded"):
-                    self._write("m.seeded = 1", *triggers.pop(None), "continue")
+                    self._write("m.seeded = 1", *triggers.pop(None), "take_drafts(m)", "continue")
                 self._write("popped = pop(m)", "item = abs(popped)", "tag = m.records[item * m.stride + KEY]")
                 for kind, calls in triggers.items():
                     assert kind is not None
@@ -105,6 +105,7 @@ class _Writer(SourceWriter):
                         if kind in indexed:
                             self._write("if popped > 0:", f"    enter_{joins.tags.index(kind)}(m, item)")
                         self._write(*calls)
+                self._write("take_drafts(m)")
             self._write("return m.status != 0")
         return self.text()
 
@@ -153,7 +154,7 @@ class _JoinWriter:
         self._skip = "return"
 
     def write(self) -> None:
-        self._write("records, values, key, way, stride = m.records, m.values, m.key, m.way, m.stride")
+        self._write("records, values, key, drafts, stride = m.records, m.values, m.key, m.drafts, m.stride")
         if (place := self._join.place) is not None:
             self._nodes[place] = "item"
             self._write("at = item * stride + KEY")
@@ -211,7 +212,8 @@ class _JoinWriter:
     def _made(self, definition: Definition) -> str:
         maker = definition.maker
         if isinstance(maker, Constructor):
-            self._set_key(self._module.joins.tags.index(maker), definition.arguments, maker.parts)
+            fields = self._key(self._module.joins.tags.index(maker), definition.arguments, maker.parts)
+            self._write(*(f"key[{place}] = {field}" for place, field in enumerate(fields)))
             return "build_term(m)"
         numbers = [self._value(argument, Number) for argument in definition.arguments]
         self._write(*(f"key[{place}] = {number}" for place, number in enumerate(numbers, 1)))
@@ -277,7 +279,7 @@ class _JoinWriter:
             return True
         return False
 
-    def _set_key(self, tag: int, arguments: Sequence[Argument], sorts: Sequence[Sort]) -> None:
+    def _key(self, tag: int, arguments: Sequence[Argument], sorts: Sequence[Sort]) -> list[str]:
         values = [*map(self._value, arguments, sorts)]
         for argument, value, sort in zip(arguments, values, sorts, strict=True):
             if isinstance(sort, Positions) and not argument.variable:
@@ -285,13 +287,15 @@ class _JoinWriter:
         for value in (value for value, sort in zip(values, sorts, strict=True) if sort == Number):
             self._write(f"if not -{LARGEST_NUMBER} <= {value} <= {LARGEST_NUMBER}:")
             self._write(f"    m.status, m.culprit = TOO_LARGE, {tag}")
-        self._write(*(f"key[{place}] = {value}" for place, value in enumerate([tag, *values])))
+        return [str(tag), *values]
 
     def _conclude(self) -> None:
         for condition in list(self._conditions):
             self._test(condition)
         head, count = self._rule.head, len(self._rule.premises)
-        self._set_key(self._module.joins.tags.index(head.relation), head.arguments, head.relation.sorts)
+        key = self._key(self._module.joins.tags.index(head.relation), head.arguments, head.relation.sorts)
         way = [str(self._join.clause), *(self._nodes[place] for place in range(count))]
-        self._write(*(f"way[{place}] = {node}" for place, node in enumerate(way)))
+        self._write("draft = m.draft_count * (stride + m.way_length)")
+        self._write(*(f"drafts[draft + {place}] = {field}" for place, field in enumerate(key)))
+        self._write(*(f"drafts[draft + stride + {place}] = {node}" for place, node in enumerate(way)))
         self._write(f"derive(m, {' + '.join(f'values[{node}]' for node in way)})")

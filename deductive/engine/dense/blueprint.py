@@ -77,6 +77,7 @@ class _Architect:
                 "values": self._elements,
                 "exact_facts": fact_room * arithmetic.reads_back,
                 "addresses": (geometry.most_ways + 1) * model.weighted.arity,
+                "way_lanes": 2 * geometry.most_ways,
                 "factors": geometry.most_ways,
                 "where": self._cells,
                 "choices": axioms * stride,

@@ -27,7 +27,7 @@ from deductive.engine.kernel.memory import (
 from deductive.engine.kernel.placing import ONE_HOT, SOURCE_FIELDS, place_facts
 from deductive.engine.kernel.pruning import prune_level
 from deductive.engine.kernel.rows import (
-    WORK_PER_CALL, apply_rules, begin_level, finish_level, is_needed, sum_products,
+    WORK_PER_CALL, apply_rules, begin_level, finish_level, is_needed, sum_products, sum_ragged,
 )
 from deductive.engine.kernel.scaling import foresee, measure_level, rescaling
 """
@@ -159,11 +159,11 @@ class _Writer(SourceWriter):
                 yield
 
     @contextmanager
-    def _live_ways(self, nest: Nest, operands: list[_Access], table: str, index: str) -> Iterator[None]:
+    def _live_ways(self, inner: Sequence[Loop], operands: list[_Access], table: str, index: str) -> Iterator[None]:
         """Loops over the summed positions, but only between the levels at which each operand's row is live."""
         for k in range(len(operands)):
             self._write(f"row{k} = m.{table}[{index} * m.arity + {k}]")
-        loops = list(nest.inner)
+        loops = list(inner)
         for k, operand in enumerate(operands):
             moving = [depth for depth, loop in enumerate(loops) if operand.level.coefficient(loop.name)]
             if moving:
@@ -248,19 +248,21 @@ class _Writer(SourceWriter):
                 with self._block(f"if not is_needed(m, group, {cells})"):
                     self._write("group += 1", "continue")
             self._write("ways = 0")
-            with self._live_ways(nest, operands, "group_rows", "group"):
+            with self._live_ways(nest.ragged[:-1] or nest.inner, operands, "group_rows", "group"):
                 for k, operand in enumerate(operands):
                     self._write(f"at{k} = where[{operand.cells} + row{k}]")
                     self._write(f"addresses[{arity} * ways + {k}] = at{k} + {operand.offset} * batch")
                 self._rescaling("ways", head, operands)
+                for side, limit in enumerate(_limits(nest.ragged[-1])) if nest.ragged else ():
+                    self._write(f"m.way_lanes[2 * ways + {side}] = ({limit} - lane) * batch")
                 self._write(f"ways += {' & '.join(f'(at{k} != 0)' for k in range(arity)) or 1}")
-            with self._block(f"if ways and sum_products(m, ways, {arity}, count)"):
+            with self._block(f"if ways and sum_{'ragged' if nest.ragged else 'products'}(m, ways, {arity}, count)"):
                 self._write(f"apply_rules(m, group, {head.slab}, {head.offset} * batch, count)")
             self._write("group += 1")
 
     def _foresee(self, number: int) -> None:
         function = self._step_function("foresee", number, LEVEL)
-        with function as (nest, head, operands), self._heads(nest), self._loops(nest.inner):
+        with function as (nest, head, operands), self._heads(nest), self._loops(nest.ragged[:-1] or nest.inner):
             totals = ", ".join(_total(bound, operands) for bound in ("high", "low"))
             self._write(f"foresee(m, {head.level_index}, step, {totals})")
 
@@ -271,7 +273,7 @@ class _Writer(SourceWriter):
             with (
                 self._block(f"if {_all_hold(applies)}"),
                 self._block("for way in range(m.row_ways[own], m.row_ways[own + 1])"),
-                self._live_ways(nest, operands, "way_rows", "way"),
+                self._live_ways(nest.inner, operands, "way_rows", "way"),
             ):
                 indices = range(len(operands))
                 for k, operand in enumerate(operands):

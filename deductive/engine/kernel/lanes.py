@@ -166,18 +166,32 @@ def store(_: Any, buffer: Any, index: Any, lanes: Any) -> Any:
     return types.none(buffer, types.int64, lanes), emit
 
 
+def _lane_test(builder: Any, kind: Lanes, comparison: str, limit: Any) -> Any:
+    limits = arithmetic.spread(builder, builder.trunc(limit, ir.IntType(kind.buffer.element.bitwidth)), kind.count)
+    return builder.icmp_signed(comparison, limits.type(list(range(kind.count))), limits)
+
+
+def _only(builder: Any, kind: Lanes, lanes: Any, mask: Any) -> Any:
+    return holding(builder, lanes, builder.select(mask, vector_of(builder, lanes), _zero(builder, kind, lanes)))
+
+
 @intrinsic
 def first_lanes(_: Any, lanes: Any, count: Any) -> Any:
     """Zero beyond the first `count` lanes, where a load has run past the end of its row."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        index = ir.IntType(lanes.buffer.element.bitwidth)
-        limit = arithmetic.spread(builder, builder.trunc(arguments[1], index), lanes.count)
-        mask = builder.icmp_signed("<", limit.type(list(range(lanes.count))), limit)
-        kept = builder.select(mask, vector_of(builder, arguments[0]), _zero(builder, lanes, arguments[0]))
-        return holding(builder, arguments[0], kept)
+        return _only(builder, lanes, arguments[0], _lane_test(builder, lanes, "<", arguments[1]))
 
     return lanes(lanes, types.int64), emit
+
+
+@intrinsic
+def lanes_between(_: Any, lanes: Any, first: Any, end: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        tests = _lane_test(builder, lanes, ">=", arguments[1]), _lane_test(builder, lanes, "<", arguments[2])
+        return _only(builder, lanes, arguments[0], builder.and_(*tests))
+
+    return lanes(lanes, types.int64, types.int64), emit
 
 
 @intrinsic
@@ -187,8 +201,7 @@ def chosen_lanes(_: Any, lanes: Any, bits: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         bits = builder.trunc(arguments[1], ir.IntType(lanes.count))
         mask = builder.bitcast(bits, ir.VectorType(ir.IntType(1), lanes.count))
-        kept = builder.select(mask, vector_of(builder, arguments[0]), _zero(builder, lanes, arguments[0]))
-        return holding(builder, arguments[0], kept)
+        return _only(builder, lanes, arguments[0], mask)
 
     return lanes(lanes, types.int64), emit
 

@@ -53,6 +53,7 @@ ARRAYS: dict[str, Any] = {
     "level_low": np.int64,
     # The live ways of the group at hand.
     "addresses": np.int64,
+    "way_lanes": np.int64,  # where each begins and ends, if they differ
     "factors": VALUES,
     "picks": np.int64,  # by a selector's row: where the row that goes with it is
     # The axioms' tables, a batch's facts, and the slab, row and offset of each item that its masks allow.

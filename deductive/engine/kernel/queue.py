@@ -20,12 +20,15 @@ from deductive.engine.kernel.records import (
     NONE,
     PAUSED,
     PRIORITY_FAILED,
+    bucket_of,
     create,
     find,
+    find_hashed,
+    hash_of,
     link,
     precedes,
 )
-from deductive.engine.kernel.scalars import call
+from deductive.engine.kernel.scalars import call, prefetch
 
 # What becomes of a tag's records: they are a problem's facts; are only looked up; take their turn by the
 # strategy's order; go before all those; are filters, which have no value; or wait for their cell to be pruned.
@@ -40,6 +43,7 @@ ESTIMATE_MARGIN = 1e-11
 ROWS_AT, FIRST_SLAB, END_SLAB, SLAB, LANE, ESTIMATE_FIELDS = range(6)
 # What `numbers` holds for a user's function, before the place and length of each table of features.
 RESULT, SCORE, SIZE, BEST, RANK, TABLES = range(6)
+MOST_DRAFTS = 64
 # A kernel returns to Python after this many ways, so that Ctrl-C is heard.
 WAYS_PER_CALL = 2_000_000
 
@@ -72,18 +76,18 @@ def _take_first(m: Any) -> int:
 
 
 @inline
-def _chart_estimate(m: Any) -> float:
-    """The outside score of the key's projection. A field gives a class, or moves the slab and the lane."""
-    forms, key = m.estimate_forms, m.key
-    at = key[0] * (ESTIMATE_FIELDS + 3 * m.stride)
+def _chart_estimate(m: Any, start: int) -> float:
+    """The outside score of a draft's projection. A field gives a class, or moves the slab and the lane."""
+    forms, key = m.estimate_forms, m.drafts
+    at = key[start] * (ESTIMATE_FIELDS + 3 * m.stride)
     row, slab, lane = forms[at + ROWS_AT], forms[at + SLAB], forms[at + LANE]
-    for place in range(1, m.tag_length[key[0]]):
+    for place in range(1, m.tag_length[key[start]]):
         keep_rolled()
-        own = at + ESTIMATE_FIELDS + 3 * place
+        own, field = at + ESTIMATE_FIELDS + 3 * place, key[start + place]
         if forms[own] >= 0:
-            row += m.estimate_classes[forms[own] + key[place]] * forms[own + 1]
+            row += m.estimate_classes[forms[own] + field] * forms[own + 1]
         else:
-            slab, lane = slab + key[place] * forms[own + 1], lane + key[place] * forms[own + 2]
+            slab, lane = slab + field * forms[own + 1], lane + field * forms[own + 2]
     row = m.estimate_rows[row]
     if row < 0 or not forms[at + FIRST_SLAB] <= slab < forms[at + END_SLAB]:
         return -math.inf
@@ -119,7 +123,7 @@ def judge_listed(m: Any) -> bool:
 
 
 @inline
-def _bonus(m: Any, role: int, score: float) -> float:
+def _bonus(m: Any, role: int, score: float, estimate: float) -> float:
     if role == WAITS:
         level = 0
         for place in range(1, m.tag_length[m.key[0]]):
@@ -130,7 +134,7 @@ def _bonus(m: Any, role: int, score: float) -> float:
         return FIRST
     if m.order in (BY_SCORE, BY_PRIORITY) or m.key[0] == m.goal_tag:
         return 0.0
-    estimate = _chart_estimate(m) if m.order == BY_CHART else _ask_user(m, score)
+    estimate = estimate if m.order == BY_CHART else _ask_user(m, score)
     if estimate == -math.inf:
         return estimate
     bonus: float = estimate + ESTIMATE_MARGIN * (1 + abs(score)) + m.slack * (abs(estimate) + m.magnitude)
@@ -150,9 +154,9 @@ def compute(m: Any, function: int) -> int:
 
 @helper
 def _user_product(m: Any) -> float:
-    m.scratch[0] = m.values[m.way[0]]
-    for premise in range(1, m.clause_length[m.way[0]]):
-        if call(m.user_times, m.scratch, 0, m.values, m.way[premise]):
+    m.scratch[0] = m.values[m.key[m.stride]]
+    for premise in range(1, m.clause_length[m.key[m.stride]]):
+        if call(m.user_times, m.scratch, 0, m.values, m.key[m.stride + premise]):
             m.status, m.culprit = FUNCTION_FAILED, -1
     product: float = m.scratch[0]
     return product
@@ -160,16 +164,59 @@ def _user_product(m: Any) -> float:
 
 @inline
 def _write_edge(m: Any, edge: int) -> None:
-    for place in range(m.clause_length[m.way[0]]):
+    for place in range(m.clause_length[m.key[m.stride]]):
         keep_rolled()
-        m.edges[edge + 1 + place] = m.way[place]
+        m.edges[edge + 1 + place] = m.key[m.stride + place]
+
+
+@inline
+def derive(m: Any, score: float) -> None:
+    """Completes the draft that a join has written."""
+    m.draft_scores[m.draft_count], m.draft_count = score, m.draft_count + 1
+    if m.draft_count == MOST_DRAFTS:
+        take_drafts(m)
 
 
 @helper
-def derive(m: Any, score: float) -> None:
+def take_drafts(m: Any) -> None:
+    """A large chart is far from the cache, so the memory of many conclusions is fetched at once."""
+    drafts, stride, count = m.drafts, m.stride + m.way_length, m.draft_count
+    m.work, m.draft_count = m.work + count, 0
+    for draft in range(count):
+        keep_rolled()
+        tag = drafts[draft * stride]
+        is_estimated = m.order == BY_CHART and m.tag_role[tag] == ORDERED and tag != m.goal_tag
+        m.draft_estimates[draft] = _chart_estimate(m, draft * stride) if is_estimated else 0.0
+    kept = 0
+    for draft in range(count):
+        keep_rolled()
+        m.draft_numbers[kept] = draft
+        kept += m.draft_estimates[draft] > -math.inf
+    for number in range(kept):
+        keep_rolled()
+        code = m.draft_codes[number] = hash_of(m, drafts, m.draft_numbers[number] * stride)
+        prefetch(m.buckets, bucket_of(code, m.shift))
+    for number in range(kept):
+        keep_rolled()
+        record = m.buckets[bucket_of(m.draft_codes[number], m.shift)]
+        prefetch(m.records, record * m.stride + CODE)
+        prefetch(m.records, record * m.stride + m.stride - 1)
+        if m.recording:
+            prefetch(m.first_edge, record)
+        else:
+            prefetch(m.values, record)
+    for number in range(kept):
+        draft = m.draft_numbers[number]
+        for place in range(stride):
+            keep_rolled()
+            m.key[place] = drafts[draft * stride + place]
+        _take_draft(m, m.draft_codes[number], m.draft_scores[draft], m.draft_estimates[draft])
+
+
+@inline
+def _take_draft(m: Any, code: int, score: float, estimate: float) -> None:
     """Takes note that the way at hand proves the key at hand."""
-    tag, clause, edge = m.key[0], m.way[0], m.edge_top
-    m.work += 1
+    tag, clause, edge = m.key[0], m.key[m.stride], m.edge_top
     if edge + 2 * m.way_length >= m.edge_capacity:
         m.status = NO_EDGES
     if m.status:
@@ -181,24 +228,26 @@ def derive(m: Any, score: float) -> None:
             return
     if m.user_times and not m.recording:
         score = _user_product(m)
-    item, role = find(m), m.tag_role[tag]
+    item, role, is_new = find_hashed(m, code), m.tag_role[tag], False
     if item == NONE:
-        bonus = _bonus(m, role, score)
+        bonus = _bonus(m, role, score, estimate)
         if bonus == -math.inf:
             return
         item = create(m)
         if item == NONE:
             return
         m.bonus[item], m.pushed = bonus, m.pushed + 1
-        m.goal = item if tag == m.goal_tag else m.goal
-    is_new = m.state[item] == 0
+        m.goal, is_new = item if tag == m.goal_tag else m.goal, True
     if role == UNWEIGHTED:
         if is_new:
             push(m, item, FIRST)
     elif m.recording:
+        # Pruning takes away a dropped item's edges.
+        is_new = m.first_edge[item] == NONE
         _write_edge(m, edge)
         m.edges[edge], m.first_edge[item], m.edge_top = m.first_edge[item], edge, edge + 1 + m.clause_length[clause]
-        m.stale |= m.low[item]
+        if m.is_evaluated:
+            m.stale |= m.low[item]
         if is_new:
             push(m, item, m.bonus[item] if -m.bonus[item] > m.level else FIRST)
     else:

@@ -49,8 +49,13 @@ ARRAYS: dict[str, Any] = {
     "pending": np.int32,
     "listed": np.int32,
     # What is at hand.
-    "key": np.int64,
-    "way": np.int64,
+    "key": np.int64,  # and, from `stride` on, a way
+    # Conclusions that wait to be taken note of, each like `key`.
+    "drafts": np.int64,
+    "draft_scores": np.float64,
+    "draft_estimates": np.float64,
+    "draft_codes": np.int64,
+    "draft_numbers": np.int64,
     "numbers": np.float64,  # for a user's priority
     "judged": np.float64,  # for a user's filter: each listed item's merit, its cell's best, and its rank
     "failure": np.int64,
@@ -69,6 +74,7 @@ INTEGERS = """
     stride value_words first_record count capacity entered given adopted code shift label_base
     entry_count entry_capacity index_shift
     edge_top edge_capacity way_length heap_size heap_capacity status culprit work stale seeded tracing clipped
+    draft_count is_evaluated
     recording masked mask_tag order reopens stops goal_tag goal level released listed_count pushed popped ignored
     user_priority user_plus user_times estimate_batch estimate_problem
     kind selective counting next_root depth pending_count cycle_start sweeps pause_at
@@ -91,14 +97,23 @@ def bucket_of(code: int, shift: int) -> int:
 
 
 @inline
+def hash_of(m: Any, keys: Any, start: int) -> int:
+    code = 0
+    for place in range(start, start + m.tag_length[keys[start]]):
+        keep_rolled()
+        code = mix(code, keys[place])
+    return code
+
+
+@helper
 def find(m: Any) -> int:
     """The record that has the key at hand. Leaves that key's hash code in `code`."""
-    key, records, stride, code = m.key, m.records, m.stride, 0
-    length = m.tag_length[key[0]]
-    for place in range(length):
-        keep_rolled()
-        code = mix(code, key[place])
-    m.code = code
+    return find_hashed(m, hash_of(m, m.key, 0))
+
+
+@inline
+def find_hashed(m: Any, code: int) -> int:
+    key, records, stride, length, m.code = m.key, m.records, m.stride, m.tag_length[m.key[0]], code
     record: int = m.buckets[bucket_of(code, m.shift)]
     while record != NONE:
         at = record * stride

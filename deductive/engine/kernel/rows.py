@@ -5,6 +5,7 @@ from typing import Any
 from deductive.engine.kernel.compiling import helper, inline, keep_rolled
 from deductive.engine.kernel.lanes import (
     first_lanes,
+    lanes_between,
     live_bits,
     load,
     ones,
@@ -48,16 +49,40 @@ def row_at(m: Any, slab: int, cell: int) -> int:
 
 
 @inline
+def _product(m: Any, like: Any, way: int, arity: int, lane: int) -> Any:
+    values, addresses = m.values, m.addresses
+    term = load(values, addresses[way * arity] + lane, like) if arity else ones(like)
+    if m.scaled:
+        term *= spread(m.factors[way], like)
+    for operand in range(1, arity):
+        term *= load(values, addresses[way * arity + operand] + lane, like)
+    return term
+
+
+@helper
+def sum_ragged(m: Any, ways: int, arity: int, count: int) -> bool:
+    """As `sum_products`, where each way has only some of the lanes."""
+    live, limits, zero = 0, m.way_lanes, zeros(m.values, 2)
+    m.work += (ways + 1) * (count + 64)
+    for lane in range(0, count, size_of(zero)):
+        keep_rolled()
+        total = zero
+        for way in range(ways):
+            keep_rolled()
+            first, end = limits[2 * way] - lane, limits[2 * way + 1] - lane
+            if first < size_of(zero) and end > 0:
+                total += lanes_between(_product(m, zero, way, arity, lane), first, end)
+        store(m.values, m.product_at + lane, total)
+        live |= live_bits(total)
+    return live != 0
+
+
+@inline
 def _sum_tile(m: Any, total: Any, ways: int, arity: int, lane: int, count: int) -> int:
-    values, addresses, factors = m.values, m.addresses, m.factors
+    values = m.values
     for way in range(ways):
         keep_rolled()
-        term = load(values, addresses[way * arity] + lane, total) if arity else ones(total)
-        if m.scaled:
-            term *= spread(factors[way], total)
-        for operand in range(1, arity):
-            term *= load(values, addresses[way * arity + operand] + lane, total)
-        total += term
+        total += _product(m, total, way, arity, lane)
     total = first_lanes(total, count - lane)
     store(values, m.product_at + lane, total)
     live: int = live_bits(total)

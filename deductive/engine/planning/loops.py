@@ -34,6 +34,8 @@ class Nest:
         inner: the positions that are summed over.
         vectorized: whether all lanes go at once. If not, `lane` is a loop like the others.
         operands, filter: the step's, with their positions in terms of the loops.
+        ragged: if the lanes go at once although the inner loops differ among them: those loops over all lanes,
+            and then the lanes that each round has.
     """
 
     guard: tuple[Linear, ...]
@@ -43,6 +45,7 @@ class Nest:
     vectorized: bool
     operands: tuple[Atom, ...]
     filter: Atom | None = None
+    ragged: tuple[Loop, ...] = ()
 
 
 def in_range(positions: Sequence[Linear], sorts: Sequence[Sort], sizes: Mapping[Sort, str]) -> list[Linear]:
@@ -68,6 +71,7 @@ def make_nest(step: Step, layouts: dict[Relation, Layout], invariants: Invariant
     order = [*head.slab_names, LANE, *inner]
     given = [Linear.of(size) for size in sizes.values()]
 
+    ragged = None
     # A split point moves with the span, so it is measured from the lane: try each way of doing that.
     for shifts in islice(product((1, 0, -1), repeat=len(inner)), MOST_SHIFTS if head.lane.terms else 0):
         shift = {name: Linear.of(name) + Linear.of(LANE) * k for name, k in zip(inner, shifts, strict=True)}
@@ -78,6 +82,12 @@ def make_nest(step: Step, layouts: dict[Relation, Layout], invariants: Invariant
             if not any(b.coefficient(LANE) for loop in loops[len(head.slab) + 1 :] for b in loop.bounds):
                 layouts.update(chosen)
                 return _nest(loops, len(head.slab), True, shifted, needed)
+            ragged = ragged or (chosen, shift, _nest(loops, len(head.slab), True, shifted, needed))
+    if ragged:
+        chosen, shift, nest = ragged
+        layouts.update(chosen)
+        loops = _loops([c.substitute(shift) for c in constraints], [*head.slab_names, *inner, LANE], given)
+        return evolve(nest, ragged=tuple(loops[len(head.slab) :]))
     return _nest(_loops(constraints, order, given), len(head.slab), False, operands, needed)
 
 
