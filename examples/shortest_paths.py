@@ -69,6 +69,8 @@ def path(chart):
 
 if __name__ == "__main__":
     start, end = sys.argv[1:3] if len(sys.argv) == 3 else ("Paris", "Budapest")
+    if not {start, end} <= PLACES.keys():
+        sys.exit(f"the map has only {', '.join(PLACES)}")
     print(routes, end="\n\n")
     for name, strategy in (("bestfirst", "bestfirst"), ("astar", as_the_crow_flies(end))):
         chart = run(start, end, strategy=strategy)

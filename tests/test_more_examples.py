@@ -278,6 +278,7 @@ def test_fractions(length):
 def test_custom_semirings_keep_the_laws_and_go_to_their_back_ends():
     assert broken_laws(custom_semiring.expectation, [(0.5, 0.25), (0.75, 2.0), (0.0, 1.0)]) == []
     assert broken_laws(custom_semiring.fractions, [Fraction(1, 3), Fraction(2, 7)]) == []
+    assert custom_semiring.expectation.lift(0.0) == custom_semiring.expectation.zero
     semirings = custom_semiring.expectation, custom_semiring.fractions
     assert [itg.make_solver(semiring=each).backend for each in semirings] == ["agenda", "interpreter"]
 
