@@ -118,6 +118,10 @@ class Parser:
             names = dict.fromkeys(label_text(own) for own in labelled if isinstance(own[0], str))
             raise DivergenceError(list(names) or error.items, error.semiring, error.context) from None
 
+    @property
+    def backend(self) -> str:
+        return self.solver.backend
+
     def parse(self, sentence: Sentence) -> Parse:
         """A sentence is a list of tokens, or a string of them with spaces or tabs between."""
         tokens, words, rejected = self._read(sentence)

@@ -9,8 +9,8 @@ import sys
 from deductive import Constructor, Labels, Position, Solver, System, variables
 
 Category, Word = Labels("Category"), Labels("Word")
-over = Constructor("over", Category, Category, result=Category, show="({}/{})")
-under = Constructor("under", Category, Category, result=Category, show="({}\\{})")
+over = Constructor("over", Category, Category, result=Category, show="{}/{}")
+under = Constructor("under", Category, Category, result=Category, show="{}\\{}")
 X, Y, Z, T, w, i, j, k, n = variables("X Y Z T w i j k n")
 
 ccg = System("ccg")

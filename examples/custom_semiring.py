@@ -22,8 +22,6 @@ expectation = Semiring(
     star=lambda x: (1 / (1 - x[0]), x[1] / (1 - x[0]) ** 2) if x[0] < 1 else (math.inf, math.inf),
     lift=lambda weight: (weight, -weight * math.log(weight) if weight else 0.0),
     diverged=lambda x: x[0] == math.inf,
-    # Once the total is infinite, the second part means nothing.
-    close=lambda x, y: x[0] == y[0] == math.inf or all(map(math.isclose, x, y)),
     commutative=True,
 )
 

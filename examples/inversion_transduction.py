@@ -13,7 +13,7 @@ straight, inverted = itg.input("straight", Symbol, Symbol, Symbol), itg.input("i
 translate = itg.input("translate", Symbol, Word, Word)
 delete, insert = itg.input("delete", Symbol, Word), itg.input("insert", Symbol, Word)
 source, target = itg.input("source", Word, Source), itg.input("target", Word, Target)
-source_gap, target_gap = itg.input("source_gap", Source), itg.input("target_gap", Target)
+source_gap, target_gap = itg.positions(Source), itg.positions(Target)
 lengths = itg.input("lengths", Source, Target)
 span = itg.item("span", Symbol, Source, Source, Target, Target)
 
@@ -48,8 +48,7 @@ def make_solver(dictionary=DICTIONARY, unaligned=0.001, **options):
 
 
 def run(solver, old, new):
-    gaps = {"source_gap": range(len(old) + 1), "target_gap": range(len(new) + 1)}
-    return solver.run(source=old, target=new, lengths=(len(old), len(new)), **gaps)
+    return solver.run(source=old, target=new, lengths=(len(old), len(new)))
 
 
 def links(chart):

@@ -14,7 +14,7 @@ a, b = variables("a b")
 
 routes = System("routes")
 road = routes.input("road", City, City)
-origin, destination = routes.input("origin", City), routes.input("destination", City)
+origin, destination = (routes.input(name, City, per_run=True) for name in ("origin", "destination"))
 reach = routes.item("reach", city=City)
 
 reach[a] += origin[a]
@@ -57,10 +57,10 @@ def as_the_crow_flies(end):
     return AStar(estimate, city=PLACES)
 
 
-def run(start, end, roads=ROADS, **options):
-    # A distance is a negated log weight. No input has positions, so they all belong to the solver.
+def make_solver(roads=ROADS, **options):
+    # A distance is a negated log weight.
     costs = {tuple(pair.split()[::way]): -distance for pair, distance in roads.items() for way in (1, -1)}
-    return Solver(routes, {"road": LogWeights(costs), "origin": {start}, "destination": {end}}, **options).run()
+    return Solver(routes, {"road": LogWeights(costs)}, **options)
 
 
 def path(chart):
@@ -73,6 +73,6 @@ if __name__ == "__main__":
         sys.exit(f"the map has only {', '.join(PLACES)}")
     print(routes, end="\n\n")
     for name, strategy in (("bestfirst", "bestfirst"), ("astar", as_the_crow_flies(end))):
-        chart = run(start, end, strategy=strategy)
+        chart = make_solver(strategy=strategy).run(origin=start, destination=end)
         print(f"{name:>9}: {' - '.join(path(chart))}, {abs(chart.value):.0f} km")
         print(f"{'':>9}  popped {chart.work.popped} items, of {chart.work.pushed} pushed")

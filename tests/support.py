@@ -40,3 +40,14 @@ def command(*arguments, stdin="", **options):
         check=False,
         **options,
     )
+
+
+def check_proof(chart):
+    """The best proof earns the chart's value, by the rules as written."""
+    proof = chart.proof()
+    steps = [step for _, step in proof.walk()]
+    assert sum(math.log(s.rule.weight) if s.rule else chart[s.item] for s in steps) == same(chart.value)
+    for step in steps:
+        assert [p.item.relation for p in step.premises] == [
+            p.relation for p in (step.rule.premises if step.rule else ())
+        ]

@@ -9,8 +9,8 @@ import pytest
 
 from deductive import Facts, Labels, LogWeights, Position, Positions, Semiring, Solver, Symbol, System, variables
 from deductive.engine.planning.plan import make_plan
-from deductive.errors import DeductiveWarning, DivergenceError, InputError, OptionError
-from tests.support import SEMIRINGS, same
+from deductive.errors import DivergenceError, InputError, OptionError
+from tests.support import SEMIRINGS, check_proof, same
 
 A, B, C, D, w, h, i, j, k, m, n = variables("A B C D w h i j k m n")
 
@@ -89,16 +89,6 @@ def random_inputs(rng, system, size, with_positions):
     return {r.name: random_facts(rng, r, size) for r in inputs if bool(r.position_fields) == with_positions}
 
 
-def check_proof(chart):
-    proof = chart.proof()
-    steps = [step for _, step in proof.walk()]
-    assert sum(math.log(s.rule.weight) if s.rule else chart[s.item] for s in steps) == same(chart.value)
-    for step in steps:
-        assert [p.item.relation for p in step.premises] == [
-            p.relation for p in (step.rule.premises if step.rule else ())
-        ]
-
-
 @pytest.mark.parametrize(
     ("make", "size", "semiring"),
     [
@@ -170,10 +160,13 @@ def spans(with_empty_spans=False):
     return system, span
 
 
-def test_a_system_without_an_order_is_interpreted_and_says_so():
+def test_a_system_without_an_order_runs_on_the_agenda():
     system, _ = spans(with_empty_spans=True)
-    with pytest.warns(DeductiveWarning, match="interpreted"):
-        solver = Solver(system, semiring="inside")
+    solver = Solver(system, semiring="inside")
+    assert (solver.backend, solver.reason) == (
+        "agenda",
+        "no sum of positions puts each item of span after its premises",
+    )
     assert solver.run(word="", length=0, gap=0).value == same(math.log(1 - math.sqrt(0.5)))
     with pytest.raises(OptionError, match="no sum of positions"):
         Solver(system, backend="dense")
@@ -186,7 +179,7 @@ def test_facts_that_break_the_planned_order_still_get_the_right_answer():
     assert values == [same(5 * math.log(0.5)), same(2 * math.log(0.5))]
 
 
-@pytest.mark.parametrize("backend", ["dense", "interpreter"])
+@pytest.mark.parametrize("backend", ["dense", "agenda", "interpreter"])
 def test_a_mask_and_weighted_alternatives(backend):
     system, span = spans()
     solver, word = Solver(system, backend=backend), ["y", {"y": 0.5, "z": 0.25}, "y"]
@@ -206,7 +199,7 @@ def test_a_system_without_positions():
     edges = {("a", "b"): 0.5, ("b", "a"): 0.5, ("b", "c"): 0.5}
     assert Solver(graph, {"edge": edges}).run().proof().uses(edge) == [("a", "b"), ("b", "c")]
     with pytest.raises(DivergenceError, match=r"reach\['a'\]"):
-        Solver(graph, {"edge": set(edges)}, semiring="inside")
+        Solver(graph, {"edge": set(edges)}, semiring="inside").run()
 
 
 def test_premises_multiply_in_the_order_written():
@@ -289,5 +282,5 @@ def test_spans_over_two_strings_have_an_order():
 
 
 def test_pruning_needs_a_cell():
-    with pytest.raises(OptionError, match=r"heads\.cell"):
+    with pytest.raises(OptionError, match=r"cell\(…\) on the system heads"):
         Solver(heads(), strategy="topk:2")

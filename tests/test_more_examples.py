@@ -235,15 +235,23 @@ def simple_paths(start):
 @pytest.mark.parametrize("end", ["Budapest", "Madrid"])
 def test_shortest_paths(end):
     for start in shortest_paths.PLACES:
-        lengths, chart = simple_paths(end)[start], shortest_paths.run(start, end, strategy="bestfirst")
+        lengths, chart = (
+            simple_paths(end)[start],
+            shortest_paths.make_solver(strategy="bestfirst").run(origin=start, destination=end),
+        )
         assert -chart.value == lengths[tuple(reversed(shortest_paths.path(chart)))] == min(lengths.values())
 
 
 @pytest.mark.parametrize(("start", "end"), [("Lisbon", "Budapest"), ("Milan", "Madrid")])
 def test_the_estimate_saves_work_and_loses_nothing(start, end):
-    guided = shortest_paths.run(start, end, strategy=shortest_paths.as_the_crow_flies(end))
+    guided = shortest_paths.make_solver(strategy=shortest_paths.as_the_crow_flies(end)).run(
+        origin=start, destination=end
+    )
     assert -guided.value == min(simple_paths(end)[start].values())
-    assert guided.work.popped < shortest_paths.run(start, end, strategy="bestfirst").work.popped
+    assert (
+        guided.work.popped
+        < shortest_paths.make_solver(strategy="bestfirst").run(origin=start, destination=end).work.popped
+    )
 
 
 @pytest.mark.parametrize("seed", range(6))

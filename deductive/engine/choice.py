@@ -17,6 +17,8 @@ BackendName = Literal["dense", "agenda", "interpreter"]
 MOST_PREMISES = 16
 # Loops over more positions than this visit mostly empty places, unless they run on vectors.
 MOST_SCALAR_POSITIONS = 4
+# Items with more positions in one input are discontinuous, and such items are sparse.
+MOST_DENSE_POSITIONS = 3
 
 
 class Choice(NamedTuple):
@@ -30,7 +32,7 @@ def choose_backend(program: Program, semiring: Semiring[Any], strategy: Strategy
         raise OptionError(f"unknown back end {wanted!r}: choose dense, agenda or interpreter")
     strategy.check(semiring)
     if strategy.prunes and program.cell is None:
-        raise OptionError(f"pruning needs to know which items compete: call {program.name}.cell(…)")
+        raise OptionError(f"pruning needs to know which items compete: call cell(…) on the system {program.name}")
     is_exact = strategy.is_exact if isinstance(strategy, Ordering) else not strategy.prunes
     if wanted == "interpreter":
         if not is_exact:
@@ -90,6 +92,9 @@ def _agenda_is_faster(program: Program) -> str | None:
     plan = make_plan(program)
     if not any(relation.position_fields for relation in program.relations):
         return "there are no positions to lay a chart out by"
+    for relation in program.relations:
+        if max(map(relation.position_sorts.count, relation.position_sorts), default=0) > MOST_DENSE_POSITIONS:
+            return f"few of the combinations of positions are likely to occur in {relation}"
     for step, nest in zip(plan.steps, plan.nests, strict=True):
         if len(step.position_sorts) > MOST_SCALAR_POSITIONS and (nest.ragged or not nest.vectorized):
             return f"few of the combinations of positions are likely to occur in {program.rules[step.rule]}"

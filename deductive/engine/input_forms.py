@@ -88,7 +88,7 @@ def read_quickly(
     if type(given) is tuple and len(given) == arity > 1 and all(type(n) is int and n >= 0 for n in given):
         return _one_fact(relation, given)
     if type(given) is range and arity == 1 and given.start == 0 < given.stop < 1 << 12 and given.step == 1:
-        return _first_positions(given.stop), {relation.sorts[0]: given.stop - 1}
+        return positions_between(0, given.stop), {relation.sorts[0]: given.stop - 1}
     array = given.weights if isinstance(given, LogWeights) else given
     if not (
         numeric and isinstance(array, np.ndarray) and array.ndim == arity and array.size and array.dtype.kind in "fiub"
@@ -113,8 +113,8 @@ def _one_fact(relation: Relation, positions: tuple[int, ...]) -> tuple[Facts, di
 
 
 @lru_cache(maxsize=256)
-def _first_positions(count: int) -> Facts:
-    return Facts(np.arange(count)[:, None], np.ones(count, bool))
+def positions_between(first: int, end: int) -> Facts:
+    return Facts(np.arange(first, end)[:, None], np.ones(end - first, bool))
 
 
 @cache

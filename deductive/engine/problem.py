@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from deductive.engine.facts import AnyFacts, lifted
-from deductive.engine.input_forms import read_input, read_quickly, read_table
+from deductive.engine.input_forms import positions_between, read_input, read_quickly, read_table
 from deductive.engine.vocabulary import Vocabulary, add_subterms, decoded
 from deductive.errors import InputError
 from deductive.limits import DEFAULT_MAX_ITEMS
@@ -18,6 +18,8 @@ from deductive.logic.sorts import Labels, Sort
 from deductive.logic.system import Program
 from deductive.logic.terms import Constant
 from deductive.semirings import Semiring
+
+_GIVEN_ONCE = "has no positions, so it is given when the solver is made, unless it is declared per_run=True"
 
 
 class Problem(NamedTuple):
@@ -76,15 +78,18 @@ class Inputs:
     ) -> None:
         self._program, self._numeric = program, numeric
         inputs = [relation for relation in program.relations if relation.is_input]
-        self._varying = {relation.name: relation for relation in inputs if relation.position_fields}
+        self._varying = {
+            relation.name: relation for relation in inputs if not relation.is_fixed and not relation.is_range
+        }
+        self._ranges = [relation for relation in inputs if relation.is_range]
         self._optional = {relation.name for relation in estimate_inputs(program)}
         self._least_sizes = _written_positions(program)
         sorts = label_sorts(program)
         if wrong := [sort for sort, listed in labels.items() if sort not in sorts or len(set(listed)) < len(listed)]:
             raise InputError(f"`labels` takes sorts of {program.name}, each with distinct labels: see {wrong[0]!r}")
         vocabularies: dict[Sort, Vocabulary] = {sort: Vocabulary(labels.get(sort, ())) for sort in sorts}
-        fixed = {relation.name: relation for relation in inputs if not relation.position_fields}
-        self._check_names(given, fixed, "has positions, so it belongs to each run")
+        fixed = {relation.name: relation for relation in inputs if relation.is_fixed}
+        self._check_names(given, fixed, "has positions or is per_run, so it is given to each run")
         tables = {factor.table.relation.name for factor in program.cell.estimate} if program.cell else set()
         facts, arrays = {}, {}
         for name, value in given.items():
@@ -108,13 +113,13 @@ class Inputs:
         self._unextended = self._extensible()
 
     def problem(self, given: Mapping[str, object], mask: Iterable[Atom | Item] | None = None) -> Problem:
-        self._check_names(given, self._varying, "has no positions, so it is given when the solver is made")
+        self._check_names(given, self._varying, _GIVEN_ONCE)
         return self._read(given, mask, None)
 
     def addition(self, given: Mapping[str, object], last: Problem | None) -> Problem:
         """More facts of some inputs. It shares its labels with the last addition, and has at least its sizes."""
         given = {name: {} for name in self._varying} | dict(given)
-        self._check_names(given, self._varying, "has no positions, so it is given when the solver is made")
+        self._check_names(given, self._varying, _GIVEN_ONCE)
         return self._read(given, None, last or self.fixed._replace(vocabularies=self._extensible()))
 
     def _read(self, given: Mapping[str, object], mask: Iterable[Atom | Item] | None, last: Problem | None) -> Problem:
@@ -129,6 +134,9 @@ class Inputs:
             for sort, size in mentioned.items() if name not in self._optional else ():
                 if size > sizes[sort]:
                     sizes[sort] = size
+        for relation in self._ranges:
+            first = last.sizes[relation.sorts[0]] + 1 if last and relation in last.facts else 0
+            facts[relation] = positions_between(first, sizes[relation.sorts[0]] + 1)
         allowed = None if mask is None else frozenset(map(as_item, mask))
         if allowed and self._program.constructors:
             vocabularies = self._extensible() if vocabularies is self._unextended else vocabularies
@@ -149,12 +157,15 @@ class Inputs:
             return
         for name in given:
             if name not in wanted:
-                inputs = [relation.name for relation in self._program.relations if relation.is_input]
+                inputs = [
+                    relation.name for relation in self._program.relations if relation.is_input and not relation.is_range
+                ]
                 fault = misplaced if name in inputs else f"is no input; the inputs are {', '.join(inputs)}"
                 raise InputError(f"in {self._program.name}, {name} {fault}")
         for name in wanted:
             if name not in given and name not in self._optional:
-                raise InputError(f"{self._program.name} needs the input {wanted[name]}")
+                where = f", which {_GIVEN_ONCE}" if wanted[name].is_fixed else ""
+                raise InputError(f"{self._program.name} needs the input {wanted[name]}{where}")
 
 
 def _check_indices(vocabularies: Mapping[Sort, Vocabulary]) -> None:

@@ -40,7 +40,7 @@ class Solver:
 
     Args:
         system: the rules. Later changes to it do not reach this solver.
-        inputs: the inputs that have no positions, by name. The others are given to each run.
+        inputs: the inputs that have no positions and are not `per_run`, by name. The others are given to each run.
         semiring: a `Semiring`, or "viterbi", "inside", "count" or "boolean".
         strategy: a `Strategy`, or its spelling, such as "topk:5".
         labels: for a sort of labels, what the indices of arrays stand for, and the order that breaks ties.
@@ -120,7 +120,7 @@ class Solver:
         if isinstance(mask, Mapping):
             raise InputError("give a problem's inputs by name, as in run(**inputs)")
         if mask is not None and self._program.cell is None:
-            raise OptionError(f"a mask applies to the items of a cell: call {self._program.name}.cell(…)")
+            raise OptionError(f"a mask applies to the items of a cell: call cell(…) on the system {self._program.name}")
         return self._solve([self._inputs.problem(inputs, mask)], NEVER_CANCELLED)[0]
 
     def run_all(self, problems: Iterable[Mapping[str, object]], jobs: int | None = None) -> Iterator[Chart]:

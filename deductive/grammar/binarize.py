@@ -32,7 +32,7 @@ class Binarized:
     names: list[str]
     tree_names: list[str]
     kinds: NDArray[np.int8]
-    kin: Ids  # for each intermediate: its parent, or -1 if it has several, and the child beside its dot
+    kin: Ids  # for each intermediate: its parent or -1, the child beside its dot, and how many children it knows
     words: list[str]
     start: int
     lexical: RuleTable  # parent, word
@@ -40,6 +40,10 @@ class Binarized:
     binary: RuleTable  # parent, left, right
     ternary: RuleTable  # parent and three children, if those were kept
     empty: RuleTable  # parent
+
+    @property
+    def tables(self) -> tuple[RuleTable, ...]:
+        return self.lexical, self.unary, self.binary, self.ternary, self.empty
 
     def as_binary(self) -> "Binarized":
         """With one more label for each pair that begins a rule of three children."""
@@ -137,7 +141,13 @@ def binarize(grammar: Grammar, keep_three: bool = False) -> Binarized:
     covering[dots] = len(own.names) + intermediates
     shown, by_prefix = dots[examples], is_prefix[examples]
     names = _dotted_rules(rules, rule_of, shown, by_prefix, uses > 1, child_labels, own.names)
-    kin = np.column_stack([np.where(by_prefix, -1, rules.parents[rule_of[shown]]), child_labels[shown + ~by_prefix]])
+    kin = np.column_stack(
+        [
+            np.where(by_prefix, -1, rules.parents[rule_of[shown]]),
+            child_labels[shown + ~by_prefix],
+            np.where(by_prefix, before_dot[shown], after_dot[shown]),
+        ]
+    )
 
     unpaid = before_dot == 1
     unpaid[dots] = is_prefix

@@ -67,8 +67,8 @@ def dot(grammar: Grammar) -> Dotted:
             " ".join([names[parent], "-> … •", *children[place + 1 : place + 1 + min(count, MOST_SHOWN)], *more])
         )
     kin = [
-        *(np.column_stack([phrases, np.full(len(phrases), mark)]) for mark in (-1, -2)),
-        np.column_stack([parents[dots[examples]], own.labels[dots[examples] + 1]]),
+        *(np.column_stack([phrases, np.full(len(phrases), mark), 0 * phrases]) for mark in (-1, -2)),
+        np.column_stack([parents[dots[examples]], own.labels[dots[examples] + 1], own.after_dot[dots[examples]]]),
     ]
     begins, used = steps.columns[:, 1] < len(names) + len(phrases), np.unique(steps.columns[:, 0])
     unary = merged(

@@ -18,9 +18,9 @@ class Constructor:
     """Builds nested labels, and takes them apart in a premise.
 
     >>> Category = Labels("Category")
-    >>> over = Constructor("over", Category, Category, result=Category, show="({}/{})")
+    >>> over = Constructor("over", Category, Category, result=Category, show="{}/{}")
     >>> over(over("S", "NP"), "NP")
-    ((S/NP)/NP)
+    (S/NP)/NP
     """
 
     name: str
@@ -38,7 +38,13 @@ class Constructor:
             raise RuleError(f"wrong arity: {self.name} takes {len(self.parts)} parts, not {len(parts)}")
         if any(isinstance(part, Term) for part in parts):
             arguments = tuple(map(as_argument, parts, self.parts))
-            return defined(Definition(self.text(map(str, arguments)), self, arguments), definitions_in(parts))
+            inner = definitions_in(parts)
+            makers = {definition.name: definition.maker for definition in inner}
+            texts = (
+                _nested(str(a), makers.get(a.variable or "") or getattr(p, "constructor", None))
+                for a, p in zip(arguments, parts, strict=True)
+            )
+            return defined(Definition(self.text(texts), self, arguments), inner)
         for part, sort in zip(parts, self.parts, strict=True):
             if not isinstance(part, Integral if sort == Number else Hashable):
                 raise RuleError(f"mixed sorts: {part!r} in {self.name} is no {sort.name}")
@@ -52,6 +58,10 @@ class Constructor:
 
     def __repr__(self) -> str:
         return f"<Constructor {self.name}>"
+
+
+def _nested(text: str, maker: object) -> str:
+    return f"({text})" if isinstance(maker, Constructor) and maker.show else text
 
 
 @frozen(repr=False, eq=False)
@@ -98,7 +108,9 @@ class Compound:
     def __repr__(self) -> str:
         texts: dict[Compound, str] = {}
         for term in self.from_the_leaves():
-            texts[term] = term.constructor.text(texts[p] if isinstance(p, Compound) else str(p) for p in term.parts)
+            texts[term] = term.constructor.text(
+                _nested(texts[p], p.constructor) if isinstance(p, Compound) else str(p) for p in term.parts
+            )
         return texts[self]
 
 

@@ -24,6 +24,9 @@ class Relation:
     sorts: tuple[Sort, ...]
     is_input: bool = False
     declare: Callable[[Atom, object], None] | None = None
+    # For an input: whether each run gives it although it has no positions, and whether it is all the positions.
+    per_run: bool = field(default=False, kw_only=True)
+    is_range: bool = field(default=False, kw_only=True)
     label_fields: tuple[int, ...] = field(init=False)
     position_fields: tuple[int, ...] = field(init=False)
 
@@ -44,6 +47,11 @@ class Relation:
         return tuple(self.sorts[k] for k in self.position_fields)
 
     @property
+    def is_fixed(self) -> bool:
+        """Whether it is an input that a solver is made with."""
+        return self.is_input and not self.position_fields and not self.per_run
+
+    @property
     def is_declared(self) -> bool:
         """False for the planner's own temporaries and axioms, which users never see."""
         return self.declare is not None
@@ -62,7 +70,8 @@ class Relation:
         raise TypeError(f"{self.name} is a relation; its items are in a chart")
 
     def __repr__(self) -> str:
-        return _show(self, (f"{n}: {sort.name}" for n, sort in zip(self.field_names, self.sorts, strict=True)))
+        fields = zip(self.field_names, self.sorts, strict=True)
+        return _show(self, (s.name if n == f"field{k}" else f"{n}: {s.name}" for k, (n, s) in enumerate(fields, 1)))
 
 
 class Item(NamedTuple):

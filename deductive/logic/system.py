@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from functools import cached_property
 
 from attrs import evolve, frozen
@@ -13,7 +14,7 @@ from deductive.logic.cells import Cell, declare_cell
 from deductive.logic.checks import checked, refuse
 from deductive.logic.functions import Constructor
 from deductive.logic.rules import Addition, Atom, Item, Needed, Relation, Rule
-from deductive.logic.sorts import Sort
+from deductive.logic.sorts import Position, Positions, Sort
 from deductive.logic.terms import Condition
 
 
@@ -42,9 +43,16 @@ class System:
         """Declare a type of item, which rules derive. Fields may be named or not."""
         return self._relation(name, sorts, named, is_input=False)
 
-    def input(self, name: str, /, *sorts: Sort, **named: Sort) -> Relation:
-        """Declare an input, whose weighted facts are given when the system is run."""
-        return self._relation(name, sorts, named, is_input=True)
+    def input(self, name: str, /, *sorts: Sort, per_run: bool = False, **named: Sort) -> Relation:
+        """Declare an input. A solver is made with its facts, unless it has positions or is `per_run`."""
+        return self._relation(name, sorts, named, is_input=True, per_run=per_run)
+
+    def positions(self, sort: Positions = Position) -> Relation:
+        """An input that nobody gives: each position of the sort, with weight one."""
+        if not isinstance(sort, Positions):
+            raise RuleError(f"{sort!r} is no sort of positions")
+        name = re.sub(r"\W", "_", f"every_{sort.name.lower()}")
+        return self.relations.get(name) or self._relation(name, (sort,), {}, is_input=True, is_range=True)
 
     @property
     def goal(self) -> Atom:
@@ -87,7 +95,9 @@ class System:
     def __repr__(self) -> str:
         return f"<System {self.name}: {len(self.rules)} rules>"
 
-    def _relation(self, name: str, sorts: tuple[Sort, ...], named: dict[str, Sort], is_input: bool) -> Relation:
+    def _relation(
+        self, name: str, sorts: tuple[Sort, ...], named: dict[str, Sort], is_input: bool, **kind: bool
+    ) -> Relation:
         if not isinstance(name, str) or not name.isidentifier():
             raise RuleError(f'{name!r} cannot name a relation: begin with a name, as in item("span", Symbol)')
         if name in self.relations:
@@ -98,7 +108,7 @@ class System:
                 raise RuleError(
                     f"{sort!r} in {name} is no sort: use Symbol, Position, Number, Labels(…) or Positions(…)"
                 )
-        self.relations[name] = Relation(name, tuple(fields), tuple(fields.values()), is_input, self._add)
+        self.relations[name] = Relation(name, tuple(fields), tuple(fields.values()), is_input, self._add, **kind)
         return self.relations[name]
 
     def _add(self, head: Atom, addition: object) -> None:
@@ -135,7 +145,7 @@ class Program:
     @cached_property
     def static(self) -> frozenset[Relation]:
         """The relations that are the same for each problem: no position is in them or behind them."""
-        static = {r for r in self.relations if not r.position_fields and r is not self.goal}
+        static = {r for r in self.relations if not r.position_fields and not r.per_run and r is not self.goal}
         while varying := static & {
             rule.head.relation for rule in self.rules if any(p.relation not in static for p in rule.atoms[1:])
         }:

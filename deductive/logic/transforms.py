@@ -34,9 +34,7 @@ def coarsened(program: Program, merged: frozenset[Sort], dropped: frozenset[Sort
     relations = {}
     for relation in program.relations:
         fields = {n: sort for n, sort in zip(relation.field_names, relation.sorts, strict=True) if sort not in dropped}
-        relations[relation] = Relation(
-            relation.name, (*fields,), (*fields.values(),), relation.is_input, relation.declare
-        )
+        relations[relation] = evolve(relation, field_names=(*fields,), sorts=(*fields.values(),))
 
     def coarse(atom: Atom) -> Atom:
         pairs = zip(atom.relation.sorts, atom.arguments, strict=True)

@@ -21,6 +21,7 @@ from deductive.systems.shared import REACH
 _EDGE = object()
 # A word that has no tag, and so says nothing.
 _NOTHING = object()
+FEW_RULES = 2
 # What each field of an input holds: a label, a context, a word or a tag.
 _FIELDS = {"start": "L", "empty": "L", "lexical": "LW", "unary": "LL", "binary": "LLL", "ternary": "LLLL"}
 _FIELDS |= {"initial": "LL", "final": "LL", "step": "LLLL", "expects": "LLL", "under": "LLC", "emits": "TW"}
@@ -156,10 +157,25 @@ class Feed:
         return inputs
 
     def projection(self, labels: dict[Labels, Sequence[Hashable]]) -> dict[Labels, Any]:
-        """For A*: a label forgets all but its latest sibling and its nearest ancestor."""
-        classes: list[Hashable] = [_coarse(label) if isinstance(label, str) else label for label in self._labels]
+        """For A*: a label forgets all but its latest sibling and its nearest ancestor.
+
+        Rare labels are kept apart from common ones, which would get their few rules at weights near one.
+        """
+        counts = np.bincount(np.concatenate([t.columns[:, 0] for t in self._rules.tables]), minlength=len(self._labels))
+        classes: list[Hashable] = [
+            (_coarse(label), count <= FEW_RULES) if isinstance(label, str) else label
+            for label, count in zip(self._labels, counts.tolist(), strict=True)
+        ]
         first = len(classes) - len(self._rules.kin)
-        classes[first:] = [tuple(classes[k] if k >= 0 else k for k in kin) for kin in self._rules.kin.tolist()]
+        classes[first:] = [
+            (
+                classes[parent] if parent >= 0 else parent,
+                classes[child] if child >= 0 else child,
+                known,
+                count <= FEW_RULES,
+            )
+            for (parent, child, known), count in zip(self._rules.kin.tolist(), counts[first:].tolist(), strict=True)
+        ]
         by_label = dict(zip(self._labels, classes, strict=True))
         return {sort: by_label for sort, listed in labels.items() if listed is self._lists["L"]}
 

@@ -17,7 +17,7 @@ from deductive.engine.kernel.header import Memory
 from deductive.engine.kernel.queue import EAGER, FACT, LOOKED_UP, ORDERED, UNWEIGHTED, WAITS
 from deductive.engine.kernel.records import AGENDA, KEY
 from deductive.engine.kernel.scalars import HASH_FACTOR
-from deductive.engine.planning.joins import Index, Joins, is_fixed
+from deductive.engine.planning.joins import Index, Joins
 from deductive.engine.planning.order import Order, find_order
 from deductive.engine.planning.schedule import NoOrder, candidate_levels
 from deductive.engine.problem import Problem, label_sorts
@@ -47,7 +47,7 @@ class Model:
             None: Given.of_rules([c.rule.weight for c in joins.clauses], semiring)
         }
         for index in joins.indexes:
-            if is_fixed(index.relation) and index.relation not in self.given:
+            if index.relation.is_fixed and index.relation not in self.given:
                 self.given[index.relation] = Given.of(inputs.facts[index.relation], semiring)
         starts = np.cumsum([0, *(len(given.columns) for given in self.given.values())]).tolist()
         self._first_nodes, self.first_record = dict(zip(self.given, starts, strict=False)), starts[-1]
@@ -145,7 +145,7 @@ class Model:
         headers = np.zeros((len(self.joins.indexes), 2), np.int64)
         buckets, rows = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
         for number, index in enumerate(self.joins.indexes):
-            if is_fixed(index.relation):
+            if index.relation.is_fixed:
                 shift, starts, own = self._table(index)
                 headers[number] = sum(map(len, buckets)), shift
                 buckets.append(sum(map(len, rows)) + starts)

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
-from deductive.engine.planning.joins import Index, Join, Joins, Lookup, is_fixed
+from deductive.engine.planning.joins import Index, Join, Joins, Lookup
 from deductive.engine.problem import label_sorts
 from deductive.engine.writing import SourceWriter, comment
 from deductive.limits import LARGEST_NUMBER
@@ -77,7 +77,7 @@ class _Writer(SourceWriter):
     def module(self) -> str:
         joins = self.joins
         self._write(comment(f"The system {joins.program.name} on an agenda."), _IMPORTS)
-        indexed = dict.fromkeys(index.relation for index in joins.indexes if not is_fixed(index.relation))
+        indexed = dict.fromkeys(index.relation for index in joins.indexes if not index.relation.is_fixed)
         for relation in indexed:
             self._enter(relation)
         triggers: dict[Relation | None, list[str]] = {None: [], **{relation: [] for relation in indexed}}
@@ -181,7 +181,7 @@ class _JoinWriter:
         code = _hashed([*map(self._value, lookup.key, sorts)])
         node, at = f"node{place}", f"at{place}"
         self._nodes[place], self._skip = node, "continue"
-        if is_fixed(atom.relation):
+        if atom.relation.is_fixed:
             kept = lookup.index.kept
             self._write(f"first{place}, end{place} = table_range(m, {number}, {code})")
             width = 1 + len(atom.arguments if kept is None else kept)

@@ -79,17 +79,13 @@ class Joins:
     tags: tuple[Relation | Constructor, ...]
 
 
-def is_fixed(relation: Relation) -> bool:
-    return relation.is_input and not relation.position_fields
-
-
 @lru_cache(maxsize=64)
 def plan_joins(program: Program, fold: bool, incremental: bool) -> Joins:
     """Unless `incremental`, a problem's facts are all there before any item, so they need not look for items."""
     clauses = [clause for number in range(len(program.rules)) for clause in _clauses(program, number, fold)]
     joins = []
     for number, clause in enumerate(clauses):
-        varying = [k for k, atom in enumerate(clause.rule.atoms[1:]) if not is_fixed(atom.relation)]
+        varying = [k for k, atom in enumerate(clause.rule.atoms[1:]) if not atom.relation.is_fixed]
         items = [k for k in varying if not clause.rule.atoms[1 + k].relation.is_input]
         places: Sequence[int | None] = varying if incremental else items or varying
         for place in places or [None]:
@@ -97,7 +93,7 @@ def plan_joins(program: Program, fold: bool, incremental: bool) -> Joins:
     indexes = dict.fromkeys(lookup.index for join in joins for lookup in join.lookups)
     relations = dict.fromkeys(atom.relation for clause in clauses for atom in clause.rule.atoms)
     tags: tuple[Relation | Constructor, ...] = (
-        *(relation for relation in relations if not is_fixed(relation)),
+        *(relation for relation in relations if not relation.is_fixed),
         *program.constructors,
     )
     return Joins(program, tuple(clauses), tuple(joins), tuple(indexes), tags)
@@ -148,7 +144,7 @@ def _lookups(clause: Clause, start: int | None) -> Iterator[Lookup]:
 def _known_parts(atom: Atom, argument: Argument, path: Path, bound: set[str]) -> Iterator[tuple[Path, Argument]]:
     """An item's index reaches into nested terms. That of a fixed input has whole fields only."""
     term = next((d for d in atom.definitions if d.name == argument.variable), None)
-    if term and isinstance(term.maker, Constructor) and not is_fixed(atom.relation):
+    if term and isinstance(term.maker, Constructor) and not atom.relation.is_fixed:
         for part, inner in enumerate(term.arguments):
             yield from _known_parts(atom, inner, (path[0], (*path[1], (term.maker, part))), bound)
     elif set(argument.names) <= bound:
@@ -163,7 +159,7 @@ def _matches(atom: Atom, bound: set[str], used: set[str]) -> float:
         for field, (sort, argument) in enumerate(zip(relation.sorts, atom.arguments, strict=True))
         if field not in known and set(argument.names) <= used
     ]
-    if is_fixed(relation):
+    if relation.is_fixed:
         return prod(FIXED_LABELS if known else ITEM_LABELS for _ in open_sorts)
     if relation.is_input and known & set(relation.position_fields):
         return 1 + len(open_sorts)

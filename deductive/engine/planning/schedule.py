@@ -57,11 +57,19 @@ def known_in(step: Step, invariants: Invariants) -> list[Linear]:
     return known + [at(atom, holds) for atom in step.needed for holds in invariants.get(atom.relation, ())]
 
 
+def _claims(relation: Relation) -> list[Linear]:
+    """That one position is after another; and, for a pair of spans, that they are not both empty."""
+    pairs = same_sort_pairs(relation)
+    widths = [place(b) - place(a) for a, b in pairs if a % 2 == 0 and b == a + 1]
+    return [place(b) - place(a) - gap for a, b in pairs for gap in (0, 1)] + [sum(widths, Linear()) - 1] * (
+        len(widths) > 1
+    )
+
+
 def find_invariants(steps: Sequence[Step], assumed: Invariants) -> dict[Relation, Sequence[Linear]]:
     """Which positions of each item type never exceed which: the largest set that every step preserves."""
     found: dict[Relation, Sequence[Linear]] = {
-        relation: [place(b) - place(a) - gap for a, b in same_sort_pairs(relation) for gap in (0, 1)]
-        for relation in (step.head.relation for step in steps)
+        relation: _claims(relation) for relation in (step.head.relation for step in steps)
     } | dict(assumed)
     changed = True
     while changed:
