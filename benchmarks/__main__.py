@@ -6,8 +6,10 @@ import tempfile
 from itertools import chain
 from pathlib import Path
 
+from benchmarks import own_systems, sparse_systems
 from benchmarks.report import print_table
-from benchmarks.startup import measure_command
+from benchmarks.rule_sets import RuleSets
+from benchmarks.startup import measure_command, measure_compiling
 from benchmarks.synthetic import write_workload
 from benchmarks.throughput import EVERY_GRAMMAR, Throughput
 from benchmarks.yardstick import Yardstick
@@ -17,6 +19,7 @@ NEEDED = [*(f"{name}.gr" for name in EVERY_GRAMMAR), "usual.txt", "long.txt"]
 command = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 command.add_argument("workload", nargs="?", type=Path, help=f"a folder with {', '.join(NEEDED)} (default: make one)")
 command.add_argument("--rounds", type=int, default=3, help="timed rounds of each parser (default: %(default)s)")
+command.add_argument("--only", choices=("cky", "rule-sets", "systems"), help="one part (default: all)")
 options = command.parse_args()
 if options.workload and (missing := [name for name in NEEDED if not (options.workload / name).is_file()]):
     command.error(f"{options.workload} lacks {', '.join(missing)}")
@@ -26,6 +29,17 @@ with tempfile.TemporaryDirectory() as folder:
     if options.workload is None:
         write_workload(scratch)
     workload = options.workload or scratch
-    throughput = Throughput(workload, Yardstick(scratch), max(1, options.rounds))
-    all_met = print_table(chain(throughput.results(), throughput.against_nltk(), measure_command(workload, scratch)))
+    yardstick, rounds = Yardstick(scratch), max(1, options.rounds)
+    throughput = Throughput(workload, yardstick, rounds)
+    parts = {
+        "cky": [throughput.results(), throughput.against_nltk(), measure_command(workload, scratch)],
+        "rule-sets": [RuleSets(workload, yardstick, rounds).results()],
+        "systems": [
+            own_systems.against_loops(rounds),
+            sparse_systems.against_interpreter(rounds),
+            sparse_systems.against_nltk(rounds),
+            measure_compiling(scratch),
+        ],
+    }
+    all_met = print_table(chain(*(each for name, own in parts.items() if options.only in (None, name) for each in own)))
 sys.exit(0 if all_met else 1)

@@ -1,16 +1,15 @@
 """The examples' rules against hand-written numba loops: inputs in, and the derivation out."""
 
-import statistics
 import string
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from benchmarks import by_hand
 from benchmarks.report import Result
-from deductive import LogWeights, Solver
+from benchmarks.timing import race, timed
+from deductive import Chart, LogWeights, Solver
 from examples import edit_distance, eisner, hmm_tagging, rna_folding
 
 # So many problems make a round, or as many as take about this long by hand.
@@ -66,29 +65,21 @@ def contests(rng: np.random.Generator) -> Iterator[Contest]:
     yield Contest("HMM", (25, 250), 1.25, solver, hmm_tagging.tagged, by_hand.tag, sentence)
 
 
-def _timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    start = time.process_time()
-    answer = work()
-    return time.process_time() - start, answer
-
-
-def race(contest: Contest, size: int, rounds: int) -> Iterator[Result]:
-    solver, (inputs, arguments) = contest.solver, contest.draw(size)
+def measure(contest: Contest, size: int, rounds: int) -> Iterator[Result]:
+    solver, (_, arguments) = contest.solver, contest.draw(size)
     contest.loop(*arguments)
-    solver.run(**inputs)
-    count = min(MOST_PROBLEMS, int(ROUND_SECONDS / _timed(lambda: contest.loop(*arguments))[0]) + 2)
+    count = min(MOST_PROBLEMS, int(ROUND_SECONDS / timed(lambda: contest.loop(*arguments))[0]) + 2)
     ours, theirs = zip(*(contest.draw(size) for _ in range(count)), strict=True)
+
+    def read(charts: Iterable[Chart]) -> list[Any]:
+        return [(chart.value, chart.proof().uses(contest.shown)) for chart in charts]
+
     calls = {
-        "run_all": lambda: solver.run_all(ours, jobs=1),
-        "run": lambda: (solver.run(**inputs) for inputs in ours),
+        "run_all": lambda: read(solver.run_all(ours, jobs=1)),
+        "run": lambda: read(solver.run(**inputs) for inputs in ours),
     }
-    for name, charts in calls.items():
-        times = []
-        for _ in range(rounds + 1):
-            theirs_took, expected = _timed(lambda: [contest.loop(*arguments) for arguments in theirs])
-            ours_took, found = _timed(lambda: [(c.value, c.proof().uses(contest.shown)) for c in charts()])  # noqa: B023
-            times.append((ours_took, ours_took / theirs_took))
-        seconds, ratio = map(statistics.median, zip(*times[1:], strict=True))
+    for name, call in calls.items():
+        seconds, ratio, found, expected = race(call, lambda: [contest.loop(*own) for own in theirs], rounds + 2)
         agree = all(abs(abs(a[0]) - abs(b[0])) < 1e-6 for a, b in zip(found, expected, strict=True))
         against = f"{ratio:.2f}x the loop's time" if agree else "other values than the loop"
         what, met = f"{contest.name}, {size:,}, `{name}`", agree and ratio <= contest.most
@@ -98,4 +89,4 @@ def race(contest: Contest, size: int, rounds: int) -> Iterator[Result]:
 def against_loops(rounds: int) -> Iterator[Result]:
     for contest in contests(np.random.default_rng(0)):
         for size in contest.sizes:
-            yield from race(contest, size, rounds)
+            yield from measure(contest, size, rounds)

@@ -1,4 +1,4 @@
-"""The whole command as a process: its time on one sentence, and its memory on long ones."""
+"""Whole processes: the command's time on one sentence, its memory on long ones, and a new system's first run."""
 
 import os
 import statistics
@@ -11,6 +11,12 @@ from pathlib import Path
 from benchmarks.report import Result
 
 ROUNDS = 7
+FIRST_RUNS = {
+    "Eisner, dense": "import numpy; from examples.eisner import *; run(Solver(eisner), numpy.zeros((3, 3)))",
+    "HMM, dense": "from examples.hmm_tagging import *; t, s = train(TAGGED); Solver(hmm, t, labels=s).run(**inputs(['a']))",
+    "CCG, agenda": "from examples.ccg import *; run(make_solver(), ['Alice', 'slept'])",
+    "LCFRS, agenda": "from examples.lcfrs import *; run(make_solver(), sentence(0))",
+}
 
 
 def _process(arguments: list[object], cache: Path) -> tuple[float, float]:
@@ -43,3 +49,13 @@ def measure_command(workload: Path, scratch: Path) -> Iterator[Result]:
             yield Result(what, f"{seconds:.2f} s", f"{ratio:.1f}x import numba", f"≤ {most}x", ratio <= most)
     _, peak = _process([*parse, workload / "long.txt"], cache / "exhaustive")
     yield Result("Peak memory, markov, long, all cores", f"{peak:.0f} MiB", "", "< 1 GiB", peak < 1024)
+
+
+def measure_compiling(scratch: Path) -> Iterator[Result]:
+    """Each with an empty cache, and less what the same run takes with a full one."""
+    for name, program in FIRST_RUNS.items():
+        first, again = (_process(["-c", program], scratch / name)[0] for _ in range(2))
+        ratio = (first - again) / statistics.median(_process(["-c", "import numba"], scratch)[0] for _ in range(ROUNDS))
+        yield Result(
+            f"First compilation: {name}", f"{first - again:.1f} s", f"{ratio:.0f}x import numba", "≤ 30x", ratio <= 30
+        )

@@ -218,8 +218,9 @@ def test_the_kernel_cache(folder):
 
 
 @needs_shared
-def test_the_acceptance_cases():
+@pytest.mark.parametrize("issue", ["2", "3"])
+def test_the_acceptance_cases(issue):
     done = subprocess.run(
-        [sys.executable, SHARED / "cases/run.py", "--issue", "2"], capture_output=True, text=True, cwd=ROOT
+        [sys.executable, SHARED / "cases/run.py", "--issue", issue], capture_output=True, text=True, cwd=ROOT
     )
     assert done.returncode == 0, done.stdout

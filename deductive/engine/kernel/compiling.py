@@ -15,9 +15,18 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+def _helper_compiler(*arguments: Any) -> Any:
+    # A warm start imports no part of numba's compiler.
+    from deductive.engine.kernel.linking import HelperCompiler
+
+    return HelperCompiler(*arguments)
+
+
 def helper(function: Function, forceinline: bool = False) -> Function:
     """A compiled function that only kernels call."""
-    dispatcher = numba.njit(no_cpython_wrapper=True, forceinline=forceinline, **_OPTIONS)(function)
+    dispatcher = numba.njit(
+        no_cpython_wrapper=True, forceinline=forceinline, no_rewrites=True, pipeline_class=_helper_compiler, **_OPTIONS
+    )(function)
     resolve = dispatcher.get_call_template
     # numba would compile it again for each constant that it is called with.
     dispatcher.get_call_template = lambda kinds, keywords: resolve([*map(types.unliteral, kinds)], keywords)
