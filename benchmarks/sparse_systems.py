@@ -17,7 +17,7 @@ REPEATS = 20
 
 
 def _against(what: str, ours: partial, theirs: partial, name: str, rounds: int) -> tuple[Result, object, object]:
-    seconds, ratio, found, expected = race(lambda: next(ours() for _ in range(REPEATS)), theirs, rounds)
+    seconds, ratio, found, expected = race(lambda: [ours() for _ in range(REPEATS)][-1], theirs, rounds)
     speed = REPEATS / ratio
     return (
         Result(what, f"{1e3 * seconds / REPEATS:.2f} ms", f"{speed:,.0f}x {name}", "≥ 100x", speed >= 100),

@@ -13,7 +13,8 @@ from benchmarks.report import Result
 ROUNDS = 7
 FIRST_RUNS = {
     "Eisner, dense": "import numpy; from examples.eisner import *; run(Solver(eisner), numpy.zeros((3, 3)))",
-    "HMM, dense": "from examples.hmm_tagging import *; t, s = train(TAGGED); Solver(hmm, t, labels=s).run(**inputs(['a']))",
+    "HMM, dense": "from examples.hmm_tagging import *; t, s = train(TAGGED); "
+    "Solver(hmm, t, labels=s).run(**inputs(['a']))",
     "CCG, agenda": "from examples.ccg import *; run(make_solver(), ['Alice', 'slept'])",
     "LCFRS, agenda": "from examples.lcfrs import *; run(make_solver(), sentence(0))",
 }

@@ -4,6 +4,8 @@ from deductive.errors import LimitError
 
 DEFAULT_MAX_LENGTH = 500
 DEFAULT_MAX_ITEMS = 20_000_000
+# The interpreter would take minutes, and gigabytes, to reach that with rules that have no end.
+INTERPRETED_MAX_ITEMS = 500_000
 # Beyond this, a kernel's arithmetic on a number could wrap around.
 LARGEST_NUMBER = 1 << 56
 # How many problems are read ahead, to find those of one size.

@@ -15,7 +15,7 @@ from deductive.engine.solver import Solver
 from deductive.errors import DivergenceError, InputError, LimitError, OptionError
 from deductive.files import split_fields
 from deductive.grammar import Grammar
-from deductive.limits import DEFAULT_MAX_ITEMS, DEFAULT_MAX_LENGTH
+from deductive.limits import DEFAULT_MAX_LENGTH
 from deductive.logic import Item, System
 from deductive.semirings import VITERBI, Semiring, as_semiring
 from deductive.spans import SpanChart
@@ -86,7 +86,7 @@ class Parser:
         semiring: Semiring[Any] | str = "viterbi",
         strategy: Strategy | str = "exhaustive",
         max_length: int = DEFAULT_MAX_LENGTH,
-        max_items: int = DEFAULT_MAX_ITEMS,
+        max_items: int | None = None,
         backend: BackendName | None = None,
     ) -> None:
         if max_length < 0:

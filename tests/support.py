@@ -47,6 +47,8 @@ def check_proof(chart):
     proof = chart.proof()
     steps = [step for _, step in proof.walk()]
     assert sum(math.log(s.rule.weight) if s.rule else chart[s.item] for s in steps) == same(chart.value)
+    for relation in {step.item.relation for step in steps if step.rule or not step.item.labels}:
+        assert proof.uses(relation) == [step.item.fields for step in steps if step.item.relation is relation]
     for step in steps:
         assert [p.item.relation for p in step.premises] == [
             p.relation for p in (step.rule.premises if step.rule else ())

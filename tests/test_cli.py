@@ -224,3 +224,44 @@ def test_the_acceptance_cases(issue):
         [sys.executable, SHARED / "cases/run.py", "--issue", issue], capture_output=True, text=True, cwd=ROOT
     )
     assert done.returncode == 0, done.stdout
+
+
+def test_users_parts_by_path(folder):
+    examples, sentence = ROOT / "examples", "owls chase moths"
+    (folder / "mine.py").write_text("from deductive.strategies import TopK\nfew = TopK(1)\nrules = 3")
+    assert lines("owls.gr", "--strategy", "mine.py:few", stdin="owls hoot") == [HOOT]
+    assert lines("owls.gr", "--semiring", f"{examples}/custom_semiring.py:fractions", stdin=sentence) == ["3/32"]
+    (folder / "broken.py").write_text("\nfrom deductive import Nothing")
+    for option, spelling, message in [
+        ("--strategy", "mine.py", "try mine.py:few"),
+        ("--rules", "mine.py:rules", "has no System or RuleSet named rules"),
+        ("--semiring", "broken.py:x", "broken.py:2: ImportError"),
+        ("--rules", "absent.py:x", "no such file"),
+    ]:
+        done = command("parse", "owls.gr", option, spelling, stdin=sentence)
+        assert (done.returncode, message in done.stderr, "Traceback" in done.stderr) == (2, True, False), done.stderr
+
+
+def test_an_agendas_statistics():
+    assert (
+        lines("owls.gr", "--strategy", "bestfirst", "--stats", stdin="owls hoot")[-1] == "# Items pushed: 4 popped: 4"
+    )
+
+
+def test_surprisal_goes_on_past_any_line():
+    text = "owls hoot\r\n\nowls moo hoot\nowls owls owls owls\n"
+    done = command("surprisal", "owls.gr", "--max-length", 3, stdin=text)
+    assert done.stdout.split("\n\n") == [
+        "owls\t0.4150\nhoot\t1.0000\n</s>\t0.0000",
+        "\nowls\t0.4150\nmoo\tinf\nhoot\tnan\n</s>\tnan",
+        "refused!",
+        "",
+    ]
+    assert (done.returncode, "<stdin>:3: unknown word 'moo'" in done.stderr) == (1, True)
+    rows = [*map(json.loads, command("surprisal", "owls.gr", "--format", "json", stdin=text).stdout.splitlines())]
+    assert rows[4] == {"sentence": 3, "index": 2, "start": 5, "end": 8, "token": "moo", "bits": "inf", "unknown": True}
+
+
+def test_explain():
+    assert "def search(header)" in command("explain", "--strategy", "bestfirst", "--source").stdout
+    assert command("explain", "--strategy", "bestfirst", "--semiring", "count").returncode == 2

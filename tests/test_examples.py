@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from deductive import Solver
-from examples import edit_distance, eisner, rna_folding
+from examples import edit_distance, eisner, hmm_tagging, rna_folding
 from tests.support import ROOT, same, totals
 
 SEMIRINGS = ("viterbi", "inside", "count")
@@ -117,3 +117,22 @@ def test_each_runs_as_a_script(name, printed, capsys, monkeypatch):
     monkeypatch.setattr("sys.argv", [name])
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
     assert printed in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("semiring", SEMIRINGS[:2])
+def test_hmm_tagging(semiring):
+    tables, labels = hmm_tagging.train(hmm_tagging.TAGGED)
+    tags, words = labels.values()
+    sentences = [text.split() for text in ("fish", "they can fish", "time flies like", "the old man .")]
+    solver = Solver(hmm_tagging.hmm, tables, semiring=semiring, labels=labels)
+    for tokens, chart in zip(sentences, solver.run_all(map(hmm_tagging.inputs, sentences)), strict=True):
+        logs = {
+            tuple(tags[tag] for tag in path): math.log(
+                tables["first"][path[0]]
+                * math.prod(tables["move"][pair] for pair in itertools.pairwise(path))
+                * math.prod(tables["emit"][tag, words.index(token)] for tag, token in zip(path, tokens, strict=True))
+            )
+            for path in itertools.product(range(len(tags)), repeat=len(tokens))
+        }
+        assert chart.value == same(totals(list(logs.values()))[semiring])
+        assert semiring == "inside" or logs[tuple(hmm_tagging.best_tags(chart))] == same(chart.value)

@@ -20,7 +20,7 @@ from deductive.engine.planning.joins import plan_joins
 from deductive.engine.planning.plan import make_plan
 from deductive.engine.problem import Inputs, Problem
 from deductive.errors import InputError, LimitError, OptionError
-from deductive.limits import DEFAULT_MAX_ITEMS, WINDOW
+from deductive.limits import DEFAULT_MAX_ITEMS, INTERPRETED_MAX_ITEMS, WINDOW
 from deductive.logic import Atom, Item, Labels, Relation, System
 from deductive.semirings import Semiring, as_semiring
 from deductive.strategies import Strategy, as_strategy
@@ -61,15 +61,17 @@ class Solver:
         strategy: Strategy | str = "exhaustive",
         labels: Mapping[Labels, Sequence[Hashable]] | None = None,
         backend: BackendName | None = None,
-        max_items: int = DEFAULT_MAX_ITEMS,
+        max_items: int | None = None,
     ) -> None:
-        if not 1 <= max_items <= 1 << 28:
+        if max_items is not None and not 1 <= max_items <= 1 << 28:
             raise OptionError(f"the most items must be between 1 and {1 << 28:,}, not {max_items}")
         self.semiring, self.strategy = as_semiring(semiring), as_strategy(strategy)
         self._program = program = system.freeze().without_filters if self.strategy.prunes else system.freeze()
         self.rules = program.rules
         self._passes = self.strategy.passes()
         chosen, self.reason = choose_backend(program, self.semiring, self.strategy, backend)
+        may_be_endless = chosen == "interpreter" and not all(rule.is_plain for rule in program.rules)
+        max_items = max_items or (INTERPRETED_MAX_ITEMS if may_be_endless else DEFAULT_MAX_ITEMS)
         self._inputs = Inputs(program, inputs or {}, labels or {}, self.semiring in METHODS, max_items)
         self._backend: Backend
         if chosen == "dense":

@@ -38,6 +38,7 @@ class Model:
         self.tags = {kind: tag for tag, kind in enumerate(joins.tags)}
         self.varying = [kind for kind in joins.tags if isinstance(kind, Relation) and kind.is_input]
         self.fixed_terms: dict[Constructor, tuple[Integers, Integers]] = {}
+        self.blueprints: dict[tuple[int, ...], Memory] = {}
         self.mask_tag = len(joins.tags)
         arities = [len(sorts_of(kind)) for kind in joins.tags] + [arity for _, arity in self.source.functions]
         self.stride = KEY + 1 + max(arities)

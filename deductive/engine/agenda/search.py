@@ -14,6 +14,7 @@ from deductive.engine.agenda.weights import Given
 from deductive.engine.compiled import failure_in
 from deductive.engine.facts import Floats, Integers
 from deductive.engine.kernel import records as status
+from deductive.engine.kernel.header import Memory
 from deductive.engine.kernel.queue import MOST_DRAFTS
 from deductive.engine.kernel.records import ENTRY_FIELDS, KEY
 from deductive.engine.kernel.sums import FRAME_FIELDS
@@ -26,6 +27,7 @@ from deductive.logic.sorts import Labels, Sort
 
 FIRST_BITS = 8
 GROWTH = 8
+MOST_REMEMBERED = 64
 # Edges are numbered in 32 bits.
 MOST_EDGE_WORDS = (1 << 31) - 1
 LOWEST_LEVEL = -(1 << 39)
@@ -45,43 +47,52 @@ class OutOfRoom(Exception):
         self.room = room
 
 
+def _blueprint(model: Model, records: int, edges: int, label_base: int) -> Memory:
+    memory, nodes, first = model.memory.copy(), model.first_record + records, model.first_record
+    entries = records * max(1, sum(index.relation in model.tags for index in model.joins.indexes))
+    words, draft = model.compiled.words if model.compiled else 1, model.stride + model.way_length
+    memory.set(capacity=nodes, entry_capacity=entries, heap_capacity=2 * records, edge_capacity=edges)
+    memory.set(shift=64 - FIRST_BITS, index_shift=64 - FIRST_BITS, edge_top=1, level=LOWEST_LEVEL)
+    memory.set(value_words=words, label_base=label_base, count=first, entered=first, given=first, adopted=first)
+    memory.reserve(
+        {
+            "key": draft,
+            "drafts": draft * MOST_DRAFTS,
+            **dict.fromkeys(("draft_scores", "draft_estimates", "draft_codes", "draft_numbers"), MOST_DRAFTS),
+            "failure": model.stride,
+            "scratch": 4 * words,
+            **dict.fromkeys(("bonus", "state", "first_edge", "best_edge", "low"), nodes),
+            "records": nodes * model.stride,
+            "values": nodes * words,
+            "edges": edges,
+            "buckets": max(1 << FIRST_BITS, 8 * records),
+            "index_buckets": max(1 << FIRST_BITS, 8 * entries),
+            "entries": entries * ENTRY_FIELDS,
+            "term_of": label_base * len(model.label_sorts),
+            **dict.fromkeys(("heap_priority", "heap_item"), 2 * records + 1),
+            "frames": records * FRAME_FIELDS,
+            **dict.fromkeys(("pending", "listed"), records),
+        }
+    )
+    return memory
+
+
 class Search:
     def __init__(self, model: Model, problem: Problem, room: Room, cancelled: Event) -> None:
         """`start` must follow, with an arena of `size` bytes."""
         self.model, self.problem, self._cancelled = model, problem, cancelled
         self.room = room = Room(min(room.records, problem.max_items), room.edges)
         self.given: list[tuple[int, Given]] = []
-        self.words = model.compiled.words if model.compiled else 1
         self._label_base = max(map(len, problem.vocabularies.values()), default=0) if model.program.constructors else 0
         known = sum(len(problem.facts[relation].weights) for relation in model.varying) + len(problem.mask or ())
-        records = room.records + known + self._label_base * len(model.label_sorts)
-        self._capacity = nodes = model.first_record + records
-        entries = records * max(1, sum(index.relation in model.tags for index in model.joins.indexes))
-        self._lengths = dict.fromkeys(("bonus", "state", "first_edge", "best_edge", "low"), nodes) | {
-            "key": model.stride + model.way_length,
-            "drafts": (model.stride + model.way_length) * MOST_DRAFTS,
-            **dict.fromkeys(("draft_scores", "draft_estimates", "draft_codes", "draft_numbers"), MOST_DRAFTS),
-            "failure": model.stride,
-            "scratch": 4 * self.words,
-            "records": nodes * model.stride,
-            "values": nodes * self.words,
-            "edges": room.edges,
-            "buckets": 8 * records,
-            "index_buckets": 8 * entries,
-            "entries": entries * ENTRY_FIELDS,
-            "term_of": self._label_base * len(model.label_sorts),
-            "heap_priority": 2 * records + 1,
-            "heap_item": 2 * records + 1,
-            "frames": records * FRAME_FIELDS,
-            "pending": records,
-            "listed": records,
-        }
-        for name in ("buckets", "index_buckets"):
-            self._lengths[name] = max(1 << FIRST_BITS, self._lengths[name])
-        self._blueprint = model.memory.copy()
-        self._blueprint.set(capacity=nodes, entry_capacity=entries, heap_capacity=2 * records, edge_capacity=room.edges)
-        self._blueprint.reserve(self._lengths)
-        self.size = self._blueprint.size
+        # Rounded, so that few layouts serve all problems.
+        records = room.records + (1 << (known + self._label_base * len(model.label_sorts)).bit_length())
+        self._capacity, shape = model.first_record + records, (records, room.edges, self._label_base)
+        if (blueprint := model.blueprints.get(shape)) is None:
+            if len(model.blueprints) >= MOST_REMEMBERED:
+                model.blueprints.clear()
+            blueprint = model.blueprints[shape] = _blueprint(model, *shape)
+        self._blueprint, self.size = blueprint, blueprint.size
 
     def start(self, arena: Any) -> None:
         self.memory = memory = self._blueprint.placed(arena)
@@ -89,11 +100,7 @@ class Search:
         self.records: Integers = memory.array("records").reshape(-1, model.stride)
         self.records[0] = -1
         memory.array("buckets")[: 1 << FIRST_BITS] = memory.array("index_buckets")[: 1 << FIRST_BITS] = 0
-        memory.set(shift=64 - FIRST_BITS, index_shift=64 - FIRST_BITS, edge_top=1, level=LOWEST_LEVEL)
-        memory.set(value_words=self.words, label_base=self._label_base, clause_advances=model.advancing(self.problem))
-        memory.set(
-            count=model.first_record, entered=model.first_record, given=model.first_record, adopted=model.first_record
-        )
+        memory.set(clause_advances=model.advancing(self.problem))
         if model.program.constructors:
             self._add_terms()
         if self.problem.mask is not None and (cell := model.program.cell):
@@ -119,8 +126,6 @@ class Search:
         if end > self._capacity:
             raise OutOfRoom(self._more_records(tag))
         self.records[first:end, KEY], self.records[first:end, KEY + 1 : KEY + 1 + columns.shape[1]] = tag, columns
-        for name in ("first_edge", "best_edge", "low", "state"):
-            self.memory.array(name)[first:end] = 0
         self.memory.set(count=end, given=end)
         return first
 
@@ -154,6 +159,8 @@ class Search:
         fixed, own = (problem.vocabularies[constructor.result].own for problem in (self.model.inputs, self.problem))
         if constructor not in self.model.fixed_terms:
             self.model.fixed_terms[constructor] = among(fixed, 0)
+        if not own:
+            return self.model.fixed_terms[constructor]
         (labels, columns), (more, rows) = self.model.fixed_terms[constructor], among(own, len(fixed))
         return np.concatenate([labels, more]), np.concatenate([columns, rows])
 

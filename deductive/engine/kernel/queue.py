@@ -311,11 +311,13 @@ def _list_level(m: Any) -> None:
 
 @helper
 def enter_given(m: Any) -> None:
-    """Makes the terms and the mask that Python has written into records findable."""
+    """Completes the records that Python has written, and makes the terms and the mask among them findable."""
     for record in range(m.entered, m.given):
         at = record * m.stride
         m.records[at + CHAIN] = -1
-        if m.tag_role[m.records[at + KEY]] == LOOKED_UP:
+        if m.tag_role[m.records[at + KEY]] == FACT:
+            m.first_edge[record] = m.best_edge[record] = m.low[record] = 0
+        else:
             for place in range(m.tag_length[m.records[at + KEY]]):
                 keep_rolled()
                 m.key[place] = m.records[at + KEY + place]

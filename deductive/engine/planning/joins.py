@@ -102,9 +102,11 @@ def plan_joins(program: Program, fold: bool, incremental: bool) -> Joins:
 def _clauses(program: Program, number: int, fold: bool) -> list[Clause]:
     rule = program.rules[number]
     steps = folded(program, number) if fold and rule.is_plain and not rule.filters else []
-    if all(step.head is rule.head for step in steps):
-        return [Clause(number, rule, tuple(range(len(rule.premises))))]
-    return [*map(_as_clause, steps)]
+    pieces = [] if all(step.head is rule.head for step in steps) else [*map(_as_clause, steps)]
+    # A piece may know only the sum of two positions. Loops could go through them, but a join cannot.
+    if pieces and all(piece.rule.sorts.keys() <= determined(piece.rule) for piece in pieces):
+        return pieces
+    return [Clause(number, rule, tuple(range(len(rule.premises))))]
 
 
 def _as_clause(step: Step) -> Clause:
