@@ -286,3 +286,29 @@ def test_a_growing_chart_equals_a_whole_one():
         whole = solver.run(mark=marks)
         assert growing.value == same(whole.value)
         assert growing.items(reach) == {item: same(value) for item, value in whole.items(reach).items()}
+
+
+def test_a_semiring_that_does_not_select_by_size():
+    nearest = Semiring(
+        "nearest",
+        math.inf,
+        0.0,
+        lambda a, b: a if abs(a) <= abs(b) else b,
+        lambda a, b: a if abs(a) > abs(b) else b,
+        selective=True,
+    )
+    roads = {(0, 1): -5, (0, 2): 3, (2, 1): -2}
+    assert route(roads, semiring=nearest).value == 3
+    with pytest.raises(OptionError, match="does not select by the size"):
+        route(roads, semiring=nearest, strategy="bestfirst")
+
+
+def test_a_filter_with_low_weights_does_not_delay_the_best_proof():
+    system = System("hinted")
+    good, bad = (system.input(name, Position) for name in ("good", "bad"))
+    hint, wanted, found = (system.item(name, Position) for name in ("hint", "wanted", "found"))
+    hint[i] += 1e-9 * good[i]
+    wanted[i] += hint[i]
+    found[i] += good[i] * needed(wanted[i]) + bad[i]
+    system.goal += found[i]
+    assert Solver(system, strategy="bestfirst").run(good={0: 0.9}, bad={1: 0.1}).value == same(math.log(0.9))

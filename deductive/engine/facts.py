@@ -114,7 +114,8 @@ def lifted(facts: AnyFacts, semiring: Semiring[Any]) -> list[Any]:
     """Each fact's value. One without a weight of its own is worth one."""
     if facts.is_unweighted:
         return [semiring.one] * len(facts.weights)
-    return list(map(semiring.lift_log if facts.logarithmic else semiring.lift, facts.weights.tolist()))
+    lift = semiring.lift_log if facts.logarithmic else semiring.lift
+    return [semiring.one if weight is True else lift(weight) for weight in facts.weights.tolist()]
 
 
 def gathered(facts: Sequence[AnyFacts], weighed: bool = True) -> tuple[Integers, Floats, Integers]:

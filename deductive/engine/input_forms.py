@@ -129,7 +129,7 @@ def _alternatives(tokens: Sequence[Any], arity: int) -> dict[tuple[Any, ...], An
     return {
         (label, start, start + 1)[:arity]: weight
         for start, token in enumerate(tokens)
-        for label, weight in (token.items() if isinstance(token, Mapping) else [(token, 1)])
+        for label, weight in (token.items() if isinstance(token, Mapping) else [(token, True)])
     }
 
 

@@ -168,6 +168,13 @@ class Program:
         rules = tuple(evolve(rule, filters=()) for rule in self.rules if rule.head.relation not in self.unweighted)
         return evolve(self, rules=rules) if any(rule.filters for rule in self.rules) else self
 
+    @cached_property
+    def demands(self) -> frozenset[Relation]:
+        """The filters, and what serves only them. No score says when these are due."""
+        filters = {atom.relation for rule in self.rules for atom in rule.filters}
+        behind = {source for relation in filters for source in self.sources(relation)}
+        return frozenset(filters | behind - self.without_filters.sources(self.goal))
+
     def sources(self, relation: Relation) -> set[Relation]:
         """The relation, and all that its rules need, however indirectly."""
         found, count = {relation}, 0

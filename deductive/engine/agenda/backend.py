@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from itertools import pairwise
 from threading import Event
 from typing import Any, TypeVar
 
@@ -20,7 +21,7 @@ from deductive.engine.arenas import ARENAS, MOST_KEPT
 from deductive.engine.backend import Backend, Columns, Outcome, Work
 from deductive.engine.facts import Integers
 from deductive.engine.interpreter import Solution
-from deductive.engine.kernel import queue
+from deductive.engine.kernel import priorities, queue
 from deductive.engine.kernel.records import KEY
 from deductive.engine.planning.joins import plan_joins
 from deductive.engine.planning.schedule import NoOrder
@@ -65,6 +66,11 @@ class Finished:
         return {item: value for item, value in pairs if value != zero}
 
 
+def _selects_by_size(semiring: Semiring[Any], samples: Sequence[Any]) -> bool:
+    ranked = sorted({*samples, semiring.zero, semiring.one}, reverse=semiring.one < semiring.zero)
+    return all(semiring.plus(worse, better) == better for worse, better in pairwise(ranked))
+
+
 class Agenda(Backend):
     name = "agenda"
 
@@ -76,8 +82,10 @@ class Agenda(Backend):
         self._has_scores = semiring in (VITERBI, BOOLEAN) or (
             semiring.selective and model.compiled is not None and not model.compiled.is_tuple
         )
-        if ordering and not self._has_scores:
-            raise OptionError(f"{ordering.name} ranks by one float, and the values of {semiring.name} are not that")
+        if ordering and not (self._has_scores and _selects_by_size(semiring, model.values)):
+            raise OptionError(
+                f"{ordering.name} ranks by one float, and {semiring.name} does not select by the size of one"
+            )
         self._pruner = Pruner(model, strategy.passes()) if strategy.prunes else None
         self._judge = Judge(ordering.function, model, in_cell=False) if ordering and ordering.function else None
         self._projection = None
@@ -162,21 +170,24 @@ class Agenda(Backend):
         is_exact = self._ordering is None or self._ordering.is_exact
         if model.compiled:
             search.write_values(model.numbers, [model.compiled.encode(given.values) for _, given in search.given])
-            memory.set(user_times=model.compiled.times.address)
+            memory.set(user_plus=model.compiled.plus.address, user_times=model.compiled.times.address)
         else:
             search.write_values(model.log_weights, [given.log_weights for _, given in search.given])
         memory.set(sign=1 if semiring.one > semiring.zero else -1, stops=stops, reopens=is_exact)
         ordered: Sequence[Any] = model.joins.tags
         if self._judge:
             ordered = [*self._judge.relations, *[model.program.goal] * is_exact]
-            memory.set(order=queue.BY_ESTIMATE if is_exact else queue.BY_PRIORITY, **self._judge.fields(search.problem))
+            memory.set(
+                order=priorities.BY_ESTIMATE if is_exact else priorities.BY_PRIORITY,
+                **self._judge.fields(search.problem),
+            )
         elif self._projection and estimate:
             ordered = [*self._projection.relations, model.program.goal]
-            memory.set(order=queue.BY_CHART, **estimate)
+            memory.set(order=priorities.BY_CHART, **estimate)
         memory.set(tag_role=model.roles(ordered))
         search.finish("search")
         left = memory.integer("pushed") - memory.integer("popped") + memory.integer("ignored")
-        return Finished(search, None, 0 if is_exact else left)
+        return Finished(search, None, 0 if is_exact or not memory.integer("goal") else left)
 
     def solve(self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event) -> list[Outcome]:
         return self._each(problems, keep, cancelled, self._outcome)

@@ -9,7 +9,7 @@ import numpy as np
 from deductive.engine.agenda.model import Model
 from deductive.engine.compiled import NotCompiled, adapter
 from deductive.engine.facts import Floats
-from deductive.engine.kernel.queue import BEST, RANK, RESULT, SCORE, SIZE, TABLES
+from deductive.engine.kernel.priorities import BEST, RANK, RESULT, SCORE, SIZE, TABLES
 from deductive.engine.problem import Problem
 from deductive.errors import OptionError
 from deductive.logic.rules import Relation

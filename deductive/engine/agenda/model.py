@@ -91,7 +91,9 @@ class Model:
                 return LOOKED_UP
             if kind.is_input or kind in self.program.unweighted:
                 return FACT if kind.is_input else UNWEIGHTED
-            return WAITS if kind in waiting else ORDERED if kind in ordered else EAGER
+            return (
+                WAITS if kind in waiting else ORDERED if kind in ordered and kind not in self.program.demands else EAGER
+            )
 
         return [*map(role, self.joins.tags), LOOKED_UP]
 

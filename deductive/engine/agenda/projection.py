@@ -20,8 +20,8 @@ from deductive.engine.dense.run import Batch, Run, running
 from deductive.engine.dense.tables import is_open
 from deductive.engine.encodings import Encoding
 from deductive.engine.facts import AnyFacts, Facts, Integers
-from deductive.engine.kernel import queue
 from deductive.engine.kernel.arithmetic import MAX32
+from deductive.engine.kernel.priorities import ESTIMATE_FIELDS
 from deductive.engine.planning.plan import make_plan
 from deductive.engine.problem import Problem
 from deductive.engine.vocabulary import Vocabulary
@@ -161,13 +161,13 @@ class Projection:
     def _fields(self, run: Run, number: int, problem: Problem, classes: Mapping[Any, Integers]) -> dict[str, Any]:
         model, geometry = self._model, run.geometry
         rows, places = self._shared_rows or self._rows(run.model)
-        forms = np.zeros((len(model.tags), queue.ESTIMATE_FIELDS + 3 * model.stride), np.int64)
-        by_field, tables = forms[:, queue.ESTIMATE_FIELDS :].reshape(len(forms), -1, 3), [np.zeros(0, np.int64)]
+        forms = np.zeros((len(model.tags), ESTIMATE_FIELDS + 3 * model.stride), np.int64)
+        by_field, tables = forms[:, ESTIMATE_FIELDS:].reshape(len(forms), -1, 3), [np.zeros(0, np.int64)]
         by_field[:, :, 0] = -1
         for fine, (first, shape) in places.items():
             store, tag = self._plan.store_of[self._outside[self._coarsening.relations[fine]]], model.tags[fine]
             slab, lane, slabs = geometry.slab_forms[store.number], store.layout.lane, geometry.slab_ranges[store.number]
-            forms[tag, : queue.ESTIMATE_FIELDS] = first, slabs.start, slabs.stop, slab.constant, lane.constant
+            forms[tag, :ESTIMATE_FIELDS] = first, slabs.start, slabs.stop, slab.constant, lane.constant
             for k, field in enumerate(fine.position_fields):
                 by_field[tag, 1 + field] = -1, slab.coefficient(f"p{k}"), lane.coefficient(f"p{k}")
             kept = [field for field in fine.label_fields if fine.sorts[field] not in self._coarsening.dropped]

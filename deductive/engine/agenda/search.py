@@ -14,8 +14,8 @@ from deductive.engine.agenda.weights import Given
 from deductive.engine.compiled import failure_in
 from deductive.engine.facts import Floats, Integers
 from deductive.engine.kernel import records as status
+from deductive.engine.kernel.conclusions import MOST_DRAFTS
 from deductive.engine.kernel.header import Memory
-from deductive.engine.kernel.queue import MOST_DRAFTS
 from deductive.engine.kernel.records import ENTRY_FIELDS, KEY
 from deductive.engine.kernel.sums import FRAME_FIELDS
 from deductive.engine.problem import Problem

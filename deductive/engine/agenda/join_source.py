@@ -1,0 +1,207 @@
+"""Writes one join of an agenda kernel."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from deductive.engine.planning.joins import Join, Joins, Lookup
+from deductive.engine.problem import label_sorts
+from deductive.engine.writing import SourceWriter
+from deductive.limits import LARGEST_NUMBER
+from deductive.logic.checks import position_equations
+from deductive.logic.functions import Computed, Constructor
+from deductive.logic.linear import Linear
+from deductive.logic.rules import Atom
+from deductive.logic.sorts import Number, Positions, Sort
+from deductive.logic.terms import Argument, Condition, Constant, Definition
+
+
+def _numbered(listed: list[Any], value: object) -> int:
+    if value not in listed:
+        listed.append(value)
+    return listed.index(value)
+
+
+def hashed(values: Iterable[str]) -> str:
+    code = "0"
+    for value in values:
+        code = f"mix({code}, {value})"
+    return code
+
+
+class ModuleWriter(SourceWriter):
+    """Notes what the joins expect to find in memory, in the order in which they first need it."""
+
+    def __init__(self, joins: Joins) -> None:
+        super().__init__()
+        self.joins, self.label_sorts = joins, label_sorts(joins.program)
+        self.constants: list[Any] = []
+        self.functions: list[Any] = []
+        self.sizes: list[Any] = []
+
+    def term_at(self, constructor: Constructor, label: str) -> str:
+        return f"term_at(m, {self.label_sorts.index(constructor.result)}, {label})"
+
+
+class JoinWriter:
+    """One join, as nested loops. Each test is made as soon as its variables are known."""
+
+    def __init__(self, module: ModuleWriter, join: Join, loops: ExitStack) -> None:
+        self._module, self._join, self._loops, self._write = module, join, loops, module._write
+        self._clause = module.joins.clauses[join.clause]
+        rule = self._rule = self._clause.rule
+        self._sorts = rule.sorts
+        self._names: dict[str, str] = {}
+        # Arguments, with the source of the value that each must have and the sort of that value.
+        self._wanted: list[tuple[Argument, str, Sort]] = [(e, "0", Number) for e in position_equations(rule)]
+        self._definitions = {definition.name: definition for definition in rule.definitions}
+        self._conditions = list(rule.conditions)
+        self._nodes: dict[int, str] = {}
+        self._skip = "return"
+
+    def write(self) -> None:
+        self._write("records, values, key, drafts, stride = m.records, m.values, m.key, m.drafts, m.stride")
+        if (place := self._join.place) is not None:
+            self._nodes[place] = "item"
+            self._write("at = item * stride + KEY")
+            self._expect(self._rule.atoms[1 + place], "records", "at")
+        self._settle()
+        for lookup in self._join.lookups:
+            self._look_up(lookup)
+            self._settle()
+        self._conclude()
+
+    def _require(self, test: str) -> None:
+        self._write(f"if not {test}:", f"    {self._skip}")
+
+    def _expect(self, atom: Atom, array: str, at: str, fields: Sequence[int] | None = None) -> None:
+        for place, field in enumerate(range(len(atom.arguments)) if fields is None else fields, 1):
+            self._wanted.append((atom.arguments[field], f"{array}[{at} + {place}]", atom.relation.sorts[field]))
+
+    def _look_up(self, lookup: Lookup) -> None:
+        atom, place, number = lookup.atom, lookup.place, self._module.joins.indexes.index(lookup.index)
+        sorts = [
+            nesting[-1][0].parts[nesting[-1][1]] if nesting else atom.relation.sorts[f]
+            for f, nesting in lookup.index.paths
+        ]
+        code = hashed([*map(self._value, lookup.key, sorts)])
+        node, at = f"node{place}", f"at{place}"
+        self._nodes[place], self._skip = node, "continue"
+        if atom.relation.is_fixed:
+            kept = lookup.index.kept
+            self._write(f"first{place}, end{place} = table_range(m, {number}, {code})")
+            width = 1 + len(atom.arguments if kept is None else kept)
+            self._loops.enter_context(self._module._block(f"for {at} in range(first{place}, end{place}, {width})"))
+            self._write(f"{node} = m.table_rows[{at}]")
+            self._expect(atom, "m.table_rows", at, kept)
+            return
+        self._write(f"code{place} = index_code({number}, {code})", f"entry{place} = first_entry(m, code{place})")
+        self._loops.enter_context(self._module._block(f"while entry{place} != NONE"))
+        self._write(f"{node}, entry{place} = read_entry(m, entry{place}, code{place})")
+        # An item that fills two places sets off the join at the first alone.
+        trigger = self._join.place
+        again = trigger is not None and place < trigger and atom.relation is self._rule.atoms[1 + trigger].relation
+        self._require(f"({node} != NONE and {node} != item)" if again else node)
+        self._write(f"{at} = {node} * stride + KEY")
+        self._expect(atom, "records", at)
+
+    def _value(self, argument: Argument, sort: Sort) -> str:
+        """A nested term is built only when its label is needed."""
+        if isinstance(argument, Constant):
+            return f"m.constants[{_numbered(self._module.constants, (sort, argument.value))}]"
+        for name in argument.names:
+            if name not in self._names:
+                self._bind(name, self._made(self._definitions.pop(name)), Number)
+        renamed = Linear(tuple((self._names[name], k) for name, k in argument.terms), argument.constant)
+        return str(renamed)
+
+    def _made(self, definition: Definition) -> str:
+        maker = definition.maker
+        if isinstance(maker, Constructor):
+            fields = self._key(self._module.joins.tags.index(maker), definition.arguments, maker.parts)
+            self._write(*(f"key[{place}] = {field}" for place, field in enumerate(fields)))
+            return "build_term(m)"
+        numbers = [self._value(argument, Number) for argument in definition.arguments]
+        self._write(*(f"key[{place}] = {number}" for place, number in enumerate(numbers, 1)))
+        return f"compute(m, {_numbered(self._module.functions, (maker, len(numbers)))})"
+
+    def _bind(self, name: str, value: str, sort: Sort) -> None:
+        plain = name.isascii() and name.isidentifier()
+        own = self._names[name] = f"{name}_" if plain else f"variable{len(self._names)}"
+        self._write(f"{own} = {value}")
+        if isinstance(self._sorts[name], Positions) and sort != self._sorts[name]:
+            self._require_in_range(own, self._sorts[name])
+
+    def _require_in_range(self, value: str, sort: Sort) -> None:
+        size = f"m.sizes[{_numbered(self._module.sizes, sort)}]"
+        self._write(f"if not 0 <= {value} <= {size}:", f"    m.clipped |= {value} > 0", f"    {self._skip}")
+
+    def _settle(self) -> None:
+        """Binds all that can be bound, and tests all that can be tested."""
+        while self._match_one() or self._open_one():
+            for condition in list(self._conditions):
+                if all(name in self._names for name in condition.names):
+                    self._test(condition)
+
+    def _test(self, condition: Condition) -> None:
+        self._conditions.remove(condition)
+        left, right = (self._value(side, self._sorts[condition.names[0]]) for side in (condition.left, condition.right))
+        self._require(f"{left} {condition.comparison} {right}")
+
+    def _match_one(self) -> bool:
+        for number, (argument, value, sort) in enumerate(self._wanted):
+            unknown = [name for name in argument.names if name not in self._names]
+            if len(unknown) > 1:
+                continue
+            del self._wanted[number]
+            if argument.variable and unknown:
+                self._bind(unknown[0], value, sort)
+                return True
+            if unknown and isinstance(argument, Linear):
+                rest, factor = self._value(argument.without(unknown[0]), sort), argument.coefficient(unknown[0])
+                self._bind(unknown[0], f"({value} - ({rest})){f' // {factor}' * (factor != 1)}", Number)
+                if abs(factor) == 1:
+                    return True
+            self._require(f"{self._value(argument, sort)} == {value}")
+            return True
+        return False
+
+    def _open_one(self) -> bool:
+        """Takes a term apart, or calls a function."""
+        for name, definition in self._definitions.items():
+            maker = definition.maker
+            if isinstance(maker, Constructor) and name in self._names:
+                at = f"term{len(self._definitions)}"
+                self._write(f"{at} = {self._module.term_at(maker, self._names[name])}")
+                self._require(f"records[{at}] == {self._module.joins.tags.index(maker)}")
+                for place, (argument, sort) in enumerate(zip(definition.arguments, maker.parts, strict=True), 1):
+                    self._wanted.append((argument, f"records[{at} + {place}]", sort))
+            elif isinstance(maker, Computed) and all(part in self._names for part in definition.names):
+                self._write(f"result{len(self._definitions)} = {self._made(definition)}")
+                self._wanted.append((Linear.of(name), f"result{len(self._definitions)}", Number))
+            else:
+                continue
+            del self._definitions[name]
+            return True
+        return False
+
+    def _key(self, tag: int, arguments: Sequence[Argument], sorts: Sequence[Sort]) -> list[str]:
+        values = [*map(self._value, arguments, sorts)]
+        for argument, value, sort in zip(arguments, values, sorts, strict=True):
+            if isinstance(sort, Positions) and not argument.variable:
+                self._require_in_range(value, sort)
+        for value in (value for value, sort in zip(values, sorts, strict=True) if sort == Number):
+            self._write(f"if not -{LARGEST_NUMBER} <= {value} <= {LARGEST_NUMBER}:")
+            self._write(f"    m.status, m.culprit = TOO_LARGE, {tag}")
+        return [str(tag), *values]
+
+    def _conclude(self) -> None:
+        for condition in list(self._conditions):
+            self._test(condition)
+        head, count = self._rule.head, len(self._rule.premises)
+        key = self._key(self._module.joins.tags.index(head.relation), head.arguments, head.relation.sorts)
+        way = [str(self._join.clause), *(self._nodes[place] for place in range(count))]
+        self._write("draft = m.draft_count * (stride + m.way_length)")
+        self._write(*(f"drafts[draft + {place}] = {field}" for place, field in enumerate(key)))
+        self._write(*(f"drafts[draft + stride + {place}] = {node}" for place, node in enumerate(way)))
+        self._write(f"derive(m, {' + '.join(f'values[{node}]' for node in way)})")
