@@ -66,6 +66,10 @@ def _is_token(label: object) -> bool:
     return isinstance(label, HiddenLabel) and label.is_token
 
 
+def _shown(labels: tuple[object, ...]) -> object:
+    return labels[0] if len(labels) == 1 else label_text(labels)
+
+
 def _spans(chart: Chart) -> Columns:
     """The items of each type that has a label and two positions."""
     relations = [r for r in chart.relations if r.label_fields and len(r.position_fields) == 2]
@@ -128,8 +132,13 @@ class SpanChart:
         cells: dict[tuple[int, int], list[tuple[Any, object]]] = {}
         for own, start, end, value in zip(labels, starts.tolist(), ends.tolist(), values, strict=True):
             if not _is_token(own[0]):
-                cells.setdefault((start, end), []).append((value, own[0] if len(own) == 1 else label_text(own)))
+                cells.setdefault((start, end), []).append((value, _shown(own)))
         return cells
+
+    def best_spans(self) -> set[tuple[object, ...]]:
+        """The label, as `cells` has it, the start and the end of each item of the best parse."""
+        items = self.items.derivation.items if self.items.derivation else ()
+        return {(_shown(item.labels), *item.positions) for item in items if item.labels}
 
     def statistics(self) -> Statistics:
         weighted = self.items if is_log_probability(self.items.semiring) else self._under_viterbi()

@@ -312,3 +312,15 @@ def test_a_filter_with_low_weights_does_not_delay_the_best_proof():
     found[i] += good[i] * needed(wanted[i]) + bad[i]
     system.goal += found[i]
     assert Solver(system, strategy="bestfirst").run(good={0: 0.9}, bad={1: 0.1}).value == same(math.log(0.9))
+
+
+def test_a_functions_name_does_not_become_code():
+    def shift(position):
+        return position + 1
+
+    shift.__name__ = "x\nraise SystemExit"
+    system, later = System("named"), computed(shift)
+    mark, seen = system.input("mark", Position), system.item("seen", Position)
+    seen[i] += mark[i] * mark[later(i)]
+    system.goal += seen[i]
+    assert Solver(system, strategy="astar").run(mark={0: 0.9, 2: 0.5, 3: 0.5}).value == same(math.log(0.25))

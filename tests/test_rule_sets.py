@@ -70,6 +70,7 @@ def test_a_grammar_in_parent_form():
         assert Parser(own, rules=rules).parse(sentence).tree == parser.parse(sentence).tree
     chart = parser.chart(sentence)
     assert chart.entries() == Parser(own, rules="cky").chart(sentence).entries()
+    assert ("NP^VP", 2, 5) in chart.best_spans() and "NP^VP" in {label for _, label in chart.cells()[2, 5]}
     assert chart["NP^VP", 2, 5] == chart[span["NP^VP", 2, 5]] == same(math.log(0.8))
 
 

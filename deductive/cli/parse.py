@@ -14,9 +14,13 @@ def add_options(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--max-items",
         type=at_least_one,
-        default=DEFAULT_MAX_ITEMS,
         metavar="N",
-        help="refuse sentences for which an agenda derives more items (default: %(default)s)",
+        help=f"refuse sentences for which an agenda derives more items (default: {DEFAULT_MAX_ITEMS})",
+    )
+    command.add_argument(
+        "--backend",
+        choices=("dense", "agenda", "interpreter"),
+        help="the interpreter compiles nothing (default: the fastest that can run the rules)",
     )
     add_search_options(command)
     add = command.add_argument_group("output").add_argument
@@ -41,8 +45,8 @@ def run(options: argparse.Namespace) -> int:
     from deductive.cli.answers import Answers
     from deductive.parser import Parser
 
-    limits = {"max_length": options.max_length, "max_items": options.max_items}
-    parser = Parser(grammar, rules=options.rules, semiring=semiring, strategy=strategy, **limits)
+    settings = {"max_length": options.max_length, "max_items": options.max_items, "backend": options.backend}
+    parser = Parser(grammar, rules=options.rules, semiring=semiring, strategy=strategy, **settings)
     status = 0
     with Output("sentences", None if sentences.are_typed else sentences.count) as output:
         answers = Answers(parser, output, options.format, options.bits, options.chart, options.stats)

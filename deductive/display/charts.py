@@ -11,9 +11,8 @@ from rich.table import Table
 from rich.text import Text
 
 from deductive.display.values import as_text
-from deductive.semirings import VITERBI
+from deductive.semirings import is_builtin
 from deductive.spans import SpanChart
-from deductive.systems.cky import span
 
 MOST_SHOWN = 4
 WIDEST_CELL = 28
@@ -45,13 +44,12 @@ class Triangle:
             yield table
 
     def _cells(self) -> dict[tuple[int, int], list[Text]]:
-        items = self.chart.items
-        derivation = items.derivation if items.semiring is VITERBI else None
-        spans = [item.fields for item in derivation.items if item.relation is span] if derivation else []
-        in_best, cells = set(spans), {}
+        in_best, cells = self.chart.best_spans(), {}
+        # A user's values need have no order.
+        rank = itemgetter(0, 1) if is_builtin(self.chart.items.semiring) else itemgetter(0)
         for cell, found in self.chart.cells().items():
             marked = (((label, *cell) in in_best, value, label) for value, label in found)
-            ranked = heapq.nlargest(MOST_SHOWN, marked, key=itemgetter(0, 1))
+            ranked = heapq.nlargest(MOST_SHOWN, marked, key=rank)
             cells[cell] = [self._line(str(label), value, is_best) for is_best, value, label in ranked]
             if len(found) > MOST_SHOWN:
                 cells[cell].append(Text(f"{len(found) - MOST_SHOWN} more", "dim italic"))

@@ -94,7 +94,8 @@ def make_nest(step: Step, layouts: dict[Relation, Layout], invariants: Invariant
 def _renamed(step: Step) -> Step:
     """Users' names get an underscore, so that they cannot be taken for anything else in the generated source."""
     new = {
-        name: Linear.of(f"{name}_" if name.isascii() else f"variable{k}") for k, name in enumerate(step.position_sorts)
+        name: Linear.of(f"{name}_" if name.isascii() and name.isidentifier() else f"variable{k}")
+        for k, name in enumerate(step.position_sorts)
     }
     return evolve(
         step,
