@@ -14,7 +14,7 @@ WINDOW = 2048
 
 def too_many_items(kind: str, limit: int) -> LimitError:
     return LimitError(
-        f"more than {limit:,} items were derived, the last of type {kind}; if the rules derive them without end, "
+        f"more than {limit:,} items were derived, the last with the name {kind}; if the rules derive them without end, "
         "bound them with a side condition, and if not, raise max_items (--max-items)"
     )
 

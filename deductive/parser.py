@@ -115,7 +115,7 @@ class Parser:
             )
         except DivergenceError as error:
             labelled = [item.labels for item in error.items if isinstance(item, Item) and item.labels]
-            names = dict.fromkeys(label_text(own) for own in labelled if isinstance(own[0], str))
+            names = dict.fromkeys(label_text(own) for own in labelled if type(own[0]) is str)
             raise DivergenceError(list(names) or error.items, error.semiring, error.context) from None
 
     @property

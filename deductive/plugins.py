@@ -10,6 +10,15 @@ from typing import Any
 
 from deductive.errors import OptionError
 
+# What the user called each file that has been run.
+_LOADED: dict[str, str] = {}
+
+
+def blamed(error: Exception) -> str | None:
+    """A message with file and line, if the error arose in a user's file."""
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in _LOADED]
+    return f"{_LOADED[frames[-1].filename]}:{frames[-1].lineno}: {type(error).__name__}: {error}" if frames else None
+
 
 def is_plugin(spelling: object) -> bool:
     return isinstance(spelling, str) and (spelling.endswith(".py") or spelling.rpartition(":")[0].endswith(".py"))
@@ -34,12 +43,11 @@ def _run_once(path: Path, shown: str) -> ModuleType:
     specification = util.spec_from_file_location(f"deductive_plugin_{len(sys.modules)}", path)
     assert specification is not None and specification.loader is not None
     module = sys.modules[specification.name] = util.module_from_spec(specification)
+    _LOADED[str(path)] = shown
     # As in a script, the files beside it can be imported.
     sys.path.append(str(path.parent))
     try:
         specification.loader.exec_module(module)
     except Exception as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
-        line = lines[-1] if lines else getattr(error, "lineno", 1)
-        raise OptionError(f"{shown}:{line}: {type(error).__name__}: {error}") from error
+        raise OptionError(blamed(error) or f"{shown}: {type(error).__name__}: {error}") from error
     return module

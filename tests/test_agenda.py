@@ -324,3 +324,25 @@ def test_a_functions_name_does_not_become_code():
     seen[i] += mark[i] * mark[later(i)]
     system.goal += seen[i]
     assert Solver(system, strategy="astar").run(mark={0: 0.9, 2: 0.5, 3: 0.5}).value == same(math.log(0.25))
+
+
+@pytest.mark.parametrize("backend", ["agenda", "interpreter"])
+def test_a_computed_function_is_the_same_on_each_back_end(backend):
+    step = 1
+    system, odd = System("stepping"), computed(lambda number: number % 2 == 1)
+    given, seen = system.input("given", Number), system.item("seen", Number)
+    seen[computed(lambda number: number * 1000003 % (2**55 - 55) + step)(x)] += odd(x + 1) * given[x]
+    system.goal += seen[x]
+    for step in (0, 100):
+        chart = Solver(system, {"given": {2**50, 3}}, backend=backend).run()
+        assert [item.fields for item in chart.items(seen)] == [(3377699720528862 + step,)]
+
+
+def test_a_projection_takes_every_label_for_a_string():
+    assert Parser(strategy=AStar(projection={Symbol: lambda label: label[0]})).parse("the dog saw a man .").tree
+
+
+@pytest.mark.parametrize("backend", ["dense", "agenda"])
+def test_an_unreachable_label_does_not_crowd_out_a_useful_one(backend):
+    parser = Parser(grammar("1 S b B; 1 S a; 1 B a a; 1 A S S"), strategy="topk:1,retry=no", backend=backend)
+    assert parser.parse("b a a").value == same(math.log(0.5))

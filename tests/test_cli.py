@@ -232,10 +232,14 @@ def test_users_parts_by_path(folder):
     assert lines("owls.gr", "--strategy", "mine.py:few", stdin="owls hoot") == [HOOT]
     assert lines("owls.gr", "--semiring", f"{examples}/custom_semiring.py:fractions", stdin=sentence) == ["3/32"]
     (folder / "broken.py").write_text("\nfrom deductive import Nothing")
+    (folder / "late.py").write_text(
+        "from deductive import Semiring\nx = Semiring('x', 0, 1, max, min, lift=lambda w: 1 / 0)"
+    )
     for option, spelling, message in [
         ("--strategy", "mine.py", "try mine.py:few"),
         ("--rules", "mine.py:rules", "has no System or RuleSet named rules"),
         ("--semiring", "broken.py:x", "broken.py:2: ImportError"),
+        ("--semiring", "late.py:x", "late.py:2: ZeroDivisionError"),
         ("--rules", "absent.py:x", "no such file"),
     ]:
         done = command("parse", "owls.gr", option, spelling, stdin=sentence)

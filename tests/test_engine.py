@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 import random
 
 import numpy as np
@@ -284,3 +285,23 @@ def test_spans_over_two_strings_have_an_order():
 def test_pruning_needs_a_cell():
     with pytest.raises(OptionError, match=r"cell\(…\) on the system heads"):
         Solver(heads(), strategy="topk:2")
+
+
+def test_a_generator_may_reuse_its_dict_and_its_arrays():
+    def problems():
+        inputs = {"word": np.zeros((2, 2, 2)), "length": 1}
+        for weight in (0.25, 0.5):
+            inputs["word"][1, 0, 1] = weight
+            yield inputs
+
+    charts = Solver(spans()[0], labels={Symbol: "xy"}).run_all(problems())
+    assert [chart.value for chart in charts] == [same(math.log(0.25)), same(math.log(0.5))]
+
+
+def test_exact_and_array_values_in_the_interpreter():
+    system, _ = spans(with_empty_spans=True)
+    integers = Semiring("integers", 0, 1, operator.add, operator.mul, lift=lambda weight: 1)
+    with pytest.raises(DivergenceError, match="only a star"):
+        Solver(system, semiring=integers).run(word="", length=0, gap=0)
+    arrays = Semiring("arrays", np.zeros(2), np.ones(2), np.add, np.multiply, lift=lambda w: np.array([w, 1]))
+    assert Solver(spans()[0], semiring=arrays).run(word="yyy", length=3).value.tolist() == [0.5, 2]

@@ -61,6 +61,13 @@ def run(arguments: Sequence[str]) -> int:
     except (DeductiveError, OSError) as error:
         report(f"error: {error}")
         return 2
+    except Exception as error:
+        from deductive.plugins import blamed
+
+        if (message := blamed(error)) is None:
+            raise
+        report(f"error: {message}")
+        return 2
     return status
 
 

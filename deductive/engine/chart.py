@@ -59,7 +59,7 @@ class Chart:
 
     @property
     def proved(self) -> bool:
-        return bool(self.value != self.semiring.zero)
+        return not self.semiring.is_zero(self.value)
 
     @cached_property
     def _solution(self) -> Solution:

@@ -4,8 +4,9 @@ Each takes two pointers and returns whether it raised an error. They are compile
 numba's cache does not notice a change in what a function refers to.
 """
 
+import inspect
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import lru_cache
 from numbers import Real
 from types import FunctionType
 from typing import Any
@@ -36,17 +37,33 @@ def jitted(function: Callable[..., Any]) -> Any:
 
 def adapter(lines: Sequence[str], function: Callable[..., Any], first: str, second: str, **constants: Any) -> Any:
     """Compiles lines of ours that call `function` on what lies at `a` and `b`, pointers to the named types."""
-    scope: dict[str, Any] = {"function": jitted(function), **constants}
+    return _adapter(tuple(lines), function, first, second, _what_it_sees(function), tuple(constants.items()))
+
+
+def _what_it_sees(function: Callable[..., Any]) -> tuple[object, ...]:
+    """numba freezes the variables that a function refers to, so it is compiled again when they have changed."""
+    seen = inspect.getclosurevars(function) if isinstance(function, FunctionType) else None
+    values = [*seen.nonlocals.values(), *seen.globals.values()] if seen else []
+    return tuple(hash(value.tobytes()) if isinstance(value, np.ndarray) else repr(value) for value in values)
+
+
+@lru_cache(maxsize=256)
+def _adapter(
+    lines: tuple[str, ...], function: Callable[..., Any], first: str, second: str, _: object, constants: Any
+) -> Any:
+    scope: dict[str, Any] = {"function": jitted(function), **dict(constants)}
     body = "".join(f"        {line}\n" for line in lines)
     exec(f"def call(a, b):\n    try:\n{body}    except Exception:\n        return 1\n    return 0", scope)
     try:
         return numba.cfunc(f"int64(CPointer({first}), CPointer({second}))")(scope["call"])
     except (NumbaError, TypeError) as error:
+        name = getattr(function, "__name__", function)
+        if compiled := getattr(scope["function"], "nopython_signatures", None):
+            raise NotCompiled(f"{name} returns the wrong type: {compiled[0].return_type}") from None
         causes = [line.strip() for line in str(error).splitlines() if line.strip() and "Failed in" not in line]
-        raise NotCompiled(f"numba cannot compile {getattr(function, '__name__', function)}: {causes[0]}") from None
+        raise NotCompiled(f"numba cannot compile {name}: {causes[0]}") from None
 
 
-@cache
 def compiled_field(computed: Computed, arity: int) -> Any:
     call = f"function({', '.join(f'a[{k + 1}]' for k in range(arity))})"
     try:
@@ -79,8 +96,9 @@ class CompiledSemiring:
         try:
             return np.array(values, np.float64).reshape(len(values), self.words)
         except (TypeError, ValueError, OverflowError):
+            odd = next((value for value in values if np.shape(value) != np.shape(self.semiring.one)), values[-1])
             raise OptionError(
-                f"the weights, such as {values[0]!r}, are not like the semiring's zero and one: "
+                f"the weight {odd!r} is not like the semiring's zero and one: "
                 'give it a `lift`, or use backend="interpreter"'
             ) from None
 
@@ -104,7 +122,6 @@ def number_kinds(semiring: Semiring[Any]) -> tuple[type, ...]:
     return tuple(kinds)
 
 
-@cache
 def compiled_semiring(semiring: Semiring[Any], starts: range = range(1)) -> CompiledSemiring:
     """Its operations work on the values that begin at `starts`. They keep zero from the user's functions.
 

@@ -43,9 +43,11 @@ def read_input(
             pass
     logarithmic = isinstance(given, LogWeights)
     if isinstance(given, LogWeights):
-        given = given.weights if isinstance(given.weights, Mapping) else np.asarray(given.weights)
+        given = given.weights if isinstance(given.weights, Mapping) else np.asanyarray(given.weights)
     elif isinstance(given, np.ndarray) and given.ndim == 1 and _takes_tokens(relation):
         return read_input(relation, given.tolist(), vocabularies, numeric)
+    if isinstance(given, np.ma.MaskedArray) or (numeric and isinstance(given, np.ndarray) and np.iscomplexobj(given)):
+        raise InputError(f"the input {relation} is a masked or complex array: give a plain one, with zero for no fact")
     sizes: dict[Sort, int] = {}
     if isinstance(given, Facts):
         facts = _checked_columns(relation, given, vocabularies)
@@ -91,7 +93,7 @@ def read_quickly(
         return positions_between(0, given.stop), {relation.sorts[0]: given.stop - 1}
     array = given.weights if isinstance(given, LogWeights) else given
     if not (
-        numeric and isinstance(array, np.ndarray) and array.ndim == arity and array.size and array.dtype.kind in "fiub"
+        numeric and type(array) is np.ndarray and array.ndim == arity and array.size and array.dtype.kind in "fiub"
     ):
         return None
     # A copy, since a chart may read it again after the caller has reused the array.
@@ -152,7 +154,10 @@ def _from_mapping(relation: Relation, given: Mapping[Any, Any], vocabularies: Vo
     for field, sort in enumerate(relation.sorts):
         values = [row[field] for row in rows]
         if isinstance(sort, Numeric) and (wrong := [v for v in values if not isinstance(v, Integral)]):
-            raise InputError(f"the input {relation} has {wrong[0]!r} as a {sort.name.lower()}, which is no integer")
+            raise InputError(
+                f"the input {relation} has {wrong[0]!r} as a {sort.name.lower()}, which is no integer; "
+                "a list is a list of facts, and a table of weights is a NumPy array"
+            )
         if isinstance(sort, Numeric) and (wrong := [v for v in values if abs(v) > LARGEST_NUMBER]):
             raise InputError(f"the input {relation} has the number {wrong[0]}, and the limit is ±2^56")
         columns[:, field] = values if isinstance(sort, Numeric) else vocabularies[sort].ids(values)
@@ -191,7 +196,7 @@ def _checked_columns(relation: Relation, facts: Facts, vocabularies: Vocabularie
                 f"column {field} of {relation} has an index beyond the solver's list: "
                 f"give it labels={{{relation.sorts[field].name}: […]}}"
             )
-    return Facts(facts.columns.astype(np.int64, copy=False), facts.weights, facts.logarithmic)
+    return Facts(facts.columns.astype(np.int64), facts.weights.copy(), facts.logarithmic)
 
 
 def _nonzero(relation: Relation, facts: Facts, numeric: bool) -> Facts:

@@ -66,7 +66,7 @@ def interpret(program: Program, problem: Problem, semiring: Semiring[Any], rules
         if isinstance(item, Item) and item.relation not in program.unweighted:
             rule, premises = list(ways[item])[term]
             best[item] = Way(rule, tuple(premise for premise in premises if not premise.relation.is_input))
-    return Solution({item: values[item] for item in ways if values[item] != semiring.zero}, best)
+    return Solution({item: values[item] for item in ways if not semiring.is_zero(values[item])}, best)
 
 
 def _find_ways(

@@ -45,7 +45,7 @@ class Problem(NamedTuple):
         rows = decoded(relation.sorts, facts.columns, self.vocabularies)
         for fields, value in zip(rows, lifted(facts, semiring), strict=True):
             item = Item(relation, fields)
-            if value != semiring.zero:
+            if not semiring.is_zero(value):
                 found[item] = semiring.plus(found[item], value) if item in found else value
         return found
 

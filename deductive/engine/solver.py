@@ -155,8 +155,9 @@ class Solver:
             pool = ThreadPoolExecutor(jobs)
             stack.callback(pool.shutdown, wait=False, cancel_futures=True)
             stack.callback(cancelled.set)
-            while given := list(islice(pending, WINDOW)):
-                window = {k: self._inputs.problem(inputs) for k, inputs in enumerate(given) if inputs is not None}
+            # Each is read before the next is asked for, since a generator may reuse its dict or its arrays.
+            while given := [None if each is None else self._inputs.problem(each) for each in islice(pending, WINDOW)]:
+                window = {k: problem for k, problem in enumerate(given) if problem is not None}
                 batches = self._batches(window)
                 running: dict[int, Future[list[Answer | LimitError]]] = {
                     first: pool.submit(_attempt, solve, [window[k] for k in numbers], cancelled)

@@ -178,7 +178,10 @@ class _Context:
     def side(self, reach: int, with_far_end: bool) -> Side:
         while len(self._fits) < reach:
             self._extend()
-        return Side(self._fits[:reach], self._far_end() if with_far_end else None)
+        # Fits to classes that never occur are noise, and can be so large as to push the rest out of float32's range.
+        occurs = self._model.frequency > 1000 * UNREACHED
+        fits = [np.where(occurs, fit, 1) for fit in self._fits[:reach] + ([self._far_end()] if with_far_end else [])]
+        return Side(fits[:reach], fits[reach] if with_far_end else None)
 
     def _far_end(self) -> Rows:
         model = self._model

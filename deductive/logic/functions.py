@@ -132,9 +132,16 @@ class Computed:
         return defined(Definition(text, self, arguments), definitions_in(numbers))
 
     def make(self, numbers: tuple[Any, ...]) -> int:
-        result = self.function(*numbers)
-        if not isinstance(result, Integral):
-            raise RuleError(f"{self.name}{numbers} is {result!r}: a computed field must be an integer or a truth value")
+        """With NumPy's integers, which have 64 bits as a kernel's do."""
+        import numpy as np
+
+        try:
+            with np.errstate(divide="raise", over="ignore"):
+                result = self.function(*map(np.int64, numbers))
+        except Exception as error:
+            raise RuleError(f"{self.name}({', '.join(map(str, numbers))}) raised an error: {error}") from error
+        if not isinstance(result, Integral | np.bool_):
+            raise RuleError(f"{self.name} returns {result}: a computed field must be an integer or a truth value")
         return int(result)
 
     def __repr__(self) -> str:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 from attrs import field, frozen
 
 from deductive.errors import RuleError
-from deductive.logic.functions import Constructor
+from deductive.logic.functions import Computed, Constructor
 from deductive.logic.linear import Linear
 from deductive.logic.sorts import Labels, Number, Positions, Sort
-from deductive.logic.terms import Argument, Condition, Definitions, as_argument, definitions_in, value_of
+from deductive.logic.terms import Argument, Condition, Definitions, Term, as_argument, definitions_in, value_of
 
 
 @frozen(eq=False, repr=False)
@@ -66,6 +66,9 @@ class Relation:
         assert self.declare is not None
         self.declare(self[written], addition)
 
+    def __call__(self, *_: object) -> NoReturn:
+        raise RuleError(f"an atom takes square brackets: {self}")
+
     def __iter__(self) -> Any:
         raise TypeError(f"{self.name} is a relation; its items are in a chart")
 
@@ -94,6 +97,8 @@ class Item(NamedTuple):
 
 class _Premises:
     """The arithmetic of a rule's right side: `*` joins premises, and `+` lists alternatives."""
+
+    is_premise = True
 
     def __mul__(self, other: object) -> Body:
         return Body(tuple(a + b for a in as_body(self).products for b in as_body(other).products))
@@ -185,6 +190,10 @@ def as_body(written: object) -> Body:
         return written
     if isinstance(written, Atom | Needed | Condition | Real):
         return Body(((written,),))
+    if isinstance(written, Term) and any(
+        own.name == written.linear.variable and isinstance(own.maker, Computed) for own in written.definitions
+    ):
+        return Body(((written != 0,),))
     if isinstance(written, Relation):
         raise RuleError(f"the premise {written.name} lacks its fields: it is declared as {written}")
     raise RuleError(f"{written!r} cannot be a premise: multiply atoms, conditions and numbers")

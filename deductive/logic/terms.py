@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from numbers import Integral
-from typing import Any, Protocol
+from typing import Any, NoReturn, Protocol
 
 from attrs import frozen
 
@@ -96,6 +96,11 @@ class Condition:
     def __bool__(self) -> bool:
         raise RuleError(f"`{self}` has no truth value: give each condition its own factor, (i < j) * (j < k)")
 
+    def __and__(self, _: object) -> bool:
+        return bool(self)
+
+    __or__ = __and__
+
     def __str__(self) -> str:
         return f"{self.left} {self.comparison} {self.right}"
 
@@ -112,11 +117,20 @@ class Term:
             return Term(self.linear + other.linear, definitions_in([self, other]))
         return Term(self.linear + self._integer(other), self.definitions)
 
-    def __mul__(self, factor: int) -> Term:
+    def __mul__(self, factor: Any) -> Term:
+        if hasattr(factor, "is_premise"):
+            return NotImplemented
         return Term(self.linear * self._integer(factor), self.definitions)
 
     __radd__ = __add__
     __rmul__ = __mul__
+
+    def _no_such_arithmetic(self, *_: object) -> NoReturn:
+        raise RuleError(f"`{self}` can be added, and multiplied by integers; for more, use a computed function")
+
+    __floordiv__ = __truediv__ = __mod__ = __pow__ = __abs__ = __and__ = __or__ = __lshift__ = __rshift__ = (
+        _no_such_arithmetic
+    )
 
     def __neg__(self) -> Term:
         return self * -1

@@ -4,16 +4,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from heapq import heapify, heappop, heappush
+from numbers import Rational
 
 from deductive.errors import DivergenceError
 from deductive.graphs import Node, components
-from deductive.semirings.semiring import Semiring, Value
+from deductive.semirings.semiring import Semiring, Value, equal
 
 # At a double root Newton's method gains one bit a round.
 NEWTON_ROUNDS = 200
 # Exact numbers double in length each round, and a root is seldom one of them.
 EXACT_NEWTON_ROUNDS = 12
 PLAIN_ROUNDS = 1000
+# Exact numbers that are squared in each round would soon take hours.
+MOST_BITS = 1 << 18
 
 
 def closure(matrix: Mapping[Node, Mapping[Node, Value]], semiring: Semiring[Value]) -> list[tuple[Node, Node, Value]]:
@@ -57,7 +60,7 @@ def _eliminate(rows: dict[Node, dict[Node, Value]], semiring: Semiring[Value]) -
             star = semiring.star(row.pop(pivot))
             if semiring.diverged(star):
                 raise DivergenceError(members, semiring.name)
-            if star != semiring.one:
+            if not equal(star, semiring.one):
                 forward.append((pivot, pivot, star))
                 row = {source: times(star, weight) for source, weight in row.items()}
         for source, weight in row.items():
@@ -105,11 +108,17 @@ def _iterate(
         before = {unknown: values[unknown] for unknown in equations}
         for unknown, terms in equations.items():
             values[unknown] = _evaluate(terms, values, semiring)
-        if any(semiring.diverged(values[unknown]) for unknown in equations):
+        if any(semiring.diverged(values[unknown]) or _is_huge(values[unknown]) for unknown in equations):
             break
         if all(semiring.close(values[unknown], before[unknown]) for unknown in equations):
             return
-    raise DivergenceError(list(equations), semiring.name)
+    raise DivergenceError(list(equations), semiring.name, ", or has a sum that only a star could give")
+
+
+def _is_huge(value: object) -> bool:
+    if isinstance(value, tuple):
+        return any(map(_is_huge, value))
+    return isinstance(value, Rational) and int(value.numerator * value.denominator).bit_length() > MOST_BITS
 
 
 def _newton(
@@ -149,7 +158,7 @@ def _jacobian(
             for place, factor in enumerate(term):
                 if factor in equations:
                     slope = product((values[f] for k, f in enumerate(term) if k != place), semiring)
-                    if slope != semiring.zero:
+                    if not semiring.is_zero(slope):
                         row = matrix[unknown]
                         row[factor] = semiring.plus(row.get(factor, semiring.zero), slope)
     return dict(matrix)

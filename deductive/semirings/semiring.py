@@ -1,13 +1,18 @@
 """The description of a semiring."""
 
 import math
-import operator
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from attrs import field, frozen
 
 Value = TypeVar("Value")
+
+
+def equal(a: Any, b: Any) -> bool:
+    """Also for arrays, which compare number by number."""
+    same = a == b
+    return same if isinstance(same, bool) else bool(same.all())
 
 
 @frozen(eq=False, repr=False)
@@ -36,12 +41,15 @@ class Semiring(Generic[Value]):
     idempotent: bool = field(default=False, kw_only=True)
     selective: bool = field(default=False, kw_only=True)
     commutative: bool = field(default=False, kw_only=True)
-    close: Callable[[Value, Value], bool] = field(default=operator.eq, kw_only=True)
+    close: Callable[[Value, Value], bool] = field(default=equal, kw_only=True)
     diverged: Callable[[Value], bool] = field(default=lambda _: False, kw_only=True)
 
     @lift_log.default
     def _through_exp(self) -> Callable[[float], Value]:
         return lambda log_weight: self.lift(math.exp(log_weight))
+
+    def is_zero(self, value: Value) -> bool:
+        return equal(value, self.zero)
 
     def __repr__(self) -> str:
         return f"<Semiring {self.name}>"

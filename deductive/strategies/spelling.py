@@ -29,6 +29,8 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 def as_strategy(strategy: Strategy | str) -> Strategy:
     if isinstance(strategy, Strategy):
         return strategy
+    if isinstance(strategy, type):
+        raise OptionError(f"give a strategy, not its class: {strategy.__name__}(…)")
     if is_plugin(strategy):
         loaded: Strategy = load_plugin(strategy, Strategy)
         return loaded

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from attrs import frozen
 
 from deductive.engine.facts import Facts
 from deductive.errors import RuleError
@@ -27,15 +26,30 @@ _FIELDS = {"start": "L", "empty": "L", "lexical": "LW", "unary": "LL", "binary":
 _FIELDS |= {"initial": "LL", "final": "LL", "step": "LLLL", "expects": "LLL", "under": "LLC", "emits": "TW"}
 
 
-@frozen(eq=False)
-class HiddenLabel:
-    """A label that trees do not show: a token among other children, or a part of a long rule."""
+class HiddenLabel(str):
+    """A label that trees do not show: a token among other children, or a part of a long rule.
 
-    name: str
+    A user's function can take it for its name, but it equals only itself: a token may be spelled like a nonterminal.
+    """
+
     is_token: bool
 
-    def __str__(self) -> str:
-        return self.name
+    def __new__(cls, name: str, is_token: bool) -> Self:
+        label = super().__new__(cls, name)
+        label.is_token = is_token
+        return label
+
+    @property
+    def name(self) -> str:
+        return str(self)
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    def __ne__(self, other: object) -> bool:
+        return self is not other
+
+    __hash__ = object.__hash__
 
 
 class Feed:
@@ -70,12 +84,12 @@ class Feed:
     def _split_contexts(self, parent_form: bool) -> Any:
         """Takes each `N^G` apart. Returns each label as a plain one and a context."""
         parts = [
-            split_annotation(label) if parent_form and isinstance(label, str) else (label, "") for label in self._labels
+            split_annotation(label) if parent_form and type(label) is str else (label, "") for label in self._labels
         ]
         plain, contexts = ({each: k for k, each in enumerate(dict.fromkeys(own))} for own in zip(*parts, strict=True))
         pairs = np.array([(plain[label], contexts[context]) for label, context in parts], np.int64)
         self._lists |= {"L": list(plain), "C": [context or None for context in contexts]}
-        self.tree_names = {label: label for label in plain if isinstance(label, str)}
+        self.tree_names = {label: label for label in plain if type(label) is str}
         links = [self.tables[name].columns[:, [0, k]] for name, k in (("unary", 1), ("binary", 1), ("binary", 2))]
         parents, children = np.concatenate(links).T
         under = np.unique(np.column_stack([pairs[parents, 0], pairs[children]]), axis=0)
@@ -163,7 +177,7 @@ class Feed:
         """
         counts = np.bincount(np.concatenate([t.columns[:, 0] for t in self._rules.tables]), minlength=len(self._labels))
         classes: list[Hashable] = [
-            (_coarse(label), count <= FEW_RULES) if isinstance(label, str) else label
+            (_coarse(label), count <= FEW_RULES) if type(label) is str else label
             for label, count in zip(self._labels, counts.tolist(), strict=True)
         ]
         first = len(classes) - len(self._rules.kin)

@@ -30,7 +30,7 @@ def conditioned(grammar: Grammar) -> Grammar:
     try:
         found, _, values = Solver(totals, inputs, semiring="inside", labels=labels).run().columns(total)
     except DivergenceError as error:
-        names = [item.fields[0] for item in error.items if isinstance(item, Item) and isinstance(item.fields[0], str)]
+        names = [item.fields[0] for item in error.items if isinstance(item, Item) and type(item.fields[0]) is str]
         raise DivergenceError(names, error.semiring, ", so the sentences have no probabilities") from None
     by_name = {label: value for (label,), value in zip(found, values, strict=True)}
     if grammar.start not in by_name:

@@ -61,9 +61,9 @@ class Finished:
         return records.compress(self.search.memory.array("state")[records] & queue.POPPED)
 
     def items(self, relations: Sequence[Relation], since: int = 0) -> dict[Item, Any]:
-        records, zero = self.taken(relations, since), self.search.model.semiring.zero
+        records, is_zero = self.taken(relations, since), self.search.model.semiring.is_zero
         pairs = zip(Records(self.search, records).items(), self.values(records), strict=True)
-        return {item: value for item, value in pairs if value != zero}
+        return {item: value for item, value in pairs if not is_zero(value)}
 
 
 def _selects_by_size(semiring: Semiring[Any], samples: Sequence[Any]) -> bool:
@@ -196,7 +196,7 @@ class Agenda(Backend):
         search, semiring = finished.search, self._model.semiring
         goal = np.array([search.memory.integer("goal")])
         value = finished.values(goal)[0] if goal[0] else semiring.zero
-        has_proof = semiring.selective and semiring is not BOOLEAN and value != semiring.zero
+        has_proof = semiring.selective and semiring is not BOOLEAN and not semiring.is_zero(value)
         work = Work(search.memory.integer("pushed"), search.memory.integer("popped"))
         return Outcome(value, proof_of(search, goal) if has_proof else None, finished.pruned, work)
 
@@ -218,7 +218,7 @@ class Agenda(Backend):
         def read(finished: Finished) -> Columns:
             records = finished.taken([relation])
             values = finished.values(records)
-            live = [k for k, value in enumerate(values) if value != self._model.semiring.zero]
+            live = [k for k, value in enumerate(values) if not self._model.semiring.is_zero(value)]
             copy = Records(finished.search, records[live])
             labels = [copy.decoded(relation.sorts[k], copy.keys[:, 1 + k].tolist()) for k in relation.label_fields]
             return Columns(

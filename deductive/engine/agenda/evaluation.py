@@ -138,7 +138,7 @@ class Evaluator:
         try:
             values = solve(equations, known, semiring)
         except DivergenceError as error:
-            raise self._divergence(error.items, semiring) from None
+            raise DivergenceError(self._divergence(error.items, semiring).items, semiring.name, error.context) from None
         for record, term in best_terms(equations, values, semiring).items() if semiring.selective else ():
             self._memory.array("best_edge")[record] = edges[record][term]
         return values

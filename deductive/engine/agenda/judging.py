@@ -1,7 +1,6 @@
 """Lets the kernels call a user's function of an item."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -93,14 +92,9 @@ class Judge:
                 arguments.append(f"({', '.join(parts)},)" if shapes[number] else parts[0])
             lines += [f"if {' and '.join(tests)}:", f"    b[{RESULT}] = function({', '.join(arguments)})"]
         try:
-            return _compiled(tuple(lines), self._asked)
+            return adapter(lines, self._asked.function, "int64", "float64")
         except NotCompiled as error:
             raise OptionError(f"{error}\nA strategy's function takes numbers and returns a number.") from None
-
-
-@lru_cache(maxsize=64)
-def _compiled(lines: tuple[str, ...], asked: ItemFunction) -> Any:
-    return adapter(lines, asked.function, "int64", "float64")
 
 
 def _sort(relation: Relation, field: str) -> Sort:

@@ -30,7 +30,7 @@ class Given:
         if is_builtin(semiring):
             return Given(facts.columns, facts, [])
         values = lifted(facts, semiring)
-        kept = [k for k, value in enumerate(values) if value != semiring.zero]
+        kept = [k for k, value in enumerate(values) if not semiring.is_zero(value)]
         facts = Facts(facts.columns[kept], facts.weights[kept], facts.logarithmic)
         return Given(facts.columns, facts, [values[k] for k in kept])
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from enum import Enum
-from functools import cache
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -139,15 +139,9 @@ def _count(model: Model, batch: Batch, detail: Detail | Relation) -> list[Readin
     return readings
 
 
-def _users(model: Model, batch: Batch, detail: Detail | Relation) -> list[Reading]:
-    with running(model, _users_encoding(model.semiring), batch) as run:
+def _users(encoding: Users, model: Model, batch: Batch, detail: Detail | Relation) -> list[Reading]:
+    with running(model, encoding, batch) as run:
         return _read(run, detail)
-
-
-@cache
-def _users_encoding(semiring: Semiring[Any]) -> Users:
-    arithmetic = arithmetic_for(semiring)
-    return Users(arithmetic=arithmetic, compiled=compiled_semiring(semiring, range(0, MOST_WORDS, arithmetic.words)))
 
 
 def survivors(guide: Model, batch: Batch) -> tuple[list[Places], list[int]]:
@@ -179,7 +173,13 @@ def arithmetic_for(semiring: Semiring[Any]) -> Arithmetic:
 
 def method_for(semiring: Semiring[Any]) -> Method:
     """Raises `NotCompiled` for a user's semiring that numba refuses."""
-    return METHODS.get(semiring) or Method(_users, _users_encoding(semiring).arithmetic, has_merit=False)
+    if semiring in METHODS:
+        return METHODS[semiring]
+    arithmetic = arithmetic_for(semiring)
+    encoding = Users(
+        arithmetic=arithmetic, compiled=compiled_semiring(semiring, range(0, MOST_WORDS, arithmetic.words))
+    )
+    return Method(partial(_users, encoding), arithmetic, has_merit=False)
 
 
 METHODS: dict[Semiring[Any], Method] = {

@@ -84,7 +84,9 @@ class Geometry:
         box = [sizes[sort] for sort in store.sorts]
         extents = [_extent(form, box) for form in store.layout.slab]
         if prod(high - low + 1 for low, high in extents) > MOST_SLABS:
-            raise LimitError(f"the chart of {store.relations[0].name} has more than {MOST_SLABS:,} slabs")
+            raise LimitError(
+                f"the chart of {store.relations[0].name.partition('.')[0]} has more than {MOST_SLABS:,} slabs"
+            )
         grid = np.indices([high - low + 1 for low, high in extents])
         for axis, (low, _) in zip(grid, extents, strict=True):
             axis += low

@@ -102,8 +102,9 @@ class Model:
     def memory(self, encoding: Encoding) -> Memory:
         """With every field that depends on neither the problems nor their size."""
         if encoding not in self._memories:
-            memory = self.weighted.memory(encoding)
-            memory.set(**self.axioms.table_fields(encoding))
+            with np.errstate(over="ignore"):
+                memory = self.weighted.memory(encoding)
+                memory.set(**self.axioms.table_fields(encoding))
             if self.semiring is VITERBI:
                 logs = np.concatenate([self.weighted.log_weights, self.axioms.log_weights])
                 rough = (logs % GRAIN).any()

@@ -79,7 +79,9 @@ class Run:
 
     def fill(self, arena: Any) -> None:
         self.memory = self._blueprint.placed(arena)
-        self.memory.set(**self._fields)
+        # Weights beyond float32 are noticed in `log_range`.
+        with np.errstate(over="ignore"):
+            self.memory.set(**self._fields)
         self.finish("advance", self.memory)
         if isinstance(self.encoding, Users) and self.memory.array("users")[USERS_FAILED]:
             raise failure_in(self.model.semiring)
