@@ -288,7 +288,7 @@ def test_custom_semirings_keep_the_laws_and_go_to_their_back_ends():
     assert broken_laws(custom_semiring.fractions, [Fraction(1, 3), Fraction(2, 7)]) == []
     assert custom_semiring.expectation.lift(0.0) == custom_semiring.expectation.zero
     semirings = custom_semiring.expectation, custom_semiring.fractions
-    assert [itg.make_solver(semiring=each).backend for each in semirings] == ["agenda", "interpreter"]
+    assert [itg.make_solver(semiring=each).backend for each in semirings] == ["dense", "interpreter"]
 
 
 @pytest.mark.parametrize("name", ["hurried", "funnel"])
@@ -330,7 +330,7 @@ def test_on_the_command_line(option, target, printed, tmp_path):
 @pytest.mark.parametrize(
     ("name", "printed"),
     [
-        ("ccg", "(S/NP)  Alice wrote"),
+        ("ccg", " S/NP  Alice wrote"),
         ("lcfrs", "de kinderen … die lachen"),
         ("inversion_transduction", "inserted: n'"),
         ("lattice", "we can recognise speech in a noisy room"),

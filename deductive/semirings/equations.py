@@ -118,7 +118,9 @@ def _iterate(
 def _is_huge(value: object) -> bool:
     if isinstance(value, tuple):
         return any(map(_is_huge, value))
-    return isinstance(value, Rational) and int(value.numerator * value.denominator).bit_length() > MOST_BITS
+    return (
+        isinstance(value, Rational) and max(abs(int(value.numerator)), int(value.denominator)).bit_length() > MOST_BITS
+    )
 
 
 def _newton(
