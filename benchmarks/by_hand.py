@@ -77,11 +77,11 @@ def fold_rna(bases, pair_scores, shortest_loop):
 def edit_distance(source, target, costs, gap):
     """The least cost, and the cells of its path."""
     m, n = len(source), len(target)
-    table = np.empty((m + 1, n + 1))
+    table = np.empty((m + 1, n + 1), np.float32)
     table[0] = np.arange(n + 1) * gap
     for i in range(m):
         above, row, own = table[i], table[i + 1], costs[source[i]]
-        best = row[0] = (i + 1) * gap
+        best = row[0] = np.float32(i + 1) * gap
         for j in range(n):
             best = row[j + 1] = min(min(above[j] + own[target[j]], above[j + 1] + gap), best + gap)
     path, count, i, j = np.empty((m + n + 1, 2), np.int64), 0, m, n

@@ -49,7 +49,11 @@ def contests(rng: np.random.Generator) -> Iterator[Contest]:
     def strings(size):
         codes = rng.integers(len(letters), size=(2, size))
         source, target = ("".join(letters[code] for code in own) for own in codes)
-        return {"source": source, "target": target, "lengths": (size, size)}, (*codes, 1 - np.eye(len(letters)), 1.0)
+        return {"source": source, "target": target, "lengths": (size, size)}, (
+            *codes,
+            1 - np.eye(len(letters), dtype=np.float32),
+            np.float32(1),
+        )
 
     solver = edit_distance.make_solver(letters)
     yield Contest("Edit distance", (300, 3000), 1.25, solver, edit_distance.aligned, by_hand.edit_distance, strings)

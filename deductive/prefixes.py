@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import pairwise, tee
+from operator import itemgetter
 
 import numpy as np
 from attrs import frozen
@@ -85,7 +86,7 @@ class PrefixParser:
         forward[[self._numbers[label] for label in predictions]] = list(predictions.values())
         tags, words = self._lexical.columns.T
         chances = np.bincount(words, np.exp(forward[tags] + self._lexical.log_weights))
-        order = np.argsort(-chances, kind="stable")[: np.count_nonzero(chances)]
+        order = np.flatnonzero(chances)
         return {
             str(self._words[word]): chance for word, chance in zip(order.tolist(), chances[order].tolist(), strict=True)
         }
@@ -133,7 +134,7 @@ class Prefix:
         )
         if self.end_probability:
             chances[None if self._parser.grammar.terminal_for(END) else END] = self.end_probability
-        return dict(sorted(chances.items(), key=lambda pair: -pair[1]))
+        return dict(sorted(chances.items(), key=itemgetter(1), reverse=True))
 
 
 def _bits(before: float, after: float) -> float:

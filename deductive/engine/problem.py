@@ -153,7 +153,7 @@ class Inputs:
         return {sort: Vocabulary((), base) for sort, base in self.fixed.vocabularies.items()}
 
     def _check_names(self, given: Mapping[str, object], wanted: Mapping[str, Relation], misplaced: str) -> None:
-        if wanted.keys() >= given.keys() >= wanted.keys() - self._optional:
+        if wanted.keys() == given.keys() or wanted.keys() >= given.keys() >= wanted.keys() - self._optional:
             return
         for name in given:
             if name not in wanted:

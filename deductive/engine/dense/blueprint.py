@@ -12,6 +12,7 @@ from deductive.engine.kernel import memory as fields
 from deductive.engine.kernel.estimates import ENDS, TILE, WIDTH
 from deductive.engine.kernel.header import Memory
 from deductive.engine.kernel.pruning import CONTENDER_FIELDS
+from deductive.engine.planning.loops import Nest
 from deductive.errors import LimitError
 from deductive.strategies import CellFilter
 
@@ -67,6 +68,7 @@ class _Architect:
             raise LimitError(f"the chart could have {self._elements:,} items, and the limit is {MOST_ELEMENTS:,}")
         memory.set(rows_at=rows_at, top=rows_at, level_count=geometry.level_count, row_count=model.tables.row_count)
         memory.set(fact_cells=geometry.first_cells[axioms], item_cells=geometry.cell_count, all_cells=self._cells)
+        most_ways = 1 + max(map(self._most_ways, model.plan.nests))
         levels = dict.fromkeys(("level_exponent", "level_high", "level_low"), geometry.level_count * arithmetic.scaled)
         rows = dict.fromkeys(("first_level", "last_level", "picks"), model.tables.row_count + 1)
         memory.reserve(
@@ -76,13 +78,24 @@ class _Architect:
             | {
                 "values": self._elements,
                 "exact_facts": fact_room * arithmetic.reads_back,
-                "addresses": (geometry.most_ways + 1) * model.weighted.arity,
-                "way_lanes": 2 * geometry.most_ways,
-                "factors": geometry.most_ways,
+                "addresses": (most_ways + 1) * model.weighted.arity,
+                "way_lanes": 2 * most_ways,
+                "factors": most_ways,
                 "where": self._cells,
                 "choices": axioms * stride,
             }
         )
+
+    def _most_ways(self, nest: Nest) -> int:
+        """A way is a choice of the summed positions. If an axiom has them all, each is a place in one of its rows."""
+        places, summed = self._shape.geometry.longest + 1, {loop.name for loop in nest.inner}
+        bounds = [places ** len(summed)]
+        for atom in nest.operands:
+            store, own = self._model.plan.store_of[atom.relation], [summed & set(p.names) for p in atom.positions]
+            if store.number < len(self._model.plan.axioms) and all({name} in own for name in summed):
+                bounds.append(places * self._shape.most_rows[store.number])
+        most: int = min(bounds)
+        return most
 
     def _take(self, elements: int) -> int:
         self._elements += elements

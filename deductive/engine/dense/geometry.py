@@ -69,8 +69,6 @@ class Geometry:
         self.slab_rows = self.stores[self.slab_store, fields.ROWS]
         self.slab_levels = self.stores[self.slab_store, fields.LEVEL_ORIGIN] + self.slab_coordinates[:, 0]
         self.item_count = int(self.slab_rows @ self.slab_lanes)
-        # A way is a choice of the summed positions.
-        self.most_ways = (self.longest + 1) ** max(len(nest.inner) for nest in plan.nests) + 1
         self.memory = Memory(fields.CHART)
         names = ["stores", "strides", "slab_store", "slab_cells", "slab_coordinates", "slab_start", "slab_lanes"]
         self.memory.set(sizes=[*self.sizes.values()], coordinates=width, **{n: getattr(self, n) for n in names})
