@@ -346,3 +346,11 @@ def test_a_projection_takes_every_label_for_a_string():
 def test_an_unreachable_label_does_not_crowd_out_a_useful_one(backend):
     parser = Parser(grammar("1 S b B; 1 S a; 1 B a a; 1 A S S"), strategy="topk:1,retry=no", backend=backend)
     assert parser.parse("b a a").value == same(math.log(0.5))
+
+
+@pytest.mark.parametrize("options", [{"strategy": "astar"}, {"semiring": "inside", "backend": "agenda"}])
+def test_an_answer_depends_on_neither_its_batch_nor_the_threads(options):
+    rng = random.Random(1)
+    parser = Parser(random_grammar(rng, cyclic=True), **options)
+    sentences = [rng.choices("ab", k=rng.choice([1, 5, 9, 30])) for _ in range(60)]
+    assert list(parser.parse_all(sentences, jobs=3)) == [parser.parse(tokens) for tokens in sentences]

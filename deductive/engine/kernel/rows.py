@@ -49,11 +49,11 @@ def row_at(m: Any, slab: int, cell: int) -> int:
 
 
 @inline
-def _product(m: Any, like: Any, way: int, arity: int, lane: int) -> Any:
-    values, addresses = m.values, m.addresses
+def _product(m: Any, addresses: Any, factors: Any, like: Any, way: int, arity: int, lane: int) -> Any:
+    values = m.values
     term = load(values, addresses[way * arity] + lane, like) if arity else ones(like)
     if m.scaled:
-        term *= spread(m.factors[way], like)
+        term *= spread(factors[way], like)
     for operand in range(1, arity):
         term *= load(values, addresses[way * arity + operand] + lane, like)
     return term
@@ -71,7 +71,7 @@ def sum_ragged(m: Any, ways: int, arity: int, count: int) -> bool:
             keep_rolled()
             first, end = limits[2 * way] - lane, limits[2 * way + 1] - lane
             if first < size_of(zero) and end > 0:
-                total += lanes_between(_product(m, zero, way, arity, lane), first, end)
+                total += lanes_between(_product(m, m.addresses, m.factors, zero, way, arity, lane), first, end)
         store(m.values, m.product_at + lane, total)
         live |= live_bits(total)
     return live != 0
@@ -79,10 +79,10 @@ def sum_ragged(m: Any, ways: int, arity: int, count: int) -> bool:
 
 @inline
 def _sum_tile(m: Any, total: Any, ways: int, arity: int, lane: int, count: int) -> int:
-    values = m.values
+    values, addresses, factors = m.values, m.addresses, m.factors
     for way in range(ways):
         keep_rolled()
-        total += _product(m, total, way, arity, lane)
+        total += _product(m, addresses, factors, total, way, arity, lane)
     total = first_lanes(total, count - lane)
     store(values, m.product_at + lane, total)
     live: int = live_bits(total)
