@@ -305,3 +305,12 @@ def test_exact_and_array_values_in_the_interpreter():
         Solver(system, semiring=integers).run(word="", length=0, gap=0)
     arrays = Semiring("arrays", np.zeros(2), np.ones(2), np.add, np.multiply, lift=lambda w: np.array([w, 1]))
     assert Solver(spans()[0], semiring=arrays).run(word="yyy", length=3).value.tolist() == [0.5, 2]
+
+
+def test_a_sum_that_is_measured_from_the_lane_has_room_for_its_ways():
+    system = System("pairs")
+    mark, seen = system.input("mark", Position), system.item("seen", Position)
+    seen[i] += mark[i] * mark[j]
+    system.goal += seen[i]
+    assert make_plan(system.freeze()).nests[0].ragged
+    assert Solver(system, semiring="count").run(mark=range(300)).value == 300**2
