@@ -89,17 +89,13 @@ class _Architect:
     def _most_ways(self, nest: Nest) -> int:
         """A way is a choice of the summed positions. If an axiom has them all, each is a place in one of its rows."""
         places, summed = self._shape.geometry.longest + 1, {loop.name for loop in nest.inner}
-        if nest.ragged:
-            # Measured from the lane, a position has twice the range.
-            most: int = (2 * places) ** len(summed)
-            return most
-        bounds = [places ** len(summed)]
-        for atom in nest.operands:
+        # Measured from the lane, a position has twice the range.
+        bounds: list[int] = [(2 * places if nest.ragged else places) ** len(summed)]
+        for atom in () if nest.ragged else nest.operands:
             store, own = self._model.plan.store_of[atom.relation], [summed & set(p.names) for p in atom.positions]
             if store.number < len(self._model.plan.axioms) and all({name} in own for name in summed):
                 bounds.append(places * self._shape.most_rows[store.number])
-        most = min(bounds)
-        return most
+        return min(bounds)
 
     def _take(self, elements: int) -> int:
         self._elements += elements
