@@ -20,7 +20,8 @@ from deductive.systems.shared import REACH
 _EDGE = object()
 # A word that has no tag, and so says nothing.
 _NOTHING = object()
-FEW_RULES = 2
+# Labels are merged only if their numbers of rules are in the same power of this.
+RULE_BAND = 3
 # What each field of an input holds: a label, a context, a word or a tag.
 _FIELDS = {"start": "L", "empty": "L", "lexical": "LW", "unary": "LL", "binary": "LLL", "ternary": "LLLL"}
 _FIELDS |= {"initial": "LL", "final": "LL", "step": "LLLL", "expects": "LLL", "under": "LLC", "emits": "TW"}
@@ -176,9 +177,10 @@ class Feed:
         Rare labels are kept apart from common ones, which would get their few rules at weights near one.
         """
         counts = np.bincount(np.concatenate([t.columns[:, 0] for t in self._rules.tables]), minlength=len(self._labels))
+        bands = (np.log(counts + 0.5) // np.log(RULE_BAND)).tolist()
         classes: list[Hashable] = [
-            (_coarse(label), count <= FEW_RULES) if type(label) is str else label
-            for label, count in zip(self._labels, counts.tolist(), strict=True)
+            (_coarse(label), band) if type(label) is str else label
+            for label, band in zip(self._labels, bands, strict=True)
         ]
         first = len(classes) - len(self._rules.kin)
         classes[first:] = [
@@ -186,9 +188,9 @@ class Feed:
                 classes[parent] if parent >= 0 else parent,
                 classes[child] if child >= 0 else child,
                 known,
-                count <= FEW_RULES,
+                band,
             )
-            for (parent, child, known), count in zip(self._rules.kin.tolist(), counts[first:].tolist(), strict=True)
+            for (parent, child, known), band in zip(self._rules.kin.tolist(), bands[first:], strict=True)
         ]
         by_label = dict(zip(self._labels, classes, strict=True))
         return {sort: by_label for sort, listed in labels.items() if listed is self._lists["L"]}
