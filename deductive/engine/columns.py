@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 
 import numpy as np
 from attrs import frozen
@@ -56,26 +55,13 @@ class Index:
 
     def pairs(self, columns: Sequence[Integers], size: int) -> tuple[Integers, Integers]:
         """Each given row with each indexed row that equals it."""
-        if len(columns) == 1:
-            starts, counts = (by_label.take(columns[0], mode="clip") for by_label in self._by_label)
-        else:
-            numbers = self.find(columns, size)
-            starts, counts = (by_number[numbers] for by_number in self._by_number)
+        numbers = self.find(columns, size)
+        # MISSING finds the empty range at the end.
+        starts, counts = np.append(self.starts, 0)[numbers], np.append(self.counts, 0)[numbers]
         if counts.sum() > MOST_ENTRIES:
             raise LimitError(f"a rule applies to more than {MOST_ENTRIES:,} combinations of labels")
         members, owner = ranges(starts, counts)
         return owner, self.order[members]
-
-    @cached_property
-    def _by_number(self) -> tuple[Integers, ...]:
-        """The starts and counts, with an empty range at MISSING."""
-        return np.append(self.starts, 0), np.append(self.counts, 0)
-
-    @cached_property
-    def _by_label(self) -> tuple[Integers, ...]:
-        """The same by label, for an index of one column: tokens are looked up for each batch."""
-        labels = np.arange(self._stages[0][0] if self._stages else 1)
-        return tuple(by_number[self.find([labels], len(labels))] for by_number in self._by_number)
 
 
 @frozen(eq=False)
