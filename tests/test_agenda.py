@@ -354,3 +354,11 @@ def test_an_answer_depends_on_neither_its_batch_nor_the_threads(options):
     parser = Parser(random_grammar(rng, cyclic=True), **options)
     sentences = [rng.choices("ab", k=rng.choice([1, 5, 9, 30])) for _ in range(60)]
     assert list(parser.parse_all(sentences, jobs=3)) == [parser.parse(tokens) for tokens in sentences]
+
+
+def test_a_rule_is_not_folded_into_a_piece_that_knows_only_a_sum():
+    system = System("sums")
+    pair, mark = system.input("pair", Position, Position), system.input("mark", Position)
+    system.goal += pair[j, i + k] * pair[j, j] * mark[k]
+    chart = Solver(system, semiring="count", backend="agenda").run(pair={(1, 1), (1, 3)}, mark={0, 2})
+    assert chart.value == 3
