@@ -10,7 +10,7 @@ from deductive.display.chart_text import chart_lines, statistics_lines
 from deductive.display.values import as_json, as_text
 from deductive.errors import LimitError
 from deductive.parser import Parse, Parser
-from deductive.semirings import BOOLEAN
+from deductive.semirings import shows_best_proof
 from deductive.spans import SpanChart
 
 
@@ -61,7 +61,7 @@ class Answers:
         semiring = self.parser.semiring
         value = None if parse.refused else as_json(parse.value, semiring, self.bits)
         record: dict[str, Any] = {"tokens": parse.tokens, "value": value}
-        if semiring.selective and semiring is not BOOLEAN:
+        if shows_best_proof(semiring):
             record["tree"] = parse.tree and str(parse.tree)
         record["exact"] = parse.exact
         if parse.reason:

@@ -32,12 +32,12 @@ def add_options(command: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from deductive.cli.terminal import Output, report
-    from deductive.semirings import BOOLEAN, as_semiring
+    from deductive.semirings import as_semiring, shows_best_proof
     from deductive.strategies import as_strategy
 
     semiring, strategy = as_semiring(options.semiring), as_strategy(options.strategy)
     strategy.check(semiring)
-    if options.format in ("tree", "pretty") and (semiring is BOOLEAN or not semiring.selective):
+    if options.format in ("tree", "pretty") and not shows_best_proof(semiring):
         raise OptionError(f"--format {options.format} shows the best tree, so it needs --semiring viterbi")
     grammar, sentences = read_inputs(options)
 

@@ -12,11 +12,13 @@ from deductive.engine.interpreter import Solution, interpret
 from deductive.engine.problem import Problem
 from deductive.engine.proofs import ChosenWays, Derivation
 from deductive.errors import OptionError
-from deductive.logic.rules import Item, Relation
+from deductive.logic.rules import Relation
 from deductive.logic.system import Program
 from deductive.semirings import Semiring
 from deductive.strategies import CellFilter
 from deductive.strategies.strategy import KEEP_ALL
+
+NEVER_CANCELLED = Event()
 
 
 class Work(NamedTuple):
@@ -92,7 +94,7 @@ class Interpreter(Backend):
         self._program, self._semiring = program, semiring
 
     def solve(self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event) -> list[Outcome]:
-        goal, outcomes = Item(self._program.goal, ()), []
+        goal, outcomes = self._program.goal_item, []
         for solution in (self.solve_every_item(problem, keep) for problem in problems):
             derivation = ChosenWays(goal, solution.best) if goal in solution.best else None
             outcomes.append(Outcome(solution.values.get(goal, self._semiring.zero), derivation, 0))

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 from functools import cached_property
-from threading import Event
 from typing import Any
 
-from deductive.engine.backend import Backend, Columns, Outcome, Work
+from deductive.engine.backend import NEVER_CANCELLED, Backend, Columns, Outcome, Work
 from deductive.engine.interpreter import Solution, Way
 from deductive.engine.problem import Problem, as_item
 from deductive.engine.proofs import ChosenWays, Derivation, Proof, Prover
@@ -79,7 +78,7 @@ class Chart:
 
     def columns(self, relation: Relation) -> Columns:
         """Like `items`, but fast enough for millions. Viterbi values here may have float32's precision."""
-        return self._backend.for_chart().columns([self._problem], self._keep, relation, Event())[0]
+        return self._backend.for_chart().columns([self._problem], self._keep, relation, NEVER_CANCELLED)[0]
 
     @property
     def best_ways(self) -> Mapping[Item, Way]:

@@ -54,8 +54,7 @@ def interpret(program: Program, problem: Problem, semiring: Semiring[Any], rules
     }
     ways = _find_ways(program, problem, matchers, Database(read))
     for number in matchers:
-        weight = program.rules[number].weight
-        known[number] = semiring.one if weight == 1 else semiring.lift(weight)
+        known[number] = semiring.of_rule(program.rules[number].weight)
     equations: dict[Item | int, list[tuple[Item | int, ...]]] = {
         item: [()] if item.relation in program.unweighted else [(way.rule, *way.premises) for way in found]
         for item, found in ways.items()

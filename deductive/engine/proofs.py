@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import cache, cached_property, partial, reduce
+from operator import itemgetter
 from typing import Any
 
 from deductive.engine.interpreter import Way
@@ -50,6 +51,18 @@ class Derivation(ABC):
     def uses(self, relation: Relation) -> list[tuple[Any, ...]] | None:
         """As `Proof.uses`, if there is a way that is quicker than walking the proof."""
         return None
+
+
+def way_as_written(rule: int, node: int, premises_of: Callable[[int], Iterable[tuple[int, Item | int]]]) -> Way:
+    """Undoes folding. `premises_of` gives each with its place in the rule: an item, or the node of a temporary."""
+    found, nodes = [], [node]
+    for each in nodes:
+        for slot, premise in premises_of(each):
+            if isinstance(premise, Item):
+                found.append((slot, premise))
+            else:
+                nodes.append(premise)
+    return Way(rule, tuple(premise for _, premise in sorted(found, key=itemgetter(0))))
 
 
 class ChosenWays(Derivation):

@@ -11,18 +11,17 @@ from itertools import islice
 from threading import Event
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from deductive.engine.backend import Backend, Columns, Interpreter
+from deductive.engine.backend import NEVER_CANCELLED, Backend, Columns, Interpreter
 from deductive.engine.chart import Chart
 from deductive.engine.choice import BackendName, choose_backend
 from deductive.engine.dense.backend import Dense
-from deductive.engine.dense.evaluation import METHODS
 from deductive.engine.planning.joins import plan_joins
 from deductive.engine.planning.plan import make_plan
 from deductive.engine.problem import Inputs, Problem
 from deductive.errors import InputError, LimitError, OptionError
 from deductive.limits import DEFAULT_MAX_ITEMS, INTERPRETED_MAX_ITEMS, WINDOW
 from deductive.logic import Atom, Item, Labels, Relation, System
-from deductive.semirings import Semiring, as_semiring
+from deductive.semirings import Semiring, as_semiring, is_builtin
 from deductive.strategies import Strategy, as_strategy
 from deductive.strategies.strategy import KEEP_ALL
 
@@ -30,7 +29,6 @@ if TYPE_CHECKING:
     from deductive.engine.agenda.growing import GrowingChart
     from deductive.engine.agenda.model import Model
 
-NEVER_CANCELLED = Event()
 Answer = TypeVar("Answer")
 Solve = Callable[[Sequence[Problem], Event], list[Answer]]
 
@@ -72,7 +70,7 @@ class Solver:
         chosen, self.reason = choose_backend(program, self.semiring, self.strategy, backend)
         may_be_endless = chosen == "interpreter" and not all(rule.is_plain for rule in program.rules)
         max_items = max_items or (INTERPRETED_MAX_ITEMS if may_be_endless else DEFAULT_MAX_ITEMS)
-        self._inputs = Inputs(program, inputs or {}, labels or {}, self.semiring in METHODS, max_items)
+        self._inputs = Inputs(program, inputs or {}, labels or {}, is_builtin(self.semiring), max_items)
         self._backend: Backend
         if chosen == "dense":
             try:

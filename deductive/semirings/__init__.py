@@ -9,6 +9,7 @@ from deductive.semirings.builtin import (
     as_semiring,
     is_builtin,
     is_log_probability,
+    shows_best_proof,
 )
 from deductive.semirings.laws import broken_laws
 from deductive.semirings.semiring import Semiring
@@ -24,4 +25,5 @@ __all__ = [
     "broken_laws",
     "is_builtin",
     "is_log_probability",
+    "shows_best_proof",
 ]

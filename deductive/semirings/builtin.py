@@ -104,6 +104,11 @@ def is_builtin(semiring: Semiring[Any]) -> bool:
     return semiring in SEMIRINGS.values()
 
 
+def shows_best_proof(semiring: Semiring[Any]) -> bool:
+    """Under `boolean` any proof is a best one, so none comes with the answer."""
+    return semiring.selective and semiring is not BOOLEAN
+
+
 def is_log_probability(semiring: Semiring[Any]) -> bool:
     return semiring in (VITERBI, INSIDE)
 

@@ -48,6 +48,10 @@ class Semiring(Generic[Value]):
     def _through_exp(self) -> Callable[[float], Value]:
         return lambda log_weight: self.lift(math.exp(log_weight))
 
+    def of_rule(self, weight: Any) -> Value:
+        """The value of a rule's weight. A rule that has none adds nothing, whatever `lift` makes of 1."""
+        return self.one if weight == 1 else self.lift(weight)
+
     def is_zero(self, value: Value) -> bool:
         return equal(value, self.zero)
 

@@ -18,7 +18,7 @@ from deductive.engine.agenda.reading import Records, proof_of
 from deductive.engine.agenda.search import OutOfRoom, Room, Search
 from deductive.engine.agenda.weights import Given, weight_above_one
 from deductive.engine.arenas import ARENAS, MOST_KEPT
-from deductive.engine.backend import Backend, Columns, Outcome, Work
+from deductive.engine.backend import NEVER_CANCELLED, Backend, Columns, Outcome, Work
 from deductive.engine.facts import Integers
 from deductive.engine.interpreter import Solution
 from deductive.engine.kernel import priorities, queue
@@ -30,7 +30,7 @@ from deductive.engine.vocabulary import decoded
 from deductive.errors import DeductiveWarning, OptionError, RuleError
 from deductive.logic.rules import Item, Relation
 from deductive.logic.system import Program
-from deductive.semirings import BOOLEAN, VITERBI, Semiring
+from deductive.semirings import BOOLEAN, VITERBI, Semiring, shows_best_proof
 from deductive.strategies import AStar, CellFilter, Strategy
 from deductive.strategies.strategy import KEEP_ALL, Ordering
 
@@ -54,6 +54,13 @@ class Finished:
             found = [True] * len(found) if model.semiring is BOOLEAN else found
         remaining = iter(found)
         return found if len(found) == len(records) else [next(remaining) if w else model.semiring.one for w in weighed]
+
+    @property
+    def goal(self) -> Integers:
+        return np.array([self.search.memory.integer("goal")])
+
+    def goal_value(self) -> Any:
+        return self.values(self.goal)[0] if self.goal[0] else self.search.model.semiring.zero
 
     def taken(self, relations: Sequence[Relation], since: int = 0) -> Integers:
         """The records of these types that have had their turn."""
@@ -155,7 +162,7 @@ class Agenda(Backend):
         if heavy and ordering and ordering.is_exact and estimate is None:
             raise heavy
         if ordering or (self._has_scores and not heavy and keep == KEEP_ALL):
-            return self._run_by_score(search, estimate, stops=ordering is not None)
+            return self._run_by_score(search, estimate)
         evaluator = Evaluator(search)
         memory.set(recording=True)
         if self._pruner and keep != KEEP_ALL:
@@ -164,7 +171,7 @@ class Agenda(Backend):
         search.finish("search")
         return Finished(search, evaluator)
 
-    def _run_by_score(self, search: Search, estimate: dict[str, Any] | None, stops: bool) -> Finished:
+    def _run_by_score(self, search: Search, estimate: dict[str, Any] | None) -> Finished:
         """With no weight above one, this is also the cheapest exhaustive search: it keeps one way for each item."""
         model, memory, semiring = self._model, search.memory, self._model.semiring
         is_exact = self._ordering is None or self._ordering.is_exact
@@ -173,7 +180,7 @@ class Agenda(Backend):
             memory.set(user_plus=model.compiled.plus.address, user_times=model.compiled.times.address)
         else:
             search.write_values(model.log_weights, [given.log_weights for _, given in search.given])
-        memory.set(sign=1 if semiring.one > semiring.zero else -1, stops=stops, reopens=is_exact)
+        memory.set(sign=1 if semiring.one > semiring.zero else -1, stops=self._ordering is not None, reopens=is_exact)
         ordered: Sequence[Any] = model.joins.tags
         if self._judge:
             ordered = [*self._judge.relations, *[model.program.goal] * is_exact]
@@ -194,11 +201,10 @@ class Agenda(Backend):
 
     def _outcome(self, finished: Finished) -> Outcome:
         search, semiring = finished.search, self._model.semiring
-        goal = np.array([search.memory.integer("goal")])
-        value = finished.values(goal)[0] if goal[0] else semiring.zero
-        has_proof = semiring.selective and semiring is not BOOLEAN and not semiring.is_zero(value)
+        value = finished.goal_value()
+        has_proof = shows_best_proof(semiring) and not semiring.is_zero(value)
         work = Work(search.memory.integer("pushed"), search.memory.integer("popped"))
-        return Outcome(value, proof_of(search, goal) if has_proof else None, finished.pruned, work)
+        return Outcome(value, proof_of(search, finished.goal) if has_proof else None, finished.pruned, work)
 
     def solve_every_item(self, problem: Problem, keep: CellFilter) -> Solution:
         def read(finished: Finished) -> Solution:
@@ -210,7 +216,7 @@ class Agenda(Backend):
             records = finished.taken([relation for relation in declared if relation not in program.unweighted])
             return Solution(values, proof_of(search, records[search.memory.array("best_edge")[records] != 0]).ways)
 
-        return self._each([problem], keep, Event(), read)[0]
+        return self._each([problem], keep, NEVER_CANCELLED, read)[0]
 
     def columns(
         self, problems: Sequence[Problem], keep: CellFilter, relation: Relation, cancelled: Event

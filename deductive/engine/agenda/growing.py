@@ -1,6 +1,5 @@
 """A problem whose facts come a few at a time."""
 
-from threading import Event
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from deductive.engine.agenda.evaluation import Evaluator
 from deductive.engine.agenda.model import Model
 from deductive.engine.agenda.search import OutOfRoom, Room, Search
 from deductive.engine.arenas import private_arena
+from deductive.engine.backend import NEVER_CANCELLED
 from deductive.engine.problem import Inputs, Problem
 from deductive.logic.rules import Item, Relation
 
@@ -41,7 +41,7 @@ class GrowingChart:
     def _start_over(self) -> None:
         latest = self._additions[-1]
         while True:
-            self._search = search = Search(self._model, self._additions[0], self._room, Event())
+            self._search = search = Search(self._model, self._additions[0], self._room, NEVER_CANCELLED)
             search.start(private_arena(search.size))
             search.memory.set(recording=True, tag_role=self._model.roles())
             search.memory.set(clause_advances=np.zeros(len(self._model.joins.clauses)))
@@ -61,8 +61,7 @@ class GrowingChart:
     @property
     def value(self) -> Any:
         """The goal's, given the facts so far."""
-        goal = self._search.memory.integer("goal")
-        return self._finished.values(np.array([goal]))[0] if goal else self._model.semiring.zero
+        return self._finished.goal_value()
 
     def items(self, relation: Relation, *, latest: bool = False) -> dict[Item, Any]:
         """The items of a type, with their values; if `latest`, only those that the last addition first proved."""

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from deductive.engine.agenda.model import Model
+from deductive.engine.backend import NEVER_CANCELLED
 from deductive.engine.columns import MOST_ENTRIES, Index
 from deductive.engine.dense.backend import batch_size
 from deductive.engine.dense.model import Model as DenseModel
@@ -137,7 +138,7 @@ class Projection:
 
     def item_count(self, problem: Problem) -> int:
         """How many items the coarse chart has, inside and outside."""
-        with self._coarse_run([problem], Event()) as (run, _):
+        with self._coarse_run([problem], NEVER_CANCELLED) as (run, _):
             stores = self._plan.stores[len(self._plan.axioms) :]
             return sum(len(run.live(run.geometry.slab_ranges[store.number], 0).row) for store in stores) if run else 0
 

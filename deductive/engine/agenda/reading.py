@@ -1,8 +1,7 @@
 """From a search's records back to items, and to proofs in terms of the rules as written."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from deductive.engine.facts import Integers
 from deductive.engine.interpreter import Way
 from deductive.engine.kernel.records import KEY
 from deductive.engine.planning.steps import NO_SLOT
-from deductive.engine.proofs import Derivation
+from deductive.engine.proofs import Derivation, way_as_written
 from deductive.logic.functions import Compound, Constructor
 from deductive.logic.rules import Item, Relation
 from deductive.logic.sorts import Labels, Sort
@@ -73,7 +72,7 @@ class BestWays(Derivation):
         self._ways = search.memory.array("edges").take(
             edges[:, None] + np.arange(1, 1 + search.model.way_length), mode="clip"
         )
-        self.root = Item(search.model.program.goal, ())
+        self.root = search.model.program.goal_item
 
     @cached_property
     def ways(self) -> Mapping[Item, Way]:
@@ -81,19 +80,14 @@ class BestWays(Derivation):
         items = dict(zip(numbers, self._records.items(), strict=True))
         ways = dict(zip(numbers, self._ways.tolist(), strict=True))
 
-        def premises(record: int) -> list[tuple[int, Item]]:
-            """Those that are items, each with its place in the rule. A temporary gives its own."""
+        def premises(record: int) -> Iterator[tuple[int, Item | int]]:
             clause, *nodes = ways[record]
-            found = []
             for slot, node in zip(clauses[clause].slots, nodes, strict=False):
-                if slot == NO_SLOT:
-                    found += premises(node)
-                elif node in items:
-                    found.append((slot, items[node]))
-            return found
+                if node in items:
+                    yield slot, node if slot == NO_SLOT else items[node]
 
         return {
-            item: Way(clauses[ways[n][0]].number, tuple(p for _, p in sorted(premises(n), key=itemgetter(0))))
+            item: way_as_written(clauses[ways[n][0]].number, n, premises)
             for n, item in items.items()
             if item.relation.is_declared
         }

@@ -37,8 +37,7 @@ class Given:
     @staticmethod
     def of_rules(weights: Sequence[Any], semiring: Semiring[Any]) -> "Given":
         facts = Facts(np.empty((len(weights), 0), np.int64), np.array(weights, np.float64))
-        lifted = [] if is_builtin(semiring) else [semiring.one if w == 1 else semiring.lift(w) for w in weights]
-        return Given(facts.columns, facts, lifted)
+        return Given(facts.columns, facts, [] if is_builtin(semiring) else [*map(semiring.of_rule, weights)])
 
     @property
     def log_weights(self) -> Floats:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from deductive.engine.backend import Backend, Columns, Outcome
+from deductive.engine.backend import NEVER_CANCELLED, Backend, Columns, Outcome
 from deductive.engine.dense.axioms import places_of
 from deductive.engine.dense.evaluation import Detail, Reading, method_for, survivors
 from deductive.engine.dense.model import Model
@@ -93,7 +93,7 @@ class Dense(Backend):
     def solve_every_item(self, problem: Problem, keep: CellFilter) -> Solution:
         if not self._suits([problem]):
             return self._agenda.solve_every_item(problem, keep)
-        model, (reading,) = self._evaluate([problem], keep, Event(), Detail.PROOFS)
+        model, (reading,) = self._evaluate([problem], keep, NEVER_CANCELLED, Detail.PROOFS)
         pairs = zip(items_at(reading.places, model.geometry(problem.sizes)), reading.values, strict=True)
         values = {item: value for item, value in pairs if value != self._semiring.zero}
         return Solution(

@@ -1,8 +1,7 @@
 """From a chart's places and forests back to items and the rules as written."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property, lru_cache
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from deductive.engine.kernel.arithmetic import MAX64
 from deductive.engine.kernel.header import Memory
 from deductive.engine.kernel.memory import CHART
 from deductive.engine.planning.steps import NO_SLOT
-from deductive.engine.proofs import Derivation
+from deductive.engine.proofs import Derivation, way_as_written
 from deductive.engine.vocabulary import decoded
 from deductive.errors import LimitError
 from deductive.logic.rules import Item, Relation
@@ -112,25 +111,18 @@ class Forest:
         chosen, children = nodes[:, node.WAY].tolist(), own.searchsorted(nodes[:, node.CHILDREN :]).tolist()
         steps, starts = model.weighted.way_steps.take(chosen, mode="clip").tolist(), model.weighted.step_starts.tolist()
 
-        def premises(number: int) -> list[tuple[int, Item]]:
-            """A node's premises that are items, each with its place in the rule. A temporary gives its own."""
+        def premises(number: int) -> Iterator[tuple[int, Item | int]]:
             step = steps[number]
-            found = [
-                (slot, model.tables.fixed_items[column[chosen[number] - starts[step]]])
-                for slot, column in model.tables.entries[step].fixed_items.items()
-            ]
+            for slot, column in model.tables.entries[step].fixed_items.items():
+                yield slot, model.tables.fixed_items[column[chosen[number] - starts[step]]]
             for (slot, _), child in zip(model.plan.steps[step].operands, children[number], strict=False):
-                if slot == NO_SLOT:
-                    found += premises(child)
-                elif chosen[child] != node.NONE:
-                    found.append((slot, items[child]))
-            return found
+                if chosen[child] != node.NONE:
+                    yield slot, child if slot == NO_SLOT else items[child]
 
         ways = dict(model.fixed.best)
         for number, item in enumerate(items):
             if item.relation.is_declared:
-                in_order = (premise for _, premise in sorted(premises(number), key=itemgetter(0)))
-                ways[item] = Way(model.plan.steps[steps[number]].rule, tuple(in_order))
+                ways[item] = way_as_written(model.plan.steps[steps[number]].rule, number, premises)
         return ways
 
 

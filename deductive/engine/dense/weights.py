@@ -45,7 +45,7 @@ class WeightedTables:
     def _weigh(self, step: Step, entries: Entries, item_values: Sequence[Any]) -> list[Any]:
         semiring, premises = self.semiring, dict(step.fixed)
         if self.tables.users:
-            values = [semiring.one if step.weight == 1 else semiring.lift(step.weight)] * len(entries.rows)
+            values = [semiring.of_rule(step.weight)] * len(entries.rows)
         else:
             values = list(map(semiring.lift_log, entries.log_weights.tolist()))
         for slot, column in entries.fixed_items.items():
