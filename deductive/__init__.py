@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from deductive.engine.solver import Solver
     from deductive.grammar import Grammar
     from deductive.logic import (
+        AnyOf,
         Compound,
+        Constraints,
         Constructor,
         Labels,
         Number,
@@ -33,8 +35,10 @@ if TYPE_CHECKING:
     from deductive.treebank import Tree
 
 __all__ = [
+    "AnyOf",
     "Chart",
     "Compound",
+    "Constraints",
     "Constructor",
     "DeductiveError",
     "Facts",
@@ -69,7 +73,8 @@ _HOMES = {
     "engine.proofs": "Proof",
     "engine.solver": "Solver",
     "grammar": "Grammar",
-    "logic": "Compound Constructor Labels Number Position Positions Symbol System computed needed variables",
+    "logic": "AnyOf Compound Constraints Constructor Labels Number Position Positions Symbol System "
+    "computed needed variables",
     "parser": "Parse Parser",
     "prefixes": "PrefixParser",
     "semirings": "Semiring",

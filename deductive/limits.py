@@ -1,6 +1,8 @@
 """Stated limits, which the command line shows without importing the engine."""
 
-from deductive.errors import LimitError
+from numbers import Integral
+
+from deductive.errors import LimitError, OptionError
 
 DEFAULT_MAX_LENGTH = 500
 DEFAULT_MAX_ITEMS = 20_000_000
@@ -10,6 +12,17 @@ INTERPRETED_MAX_ITEMS = 500_000
 LARGEST_NUMBER = 1 << 56
 # How many problems are read ahead, to find those of one size.
 WINDOW = 2048
+# The most proofs, samples or steps that are held at once for one problem.
+MOST_LISTED = 1_000_000
+DEFAULT_TRACE_STEPS = 200
+
+
+def check_count(count: int, what: str, bounded: bool = True) -> int:
+    if not isinstance(count, Integral) or count < 1:
+        raise OptionError(f"the number of {what} must be a whole number of 1 or more, not {count!r}")
+    if bounded and count > MOST_LISTED:
+        raise OptionError(f"the number of {what} is limited to {MOST_LISTED:,}, and {count:,} were asked for")
+    return int(count)
 
 
 def too_many_items(kind: str, limit: int) -> LimitError:

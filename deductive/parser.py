@@ -96,7 +96,7 @@ class Parser:
         self.rules = as_rule_set(rules or ("parent" if self.grammar.parent_form else "cky"))
         self._feed, self._uses_estimate = Feed(self.grammar, self.rules.system), self.strategy.uses_estimate
         self.solver = self._make_solver(self.semiring, backend)
-        self._trees = TreeReader(self.solver.rules, self._feed.tree_names)
+        self._trees = TreeReader(self._feed.tree_names)
 
     def _make_solver(self, semiring: Semiring[Any], backend: BackendName | None) -> Solver:
         strategy, own = self.strategy, self.rules.inputs(self.grammar) if self.rules.inputs else {}
@@ -184,8 +184,7 @@ class Parser:
         return Parse(tokens, self.semiring.zero, exact=False, reason=str(reason), refused=True)
 
     def _tree(self, chart: Chart, tokens: tuple[str, ...]) -> Tree:
-        proof = self.rules.tree and chart.proof()
-        return self.rules.tree(proof, tokens) if self.rules.tree and proof else self._trees.tree(chart, tokens)
+        return (self.rules.tree or self._trees.tree)(chart.proof(), tokens)
 
     def _answer(self, tokens: tuple[str, ...], chart: Chart) -> Parse:
         if chart.proved:

@@ -4,7 +4,7 @@ import math
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,7 +42,12 @@ def _check_budget(size: int) -> int:
 def private_arena(size: int) -> NDArray[np.uint8]:
     """For a chart that lives as long as its owner, and so cannot be waited for."""
     _check_budget(size)
-    return _allocate(size)
+    return _aligned(_allocate(size + ALIGNMENT), size)
+
+
+def _aligned(arena: NDArray[np.uint8], size: int) -> NDArray[np.uint8]:
+    start = -arena.ctypes.data % ALIGNMENT
+    return arena[start : start + size]
 
 
 class Arenas:
@@ -66,8 +71,7 @@ class Arenas:
             if arena is None or len(arena) < size + ALIGNMENT:
                 arena = None
                 arena = _allocate(size + size // 4 + ALIGNMENT)
-            start = -arena.ctypes.data % ALIGNMENT
-            yield arena[start : start + size]
+            yield _aligned(arena, size)
         finally:
             with self._changed:
                 self._lent -= size
@@ -90,3 +94,7 @@ def aligned_zeros(shape: tuple[int, ...]) -> NDArray[np.float32]:
 
 
 ARENAS = Arenas()
+
+
+def arena_for(size: int, lasting: bool, nested: bool = False) -> AbstractContextManager[NDArray[np.uint8]]:
+    return nullcontext(private_arena(size)) if lasting else ARENAS.lend(size, nested)

@@ -1,24 +1,28 @@
 """What a back end gives the solver, and the reference interpreter as one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from threading import Event
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from deductive.engine.facts import Integers
+from deductive.engine.hypergraph import Hypergraph
+from deductive.engine.interpreted_graph import InterpretedGraph
 from deductive.engine.interpreter import Solution, interpret
 from deductive.engine.problem import Problem
 from deductive.engine.proofs import ChosenWays, Derivation
 from deductive.errors import OptionError
-from deductive.logic.rules import Relation
+from deductive.logic.rules import Item, Relation
 from deductive.logic.system import Program
 from deductive.semirings import Semiring
 from deductive.strategies import CellFilter
 from deductive.strategies.strategy import KEEP_ALL
 
 NEVER_CANCELLED = Event()
+Answer = TypeVar("Answer")
+Read = Callable[[Hypergraph], Answer]
 
 
 class Work(NamedTuple):
@@ -43,6 +47,15 @@ class Columns(NamedTuple):
     labels: list[tuple[Hashable, ...]]
     positions: list[Integers]
     values: list[Any]
+
+    @staticmethod
+    def of(relation: Relation, values: Mapping[Item, Any]) -> "Columns":
+        items = [item for item in values if item.relation is relation]
+        return Columns(
+            [item.labels for item in items],
+            [np.array([item.fields[k] for item in items], np.int64) for k in relation.position_fields],
+            [values[item] for item in items],
+        )
 
 
 class Backend(ABC):
@@ -71,20 +84,21 @@ class Backend(ABC):
         self, problems: Sequence[Problem], keep: CellFilter, relation: Relation, cancelled: Event
     ) -> list[Columns]:
         """Filters may be skipped, so that there may be more items than in a chart."""
-        return [self._columns(problem, keep, relation) for problem in problems]
+        return [Columns.of(relation, self.solve_every_item(problem, keep).values) for problem in problems]
+
+    @abstractmethod
+    def explore(
+        self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event, read: Read[Answer], lasting: bool
+    ) -> list[Answer]:
+        """Under Viterbi or inside, reads each problem's hypergraph. Unless `lasting`, that is gone afterwards."""
+
+    def dropped(self, problem: Problem, keep: CellFilter, relation: Relation) -> Columns:
+        """The items of the cell's type that the filter drops, under the semiring that ranks them."""
+        return Columns.of(relation, {})
 
     def for_chart(self) -> "Backend":
         """One that has just the items which the rules derive."""
         return self
-
-    def _columns(self, problem: Problem, keep: CellFilter, relation: Relation) -> Columns:
-        values = self.solve_every_item(problem, keep).values
-        items = [item for item in values if item.relation is relation]
-        return Columns(
-            [item.labels for item in items],
-            [np.array([item.fields[k] for item in items], np.int64) for k in relation.position_fields],
-            [values[item] for item in items],
-        )
 
 
 class Interpreter(Backend):
@@ -99,6 +113,11 @@ class Interpreter(Backend):
             derivation = ChosenWays(goal, solution.best) if goal in solution.best else None
             outcomes.append(Outcome(solution.values.get(goal, self._semiring.zero), derivation, 0))
         return outcomes
+
+    def explore(
+        self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event, read: Read[Answer], lasting: bool
+    ) -> list[Answer]:
+        return [read(InterpretedGraph(self._program, each, self.solve_every_item(each, keep))) for each in problems]
 
     def solve_every_item(self, problem: Problem, keep: CellFilter) -> Solution:
         if keep != KEEP_ALL:

@@ -9,7 +9,7 @@ from deductive.engine.planning.plan import Plan, make_plan
 from deductive.engine.planning.schedule import NoOrder
 from deductive.errors import OptionError
 from deductive.logic.system import Program
-from deductive.semirings import Semiring, is_builtin
+from deductive.semirings import ENTROPY, INSIDE, Semiring, is_builtin
 from deductive.strategies.strategy import Ordering, Strategy
 
 BackendName = Literal["dense", "agenda", "interpreter"]
@@ -31,6 +31,7 @@ def choose_backend(program: Program, semiring: Semiring[Any], strategy: Strategy
     if wanted not in (None, "dense", "agenda", "interpreter"):
         raise OptionError(f"unknown back end {wanted!r}: choose dense, agenda or interpreter")
     strategy.check(semiring)
+    semiring = INSIDE if semiring is ENTROPY else semiring
     if strategy.prunes and program.cell is None:
         raise OptionError(f"pruning needs to know which items compete: call cell(…) on the system {program.name}")
     is_exact = strategy.is_exact if isinstance(strategy, Ordering) else not strategy.prunes

@@ -23,6 +23,26 @@ def _as_array(values: ArrayLike) -> NDArray[Any]:
     return np.asarray(values)
 
 
+class Form(NamedTuple):
+    """How an input was given.
+
+    Attributes:
+        places, zeros: if some weights were zero, where each of the other facts was, and the columns of those.
+    """
+
+    shape: tuple[int, ...]
+    logarithmic: bool
+    places: Integers | None = None
+    zeros: Integers | None = None
+
+    def arranged(self, by_fact: Floats) -> Floats:
+        if self.places is None:
+            return by_fact.reshape(self.shape)
+        whole = np.zeros(self.shape)
+        whole.reshape(-1)[self.places] = by_fact
+        return whole
+
+
 @frozen(eq=False, slots=False)
 class Facts:
     """An input relation in bulk: a row of integers for each fact, and its weight.
@@ -33,6 +53,11 @@ class Facts:
     columns: Integers = field(converter=_as_array, alias="rows")
     weights: NDArray[Any] = field(converter=_as_array)
     logarithmic: bool = False
+    _form: Form | None = field(default=None, kw_only=True, repr=False)
+
+    @property
+    def form(self) -> Form:
+        return self._form or Form((len(self.columns),), self.logarithmic)
 
     @cached_property
     def log_weights(self) -> Floats:
@@ -48,8 +73,14 @@ class Grid:
 
     logarithmic, is_unweighted = True, False
 
-    def __init__(self, logs: Floats) -> None:
-        self.shape, self.all_logs = logs.shape, logs.ravel()
+    def __init__(self, logs: Floats, given_as_logs: bool) -> None:
+        self.shape, self.all_logs, self.given_as_logs = logs.shape, logs.ravel(), given_as_logs
+
+    @cached_property
+    def form(self) -> Form:
+        if (live := self.all_logs > -np.inf).all():
+            return Form(self.shape, self.given_as_logs)
+        return Form(self.shape, self.given_as_logs, np.flatnonzero(live), self.all_columns[~live])
 
     @property
     def all_columns(self) -> Integers:
@@ -101,6 +132,10 @@ class Tokens(NamedTuple):
     @property
     def logarithmic(self) -> bool:
         return False
+
+    @property
+    def form(self) -> Form:
+        return Form((len(self.ids),), False)
 
     @property
     def is_unweighted(self) -> bool:

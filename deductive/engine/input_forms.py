@@ -13,7 +13,7 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
-from deductive.engine.facts import AnyFacts, Facts, Grid, Tokens
+from deductive.engine.facts import AnyFacts, Facts, Form, Grid, Tokens
 from deductive.engine.vocabulary import Vocabularies
 from deductive.errors import InputError
 from deductive.limits import LARGEST_NUMBER
@@ -69,7 +69,8 @@ def read_input(
         if positions.min() < 0:
             raise InputError(f"the input {relation} has the position {positions.min()}: positions start at 0")
         sizes[sort] = max(int(positions.max()), sizes.get(sort, 0))
-    return _nonzero(relation, facts, numeric), sizes
+    form = Form(given.shape if isinstance(given, np.ndarray) else (len(facts.columns),), facts.logarithmic)
+    return _nonzero(relation, facts, numeric, form), sizes
 
 
 def read_quickly(
@@ -101,7 +102,11 @@ def read_quickly(
     if array is given:
         with np.errstate(divide="ignore", invalid="ignore"):
             np.log(logs, out=logs)
-    return (Grid(logs), _sizes(relation, tuple([n - 1 for n in logs.shape]))) if logs.max() < np.inf else None
+    return (
+        (Grid(logs, array is not given), _sizes(relation, tuple([n - 1 for n in logs.shape])))
+        if logs.max() < np.inf
+        else None
+    )
 
 
 @lru_cache(maxsize=1024)
@@ -199,9 +204,16 @@ def _checked_columns(relation: Relation, facts: Facts, vocabularies: Vocabularie
     return Facts(facts.columns.astype(np.int64), facts.weights.copy(), facts.logarithmic)
 
 
-def _nonzero(relation: Relation, facts: Facts, numeric: bool) -> Facts:
+def _only(facts: Facts, weights: NDArray[Any], keep: NDArray[np.bool_], form: Form) -> Facts:
+    if keep.all():
+        return Facts(facts.columns, weights, facts.logarithmic, form=form)
+    form = form._replace(places=np.flatnonzero(keep), zeros=facts.columns[~keep])
+    return Facts(facts.columns[keep], weights[keep], facts.logarithmic, form=form)
+
+
+def _nonzero(relation: Relation, facts: Facts, numeric: bool, form: Form) -> Facts:
     if facts.weights.dtype.kind == "b" and not facts.logarithmic:
-        return Facts(facts.columns[facts.weights], facts.weights[facts.weights])
+        return _only(facts, facts.weights, facts.weights, form)
     if not numeric and not facts.logarithmic:
         return facts
     try:
@@ -214,7 +226,4 @@ def _nonzero(relation: Relation, facts: Facts, numeric: bool) -> Facts:
             f"the input {relation} has the weight {weights[~valid][0]}: weights are finite and at least 0; "
             "give scores and negated costs as LogWeights(…)"
         )
-    keep = weights > zero
-    if keep.all():
-        return Facts(facts.columns, weights, facts.logarithmic)
-    return Facts(facts.columns[keep], weights[keep], facts.logarithmic)
+    return _only(facts, weights, weights > zero, form)

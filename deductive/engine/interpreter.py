@@ -28,13 +28,26 @@ class Way(NamedTuple):
     rule: int
     premises: tuple[Item, ...]
 
+    @property
+    def factors(self) -> tuple[Item | int, ...]:
+        return (self.rule, *self.premises)
+
+    def without_facts(self) -> "Way":
+        return Way(self.rule, tuple(premise for premise in self.premises if not premise.relation.is_input))
+
 
 @frozen
 class Solution:
-    """Each item's value and, in a selective semiring, its best way, with the premises that are items."""
+    """Each item's value and, in a selective semiring, its best way, with the premises that are items.
+
+    Attributes:
+        ways, factors: from the interpreter, all the ways of each item; and the value of each item, fact and rule.
+    """
 
     values: Mapping[Item, Any]
     best: Mapping[Item, Way]
+    ways: Mapping[Item, Iterable[Way]] = {}
+    factors: Mapping[Item | int, Any] = {}
 
 
 def interpret(program: Program, problem: Problem, semiring: Semiring[Any], rules: Iterable[int]) -> Solution:
@@ -56,16 +69,15 @@ def interpret(program: Program, problem: Problem, semiring: Semiring[Any], rules
     for number in matchers:
         known[number] = semiring.of_rule(program.rules[number].weight)
     equations: dict[Item | int, list[tuple[Item | int, ...]]] = {
-        item: [()] if item.relation in program.unweighted else [(way.rule, *way.premises) for way in found]
+        item: [()] if item.relation in program.unweighted else [way.factors for way in found]
         for item, found in ways.items()
     }
     values = solve(equations, known, semiring)
     best = {}
     for item, term in best_terms(equations, values, semiring).items() if semiring.selective else ():
         if isinstance(item, Item) and item.relation not in program.unweighted:
-            rule, premises = list(ways[item])[term]
-            best[item] = Way(rule, tuple(premise for premise in premises if not premise.relation.is_input))
-    return Solution({item: values[item] for item in ways if not semiring.is_zero(values[item])}, best)
+            best[item] = list(ways[item])[term].without_facts()
+    return Solution({item: values[item] for item in ways if not semiring.is_zero(values[item])}, best, ways, values)
 
 
 def _find_ways(

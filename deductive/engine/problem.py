@@ -29,6 +29,8 @@ class Problem(NamedTuple):
         sizes: the largest position of each sort.
         arrays: an estimate's tables, where they came as arrays and so need no facts.
         mask: if given, the only items that may enter a cell from outside it.
+        number: its place among the problems of a run.
+        weight: how many times it counts in a sum of expected counts.
     """
 
     facts: Mapping[Relation, AnyFacts]
@@ -37,6 +39,8 @@ class Problem(NamedTuple):
     arrays: Mapping[Relation, NDArray[Any]]
     mask: frozenset[Item] | None = None
     max_items: int = DEFAULT_MAX_ITEMS
+    number: int = 0
+    weight: float = 1.0
 
     def weighted(self, relation: Relation, semiring: Semiring[Any]) -> dict[Item, Any]:
         """An input's facts and their values."""

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from functools import cache, cached_property, partial, reduce
 from operator import itemgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from deductive.engine.interpreter import Way
 from deductive.engine.matching import Database, Matcher
@@ -17,8 +17,15 @@ from deductive.logic.system import Program
 from deductive.semirings import Semiring
 from deductive.semirings.equations import product
 
+if TYPE_CHECKING:
+    from rich.console import ConsoleRenderable
+
 # Empty rules can make a proof exponentially larger than its chart.
 MOST_PROOF_STEPS = 5_000_000
+
+
+def too_long_a_proof() -> LimitError:
+    return LimitError(f"the proof has more than {MOST_PROOF_STEPS:,} steps")
 
 
 class Derivation(ABC):
@@ -40,13 +47,17 @@ class Derivation(ABC):
             found.append(pending.pop())
             pending += reversed(ways[found[-1]].premises)
             if len(found) > MOST_PROOF_STEPS:
-                raise LimitError(f"the best proof has more than {MOST_PROOF_STEPS:,} steps")
+                raise too_long_a_proof()
         return found
 
     def outline(self) -> tuple[list[int], list[tuple[Hashable, ...]]]:
         """For each of `items`, the number of the rule that proves it, and its labels."""
         ways = self.ways
         return [ways[item].rule for item in self.items], [item.labels for item in self.items]
+
+    def premises(self, item: Item) -> tuple[Item, ...] | None:
+        """With the facts among them, if it knows those."""
+        return None
 
     def uses(self, relation: Relation) -> list[tuple[Any, ...]] | None:
         """As `Proof.uses`, if there is a way that is quicker than walking the proof."""
@@ -78,12 +89,12 @@ class Prover:
     """Makes proofs from best ways. Those name only items; the facts to go with them are found by matching."""
 
     def __init__(self, program: Program, problem: Problem, semiring: Semiring[Any]) -> None:
-        self.rules, self._semiring = program.rules, semiring
+        self.program, self.rules, self.semiring = program, program.rules, semiring
         self._problem = problem
 
     @cached_property
     def facts(self) -> Callable[[Relation], dict[Item, Any]]:
-        return cache(partial(self._problem.weighted, semiring=self._semiring))
+        return cache(partial(self._problem.weighted, semiring=self.semiring))
 
     @cached_property
     def _matchers(self) -> list[Matcher]:
@@ -104,29 +115,72 @@ class Prover:
 
     def _better(self, first: tuple[Item, ...], second: tuple[Item, ...]) -> tuple[Item, ...]:
         a, b = (
-            product((self.facts(p.relation)[p] for p in premises if p.relation.is_input), self._semiring)
+            product((self.facts(p.relation)[p] for p in premises if p.relation.is_input), self.semiring)
             for premises in (first, second)
         )
-        return first if self._semiring.plus(a, b) == a else second
+        return first if self.semiring.plus(a, b) == a else second
 
 
 class Proof:
-    """An item with the rule that proves it. A fact of an input is a proof with no rule."""
+    """An item with the rule that proves it. A fact of an input is a proof with no rule.
 
-    __slots__ = ("_derivation", "_prover", "item")
+    `rich.print` shows it as a tree, with its rules and weights.
+    """
 
-    def __init__(self, item: Item, derivation: Derivation, prover: Prover) -> None:
-        self.item, self._derivation, self._prover = item, derivation, prover
+    __slots__ = ("_derivation", "_node", "_prover", "_value")
+
+    def __init__(self, node: Item | None, derivation: Derivation, prover: Prover, value: Any = None) -> None:
+        """Without a node, it is the whole derivation."""
+        self._node, self._derivation, self._prover, self._value = node, derivation, prover, value
+
+    @property
+    def _own(self) -> Item:
+        return self._node or self._derivation.root
+
+    @property
+    def item(self) -> Item:
+        return self._prover.program.as_written(self._own)
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        """Those that `outline` gives the numbers of."""
+        return (self._prover.program.written or self._prover.program).rules
 
     @property
     def rule(self) -> Rule | None:
-        return None if self.item.relation.is_input else self._prover.rules[self._derivation.ways[self.item].rule]
+        return None if self._own.relation.is_input else self.rules[self._derivation.ways[self._own].rule]
 
     @property
     def premises(self) -> tuple[Proof, ...]:
         """The proofs of the rule's premises, in the order in which they are written."""
-        items = self._prover.premises(self.item, self._derivation.ways[self.item]) if self.rule else ()
-        return tuple(Proof(item, self._derivation, self._prover) for item in items)
+        if (rule := self.rule) is None:
+            return ()
+        item, derivation = self._own, self._derivation
+        items = derivation.premises(item) or self._prover.premises(item, derivation.ways[item])
+        return tuple(Proof(premise, derivation, self._prover) for premise in items[: len(rule.premises)])
+
+    @property
+    def semiring(self) -> Semiring[Any]:
+        """That of `value`: the chart's for its best proof, and Viterbi for any other."""
+        return self._prover.semiring
+
+    @property
+    def own_value(self) -> Any:
+        """That of the rule's weight, or of the fact."""
+        if (rule := self.rule) is None:
+            return self._prover.facts(self._own.relation)[self._own]
+        return self.semiring.of_rule(rule.weight)
+
+    @property
+    def value(self) -> Any:
+        """The product of its rules' and facts' weights; under Viterbi, its logarithm."""
+        if self._value is None:
+            self._value = product((proof.own_value for _, proof in self.walk()), self.semiring)
+        return self._value
+
+    def outline(self) -> tuple[list[int], list[tuple[Hashable, ...]]]:
+        """For each item in it, conclusions first: the number of its rule, and its labels. It is the quickest walk."""
+        return (self._derivation if self._node is None else ChosenWays(self._node, self._derivation.ways)).outline()
 
     def walk(self) -> Iterator[tuple[int, Proof]]:
         """This proof and all within it, each with its depth, conclusions first."""
@@ -138,14 +192,23 @@ class Proof:
 
     def uses(self, relation: Relation) -> list[tuple[Any, ...]]:
         """The fields of each item or fact of this relation in the proof."""
-        if self.item == self._derivation.root and (found := self._derivation.uses(relation)) is not None:
+        own = self._prover.program.version_of(relation)
+        if self._node is None and own is relation and (found := self._derivation.uses(relation)) is not None:
             return found
-        items = (
-            (p.item for _, p in self.walk())
-            if relation.is_input
-            else ChosenWays(self.item, self._derivation.ways).items
-        )
-        return [item.fields for item in items if item.relation is relation]
+        if relation.is_input:
+            return [proof._own.fields for _, proof in self.walk() if proof._own.relation is relation]
+        items = ChosenWays(self._own, self._derivation.ways).items if self.rule else ()
+        return [item.fields[: len(relation.sorts)] for item in items if item.relation is own]
+
+    def __rich__(self) -> ConsoleRenderable:
+        from deductive.display.items import proof_tree
+
+        return proof_tree(self)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        from deductive.display.items import in_notebook
+
+        return in_notebook(self.__rich__(), **options)
 
     def __str__(self) -> str:
         return "\n".join(f"{'  ' * depth}{proof.item}" for depth, proof in self.walk())

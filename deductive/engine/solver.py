@@ -2,35 +2,49 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
+from math import prod
 from threading import Event
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
-from deductive.engine.backend import NEVER_CANCELLED, Backend, Columns, Interpreter
+import numpy as np
+
+from deductive.engine.backend import NEVER_CANCELLED, Answer, Columns, Read
+from deductive.engine.batching import Bulk, Solve, Task, in_order
 from deductive.engine.chart import Chart
 from deductive.engine.choice import BackendName, choose_backend
-from deductive.engine.dense.backend import Dense
+from deductive.engine.hypergraph import FixedCounts, Hypergraph
 from deductive.engine.planning.joins import plan_joins
-from deductive.engine.planning.plan import make_plan
 from deductive.engine.problem import Inputs, Problem
+from deductive.engine.proofs import Proof
+from deductive.engine.questions.posterior import ExpectedCounts, Posterior, check_relation
+from deductive.engine.questions.proving import best_proofs, sampled_proofs
+from deductive.engine.runner import Runner
 from deductive.errors import InputError, LimitError, OptionError
-from deductive.limits import DEFAULT_MAX_ITEMS, INTERPRETED_MAX_ITEMS, WINDOW
-from deductive.logic import Atom, Item, Labels, Relation, System
-from deductive.semirings import Semiring, as_semiring, is_builtin
+from deductive.limits import DEFAULT_MAX_ITEMS, INTERPRETED_MAX_ITEMS, check_count
+from deductive.logic import Atom, Constraints, Item, Labels, Relation, System
+from deductive.semirings import ENTROPY, INSIDE, VITERBI, Semiring, as_semiring, takes_numbers
 from deductive.strategies import Strategy, as_strategy
 from deductive.strategies.strategy import KEEP_ALL
 
 if TYPE_CHECKING:
     from deductive.engine.agenda.growing import GrowingChart
     from deductive.engine.agenda.model import Model
+    from deductive.engine.constraining import Constrainer
 
-Answer = TypeVar("Answer")
-Solve = Callable[[Sequence[Problem], Event], list[Answer]]
+Given = Mapping[str, object]
+# Answers are worked out ahead only until they hold about so many proofs, or the items of so many cells.
+PROOFS_AHEAD, CELLS_AHEAD = 50_000, 40_000
+
+
+def proofs_bulk(count: int) -> Bulk:
+    return lambda _: count / PROOFS_AHEAD
+
+
+def _items_bulk(problem: Problem) -> float:
+    return prod(size + 1 for size in problem.sizes.values()) ** 2 / CELLS_AHEAD
 
 
 class Solver:
@@ -39,7 +53,7 @@ class Solver:
     Args:
         system: the rules. Later changes to it do not reach this solver.
         inputs: the inputs that have no positions and are not `per_run`, by name. The others are given to each run.
-        semiring: a `Semiring`, or "viterbi", "inside", "count" or "boolean".
+        semiring: a `Semiring`, or "viterbi", "inside", "count", "boolean" or "entropy".
         strategy: a `Strategy`, or its spelling, such as "topk:5".
         labels: for a sort of labels, what the indices of arrays stand for, and the order that breaks ties.
         backend: "dense", "agenda" or "interpreter"; by default the fastest that can run the system.
@@ -66,38 +80,21 @@ class Solver:
         self.semiring, self.strategy = as_semiring(semiring), as_strategy(strategy)
         self._program = program = system.freeze().without_filters if self.strategy.prunes else system.freeze()
         self.rules = program.rules
-        self._passes = self.strategy.passes()
-        chosen, self.reason = choose_backend(program, self.semiring, self.strategy, backend)
-        may_be_endless = chosen == "interpreter" and not all(rule.is_plain for rule in program.rules)
+        choice = choose_backend(program, self.semiring, self.strategy, backend)
+        may_be_endless = choice.backend == "interpreter" and not all(rule.is_plain for rule in program.rules)
         max_items = max_items or (INTERPRETED_MAX_ITEMS if may_be_endless else DEFAULT_MAX_ITEMS)
-        self._inputs = Inputs(program, inputs or {}, labels or {}, is_builtin(self.semiring), max_items)
-        self._backend: Backend
-        if chosen == "dense":
-            try:
-                self._backend = Dense(
-                    make_plan(program), self._inputs.fixed, self.semiring, self.strategy.prunes, self._agenda
-                )
-            except LimitError as error:
-                if backend:
-                    raise
-                self._backend, self.reason = self._agenda(), str(error)
-        else:
-            self._backend = self._agenda() if chosen == "agenda" else Interpreter(program, self.semiring)
-
-    def _agenda(self) -> Backend:
-        # A dense run's start-up has no time to spare for these imports.
-        from deductive.engine.agenda.backend import Agenda
-
-        return Agenda(self._program, self._inputs.fixed, self.semiring, self.strategy)
+        self._inputs = Inputs(program, inputs or {}, labels or {}, takes_numbers(self.semiring), max_items)
+        self._runner = Runner(program, self._inputs.fixed, self.semiring, self.strategy, backend, choice=choice)
+        self.reason = self._runner.reason
 
     @property
     def backend(self) -> str:
-        return self._backend.name
+        return self._runner.backend.name
 
     @property
     def source(self) -> str | None:
         """The Python source of the kernel, if there is one."""
-        return self._backend.source
+        return self._runner.backend.source
 
     def start(self) -> GrowingChart:
         """An exhaustive chart without a problem's facts, which can then be added a few at a time."""
@@ -113,7 +110,7 @@ class Solver:
         return Model(joins, self._inputs.fixed, self.semiring)
 
     def run(self, mask: Iterable[Atom | Item] | None = None, /, **inputs: object) -> Chart:
-        """Solves one problem, given the inputs that have positions.
+        """Solves one problem, given the inputs that have positions, and any `constraints=Constraints(…)`.
 
         With a mask, only its items may enter a cell; the rules that stay within a cell then apply freely.
         """
@@ -121,96 +118,138 @@ class Solver:
             raise InputError("give a problem's inputs by name, as in run(**inputs)")
         if mask is not None and self._program.cell is None:
             raise OptionError(f"a mask applies to the items of a cell: call cell(…) on the system {self._program.name}")
-        return self._solve([self._inputs.problem(inputs, mask)], NEVER_CANCELLED)[0]
+        runner, problem = self._task(inputs, mask)
+        return _charts(runner, [problem], NEVER_CANCELLED)[0]
 
-    def run_all(self, problems: Iterable[Mapping[str, object]], jobs: int | None = None) -> Iterator[Chart]:
+    def run_all(self, problems: Iterable[Given], jobs: int | None = None) -> Iterator[Chart]:
         """Solves many problems, lazily and in order. Those of one size share vectors; `jobs` threads run them."""
-        for answer in self.attempt_all(problems, jobs):
-            if isinstance(answer, LimitError):
-                raise answer
-            assert answer is not None
-            yield answer
+        return _strictly(self.attempt_all(problems, jobs))
 
     def attempt_all(
-        self, problems: Iterable[Mapping[str, object] | None], jobs: int | None = None
+        self, problems: Iterable[Given | None], jobs: int | None = None
     ) -> Iterator[Chart | LimitError | None]:
         """Like `run_all`, but a problem past a limit gives its error in place of a chart, and None gives None."""
-        return self._each(problems, jobs, self._solve)
+        return in_order(self._tasks(problems), jobs, _charts)
 
     def tabulate(
-        self, relation: Relation, problems: Iterable[Mapping[str, object] | None], jobs: int | None = None
+        self, relation: Relation, problems: Iterable[Given | None], jobs: int | None = None
     ) -> Iterator[Columns | LimitError | None]:
         """Like `attempt_all`, with the items of one type in place of each chart. It prunes nothing."""
-        return self._each(problems, jobs, lambda batch, stop: self._backend.columns(batch, KEEP_ALL, relation, stop))
 
-    def _each(
-        self, problems: Iterable[Mapping[str, object] | None], jobs: int | None, solve: Solve[Answer]
+        def solve(runner: Runner, batch: Sequence[Problem], cancelled: Event) -> list[Columns]:
+            if runner is not self._runner:
+                raise OptionError("tabulate takes no constraints: use run_all")
+            backend = runner.backend if runner.semiring is not ENTROPY else runner.item_backend
+            return backend.columns(batch, KEEP_ALL, relation, cancelled)
+
+        return in_order(self._tasks(problems), jobs, solve)
+
+    def kbest_all(self, problems: Iterable[Given], k: int, jobs: int | None = None) -> Iterator[list[Proof]]:
+        """As `Chart.kbest` for each problem, in batches."""
+        bulk = proofs_bulk(check_count(k, "proofs"))
+        return _strictly(self.ask_all(problems, VITERBI, lambda graph: [*islice(best_proofs(graph), k)], jobs, bulk))
+
+    def sample_all(
+        self, problems: Iterable[Given], count: int = 1, seed: int | None = None, jobs: int | None = None
+    ) -> Iterator[list[Proof]]:
+        """As `Chart.sample` for each problem, in batches."""
+
+        def read(graph: Hypergraph) -> list[Proof]:
+            return [*islice(sampled_proofs(graph, seed), count)]
+
+        return _strictly(self.ask_all(problems, INSIDE, read, jobs, proofs_bulk(check_count(count, "samples"))))
+
+    def posterior(self, **inputs: object) -> Posterior:
+        """As `run(…).posterior()`, without the first run."""
+        return next(self.posterior_all([inputs], jobs=1))
+
+    def posterior_all(
+        self, problems: Iterable[Given], of: Iterable[Relation] | None = None, jobs: int | None = None
+    ) -> Iterator[Posterior]:
+        """In batches. The counts `of` these relations come at once: by default all items, and the problems' inputs."""
+        relations = list(self._program.relations if of is None else of)
+        for relation in relations:
+            check_relation(self._program, relation)
+
+        def solve(runner: Runner, batch: Sequence[Problem], cancelled: Event) -> list[Posterior]:
+            return runner.explore(batch, cancelled, lambda graph: Posterior(runner, graph, relations))
+
+        bulk = None if all(relation.is_input for relation in relations) else _items_bulk
+        return _strictly(in_order(self._tasks(problems, INSIDE), jobs, solve, bulk))
+
+    def expected_counts(
+        self, problems: Iterable[Given], weights: Sequence[float] | None = None, jobs: int | None = None
+    ) -> ExpectedCounts:
+        """Of the rules and the fixed inputs, summed over the problems, each of which counts as often as its weight."""
+        if weights is not None and not all(0 < weight < np.inf for weight in weights):
+            raise InputError("the problems' weights must be finite numbers above zero")
+        tasks = self._tasks(problems, INSIDE, weights)
+        sums, log_totals = FixedCounts.none(self._program, self._inputs.fixed), []
+        for value, counts in _strictly(in_order(tasks, jobs, _asking(lambda g: (g.value, g.fixed_counts())))):
+            log_totals.append(value)
+            if counts:
+                sums.add(counts)
+        return ExpectedCounts(np.array(log_totals), sums, self._runner)
+
+    def ask_all(
+        self,
+        problems: Iterable[Given | None],
+        semiring: Semiring[Any],
+        read: Read[Answer],
+        jobs: int | None = None,
+        bulk: Bulk | None = None,
     ) -> Iterator[Answer | LimitError | None]:
+        """Like `attempt_all`, with what `read` makes of each problem's hypergraph under Viterbi or inside."""
+        return in_order(self._tasks(problems, semiring), jobs, _asking(read), bulk)
+
+    def _tasks(
+        self,
+        problems: Iterable[Given | None],
+        semiring: Semiring[Any] | None = None,
+        weights: Sequence[float] | None = None,
+    ) -> Iterator[Task | LimitError | None]:
+        """Each is read before the next is asked for, since a generator may reuse its dict or its arrays."""
         if isinstance(problems, Mapping):
             raise InputError("run_all takes many problems, each a dict of inputs; give one to run(**inputs)")
-        jobs, pending, cancelled = thread_count(jobs), iter(problems), Event()
-        with ExitStack() as stack:
-            pool = ThreadPoolExecutor(jobs)
-            stack.callback(pool.shutdown, wait=False, cancel_futures=True)
-            stack.callback(cancelled.set)
-            # Each is read before the next is asked for, since a generator may reuse its dict or its arrays.
-            while given := [None if each is None else self._inputs.problem(each) for each in islice(pending, WINDOW)]:
-                window = {k: problem for k, problem in enumerate(given) if problem is not None}
-                batches = self._batches(window)
-                running: dict[int, Future[list[Answer | LimitError]]] = {
-                    first: pool.submit(_attempt, solve, [window[k] for k in numbers], cancelled)
-                    for first, numbers in batches.items()
-                    if jobs > 1 and len(batches) > 1
-                }
-                answers: dict[int, Answer | LimitError] = {}
-                for number in range(len(given)):
-                    if numbers := batches.get(number):
-                        own = [window[k] for k in numbers]
-                        found = running.pop(number).result() if running else _attempt(solve, own, cancelled)
-                        answers.update(zip(numbers, found, strict=True))
-                    yield answers.pop(number, None)
-
-    def _batches(self, problems: Mapping[int, Problem]) -> dict[int, list[int]]:
-        """The problems' numbers in batches, by the first of each and in that order."""
-        by_size: dict[tuple[int, ...], list[int]] = {}
-        for number, problem in problems.items():
-            by_size.setdefault(tuple(problem.sizes.values()), []).append(number)
-        batches = []
-        for numbers in by_size.values():
+        for number, given in enumerate(problems):
+            if weights is not None and number >= len(weights):
+                raise InputError(f"there are more problems than the {len(weights)} weights")
             try:
-                most = self._backend.batch_size(problems[numbers[0]])
-            except LimitError:
-                most = 1
-            count = -(-len(numbers) // most)
-            batches += [numbers[len(numbers) * k // count : len(numbers) * (k + 1) // count] for k in range(count)]
-        return {numbers[0]: numbers for numbers in sorted(batches)}
+                task = None if given is None else self._task(given, None)
+                if task and semiring:
+                    weight = 1.0 if weights is None else weights[number]
+                    task = task[0].under(semiring), task[1]._replace(number=number, weight=weight)
+            except LimitError as error:
+                yield error
+            else:
+                yield task
 
-    def _solve(self, problems: Sequence[Problem], cancelled: Event) -> list[Chart]:
-        """The one driver of every strategy."""
-        charts: dict[int, Chart] = {}
-        unsolved = list(range(len(problems)))
-        for keep in self._passes:
-            outcomes = self._backend.solve([problems[k] for k in unsolved], keep, cancelled)
-            for number, outcome in zip(unsolved, outcomes, strict=True):
-                charts[number] = Chart(self._program, self.semiring, self._backend, problems[number], keep, outcome)
-            unsolved = [number for number in unsolved if charts[number].pruned and not charts[number].proved]
-            if not unsolved:
-                break
-        return list(charts.values())
+    def _task(self, given: Given, mask: Iterable[Atom | Item] | None) -> Task:
+        if not isinstance(constraints := given.get("constraints"), Constraints):
+            return self._runner, self._inputs.problem(given, mask)
+        if mask is not None:
+            raise OptionError("give a mask or constraints, not both")
+        problem = self._inputs.problem({name: value for name, value in given.items() if name != "constraints"})
+        return self._constrainer.task(problem, constraints) if constraints else (self._runner, problem)
 
+    @cached_property
+    def _constrainer(self) -> Constrainer:
+        from deductive.engine.constraining import Constrainer
 
-def _attempt(solve: Solve[Answer], problems: Sequence[Problem], cancelled: Event) -> list[Answer | LimitError]:
-    try:
-        return list(solve(problems, cancelled))
-    except LimitError as error:
-        if len(problems) == 1:
-            return [error.with_traceback(None)]
-    return [_attempt(solve, [problem], cancelled)[0] for problem in problems]
+        return Constrainer(self._runner)
 
 
-def thread_count(jobs: int | None) -> int:
-    if jobs is None:
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if jobs < 1:
-        raise OptionError(f"the number of jobs must be 1 or more, not {jobs}")
-    return jobs
+def _charts(runner: Runner, problems: Sequence[Problem], cancelled: Event) -> list[Chart]:
+    return [Chart(runner, own, *found) for own, found in zip(problems, runner.solve(problems, cancelled), strict=True)]
+
+
+def _asking(read: Read[Answer]) -> Solve[Answer]:
+    return lambda runner, problems, cancelled: runner.explore(problems, cancelled, read)
+
+
+def _strictly(answers: Iterator[Answer | LimitError | None]) -> Iterator[Answer]:
+    for answer in answers:
+        if isinstance(answer, LimitError):
+            raise answer
+        assert answer is not None
+        yield answer

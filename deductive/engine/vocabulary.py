@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from copy import copy
 from numbers import Integral
 from typing import Any
 
@@ -30,6 +31,12 @@ class Vocabulary:
 
     def __len__(self) -> int:
         return len(self._base_labels) + len(self._labels)
+
+    def copy(self) -> Vocabulary:
+        """One that can be extended by itself."""
+        twin = copy(self)
+        twin._labels, twin._ids = self._labels.copy(), self._ids.copy()
+        return twin
 
     def known_ids(self, labels: Sequence[Hashable]) -> list[int]:
         """Raises `KeyError` for a label that its base lacks."""

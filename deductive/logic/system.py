@@ -130,13 +130,31 @@ class System:
 
 @frozen(slots=False)
 class Program:
-    """A complete system, which no longer changes."""
+    """A complete system, which no longer changes.
+
+    Attributes:
+        written: the system that constraints made this one from. Its relations, its rules, their premises and their
+            items' fields all come first here, in their order.
+    """
 
     name: str
     relations: tuple[Relation, ...]
     rules: tuple[Rule, ...]
     goal: Relation
     cell: Cell | None
+    written: Program | None = None
+
+    @cached_property
+    def _versions(self) -> tuple[dict[Relation, Relation], dict[Relation, Relation]]:
+        pairs = list(zip((self.written or self).relations, self.relations, strict=False))
+        return dict(pairs), {own: written for written, own in pairs}
+
+    def version_of(self, written: Relation) -> Relation:
+        return self._versions[0].get(written, written)
+
+    def as_written(self, item: Item) -> Item:
+        relation = self._versions[1].get(item.relation, item.relation)
+        return Item(relation, item.fields[: len(relation.sorts)])
 
     @cached_property
     def goal_item(self) -> Item:

@@ -6,6 +6,7 @@ from typing import Any
 
 from deductive.errors import OptionError
 from deductive.plugins import is_plugin, load_plugin
+from deductive.semirings.expectations import ENTROPY
 from deductive.semirings.semiring import Semiring
 
 # Weights such as 0.1 and 10 make a cycle of weight one, although their logarithms do not cancel exactly.
@@ -99,9 +100,16 @@ BOOLEAN = Semiring[bool](
 
 SEMIRINGS: dict[str, Semiring[Any]] = {"viterbi": VITERBI, "inside": INSIDE, "count": COUNT, "boolean": BOOLEAN}
 
+NAMED = SEMIRINGS | {"entropy": ENTROPY}
+
 
 def is_builtin(semiring: Semiring[Any]) -> bool:
     return semiring in SEMIRINGS.values()
+
+
+def takes_numbers(semiring: Semiring[Any]) -> bool:
+    """Whether its inputs' weights are known to be plain numbers, whose product is a proof's weight."""
+    return semiring in NAMED.values()
 
 
 def shows_best_proof(semiring: Semiring[Any]) -> bool:
@@ -119,6 +127,6 @@ def as_semiring(semiring: Semiring[Any] | str) -> Semiring[Any]:
     if is_plugin(semiring):
         loaded: Semiring[Any] = load_plugin(semiring, Semiring)
         return loaded
-    if semiring not in SEMIRINGS:
-        raise OptionError(f"unknown semiring {semiring!r}: choose {', '.join(SEMIRINGS)} or PATH.py:NAME")
-    return SEMIRINGS[semiring]
+    if semiring not in NAMED:
+        raise OptionError(f"unknown semiring {semiring!r}: choose {', '.join(NAMED)} or PATH.py:NAME")
+    return NAMED[semiring]

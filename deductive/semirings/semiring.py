@@ -11,6 +11,8 @@ Value = TypeVar("Value")
 
 def equal(a: Any, b: Any) -> bool:
     """Also for arrays, which compare number by number."""
+    if type(a) is tuple is type(b):
+        return len(a) == len(b) and all(map(equal, a, b))
     same = a == b
     return same if isinstance(same, bool) else bool(same.all())
 

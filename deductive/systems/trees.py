@@ -7,8 +7,8 @@ which they are written: a node, a word, or the children of an item that is no no
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
-from deductive.engine.chart import Chart
 from deductive.engine.interpreter import Way
+from deductive.engine.proofs import Proof
 from deductive.errors import RuleError
 from deductive.logic import Item, Rule
 from deductive.systems.feeds import HiddenLabel
@@ -19,16 +19,20 @@ _WORD = -1
 
 
 class TreeReader:
-    def __init__(self, rules: Sequence[Rule], tree_names: Mapping[Hashable, str]) -> None:
+    def __init__(self, tree_names: Mapping[Hashable, str]) -> None:
         self._names = tree_names
-        items = [sum(not premise.relation.is_input for premise in rule.premises) for rule in rules]
-        words = [sum(premise.relation.name == "word" for premise in rule.premises) for rule in rules]
-        self._counts = [_WORD if own else count for count, own in zip(items, words, strict=True)]
-        self._mixes_words = any(own and count + own > 1 for count, own in zip(items, words, strict=True))
+        # By the identity of the rules, which are slow to hash.
+        self._shapes: dict[int, tuple[Sequence[Rule], list[int] | None]] = {}
 
-    def tree(self, chart: Chart, tokens: Sequence[str]) -> Tree:
-        assert chart.derivation is not None
-        counts, labels = self._spelled_out(chart) if self._mixes_words else self._outline(chart)
+    def tree(self, proof: Proof, tokens: Sequence[str]) -> Tree:
+        rules = proof.rules
+        if id(rules) not in self._shapes:
+            self._shapes[id(rules)] = rules, _child_counts(rules)
+        if (by_rule := self._shapes[id(rules)][1]) is None:
+            counts, labels = _spelled_out(proof)
+        else:
+            numbers, labels = proof.outline()
+            counts = list(map(by_rule.__getitem__, numbers))
         unread, name_of = list(tokens), self._names.get
         built: list[tuple[Any, ...]] = []
         # From the last item back to the goal, so that children are built first.
@@ -47,23 +51,24 @@ class TreeReader:
             raise RuleError("the proof does not read as one tree over the words: use RuleSet(system, tree=a function)")
         return built[0][0]
 
-    def _outline(self, chart: Chart) -> tuple[list[int], list[tuple[Hashable, ...]]]:
-        assert chart.derivation is not None
-        rules, labels = chart.derivation.outline()
-        return list(map(self._counts.__getitem__, rules)), labels
 
-    @staticmethod
-    def _spelled_out(chart: Chart) -> tuple[list[int], list[tuple[Hashable, ...]]]:
-        """With an entry of its own for each word."""
-        proof = chart.proof()
-        assert proof is not None
+def _child_counts(rules: Sequence[Rule]) -> list[int] | None:
+    """None if a rule has a word beside another child."""
+    items = [sum(not premise.relation.is_input for premise in rule.premises) for rule in rules]
+    words = [sum(premise.relation.name == "word" for premise in rule.premises) for rule in rules]
+    pairs = list(zip(items, words, strict=True))
+    return None if any(own and count + own > 1 for count, own in pairs) else [_WORD if own else n for n, own in pairs]
 
-        def shows(item: Item) -> bool:
-            return not item.relation.is_input or item.relation.name == "word"
 
-        steps = [step for _, step in proof.walk() if shows(step.item)]
-        counts = [sum(shows(premise.item) for premise in step.premises) if step.rule else _WORD for step in steps]
-        return counts, [step.item.labels if step.rule else () for step in steps]
+def _spelled_out(proof: Proof) -> tuple[list[int], list[tuple[Hashable, ...]]]:
+    """With an entry of its own for each word."""
+
+    def shows(item: Item) -> bool:
+        return not item.relation.is_input or item.relation.name == "word"
+
+    steps = [step for _, step in proof.walk() if shows(step.item)]
+    counts = [sum(shows(premise.item) for premise in step.premises) if step.rule else _WORD for step in steps]
+    return counts, [step.item.labels if step.rule else () for step in steps]
 
 
 def label_text(labels: Sequence[Hashable]) -> str:

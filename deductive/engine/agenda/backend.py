@@ -3,29 +3,31 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from itertools import pairwise
 from threading import Event
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from deductive.engine.agenda.evaluation import Evaluator
+from deductive.engine.agenda.finished import Finished
 from deductive.engine.agenda.judging import Judge
 from deductive.engine.agenda.model import Model
 from deductive.engine.agenda.projection import Projection
 from deductive.engine.agenda.pruning import Pruner
-from deductive.engine.agenda.reading import Records, proof_of
+from deductive.engine.agenda.reading import proof_of
 from deductive.engine.agenda.search import OutOfRoom, Room, Search
+from deductive.engine.agenda.tracing import EVENTS_PER_STEP, trace_of
 from deductive.engine.agenda.weights import Given, weight_above_one
-from deductive.engine.arenas import ARENAS, MOST_KEPT
-from deductive.engine.backend import NEVER_CANCELLED, Backend, Columns, Outcome, Work
-from deductive.engine.facts import Integers
+from deductive.engine.arenas import MOST_KEPT, arena_for
+from deductive.engine.backend import NEVER_CANCELLED, Answer, Backend, Columns, Outcome, Read, Work
 from deductive.engine.interpreter import Solution
 from deductive.engine.kernel import priorities, queue
-from deductive.engine.kernel.records import KEY
 from deductive.engine.planning.joins import plan_joins
 from deductive.engine.planning.schedule import NoOrder
 from deductive.engine.problem import Problem
+from deductive.engine.trace import Trace
 from deductive.engine.vocabulary import decoded
 from deductive.errors import DeductiveWarning, OptionError, RuleError
 from deductive.logic.rules import Item, Relation
@@ -34,43 +36,16 @@ from deductive.semirings import BOOLEAN, VITERBI, Semiring, shows_best_proof
 from deductive.strategies import AStar, CellFilter, Strategy
 from deductive.strategies.strategy import KEEP_ALL, Ordering
 
-Answer = TypeVar("Answer")
+
+class Needs(NamedTuple):
+    """Whether a search must record all its edges, and outlive its call; and how many events it is to note."""
+
+    edges: bool = False
+    lasting: bool = False
+    events: int = 0
 
 
-class Finished:
-    """A search that has ended. Its items have scores, or else edges to find their values from."""
-
-    def __init__(self, search: Search, evaluator: Evaluator | None, pruned: int = 0) -> None:
-        self.search, self._evaluator, self.pruned = search, evaluator, pruned
-
-    def values(self, records: Integers) -> list[Any]:
-        model = self.search.model
-        weighed = self.search.memory.array("tag_role")[self.search.records[records, KEY]] != queue.UNWEIGHTED
-        if self._evaluator:
-            found = self._evaluator.values(records[weighed])
-        else:
-            scores = self.search.memory.array("values")[records[weighed]]
-            found = model.compiled.decode(scores) if model.compiled else scores.tolist()
-            found = [True] * len(found) if model.semiring is BOOLEAN else found
-        remaining = iter(found)
-        return found if len(found) == len(records) else [next(remaining) if w else model.semiring.one for w in weighed]
-
-    @property
-    def goal(self) -> Integers:
-        return np.array([self.search.memory.integer("goal")])
-
-    def goal_value(self) -> Any:
-        return self.values(self.goal)[0] if self.goal[0] else self.search.model.semiring.zero
-
-    def taken(self, relations: Sequence[Relation], since: int = 0) -> Integers:
-        """The records of these types that have had their turn."""
-        records = self.search.records_of(relations, since)
-        return records.compress(self.search.memory.array("state")[records] & queue.POPPED)
-
-    def items(self, relations: Sequence[Relation], since: int = 0) -> dict[Item, Any]:
-        records, is_zero = self.taken(relations, since), self.search.model.semiring.is_zero
-        pairs = zip(Records(self.search, records).items(), self.values(records), strict=True)
-        return {item: value for item, value in pairs if not is_zero(value)}
+USUAL = Needs()
 
 
 def _selects_by_size(semiring: Semiring[Any], samples: Sequence[Any]) -> bool:
@@ -81,7 +56,9 @@ def _selects_by_size(semiring: Semiring[Any], samples: Sequence[Any]) -> bool:
 class Agenda(Backend):
     name = "agenda"
 
-    def __init__(self, program: Program, fixed: Problem, semiring: Semiring[Any], strategy: Strategy) -> None:
+    def __init__(
+        self, program: Program, fixed: Problem, semiring: Semiring[Any], strategy: Strategy, ranked_by: Semiring[Any]
+    ) -> None:
         self._ordering = ordering = strategy if isinstance(strategy, Ordering) else None
         fold = semiring.commutative and strategy.allows_folding
         self._model = model = Model(plan_joins(program, fold, incremental=False), fixed, semiring)
@@ -93,7 +70,7 @@ class Agenda(Backend):
             raise OptionError(
                 f"{ordering.name} ranks by one float, and {semiring.name} does not select by the size of one"
             )
-        self._pruner = Pruner(model, strategy.passes()) if strategy.prunes else None
+        self._pruner = Pruner(model, strategy.passes(), ranked_by) if strategy.prunes else None
         self._judge = Judge(ordering.function, model, in_cell=False) if ordering and ordering.function else None
         self._projection = None
         if isinstance(ordering, AStar) and not self._judge:
@@ -126,28 +103,37 @@ class Agenda(Backend):
         return self._projection.batch_size(problem) if self._projection else 1
 
     def _each(
-        self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event, read: Callable[[Finished], Answer]
+        self,
+        problems: Sequence[Problem],
+        keep: CellFilter,
+        cancelled: Event,
+        read: Callable[[Finished], Answer],
+        needs: Needs = USUAL,
     ) -> list[Answer]:
         estimates = self._projection.estimates(problems, cancelled) if self._projection else nullcontext()
         with estimates as fields:
             answers = []
             for number, problem in enumerate(problems):
-                with self._finished(problem, keep, cancelled, fields[number] if fields else None) as finished:
+                with self._finished(problem, keep, cancelled, fields[number] if fields else None, needs) as finished:
                     answers.append(read(finished))
             return answers
 
     @contextmanager
     def _finished(
-        self, problem: Problem, keep: CellFilter, cancelled: Event, estimate: dict[str, Any] | None
+        self, problem: Problem, keep: CellFilter, cancelled: Event, estimate: dict[str, Any] | None, needs: Needs
     ) -> Iterator[Finished]:
         room = self._room
         while True:
             search = Search(self._model, problem, room, cancelled)
-            with ARENAS.lend(search.size, nested=estimate is not None) as arena:
+            with arena_for(search.size, needs.lasting, nested=estimate is not None) as arena:
                 try:
                     search.start(arena)
                     search.add_facts(problem)
-                    finished = self._run(search, keep, estimate)
+                    if needs.events:
+                        search.memory.set(
+                            events=np.empty(needs.events * queue.EVENT_FIELDS), event_capacity=needs.events
+                        )
+                    finished = self._run(search, keep, estimate, needs.edges)
                 except OutOfRoom as error:
                     room = error.room
                     continue
@@ -155,13 +141,13 @@ class Agenda(Backend):
                 yield finished
                 return
 
-    def _run(self, search: Search, keep: CellFilter, estimate: dict[str, Any] | None) -> Finished:
+    def _run(self, search: Search, keep: CellFilter, estimate: dict[str, Any] | None, records: bool) -> Finished:
         model, memory, ordering = self._model, search.memory, self._ordering
         own = [(relation, given) for relation, (_, given) in zip(model.varying, search.given, strict=True)]
         heavy = self._heavy or (self._has_scores and self._heavy_fact(own, search.problem))
         if heavy and ordering and ordering.is_exact and estimate is None:
             raise heavy
-        if ordering or (self._has_scores and not heavy and keep == KEEP_ALL):
+        if ordering or (self._has_scores and not heavy and not records and keep == KEEP_ALL):
             return self._run_by_score(search, estimate)
         evaluator = Evaluator(search)
         memory.set(recording=True)
@@ -194,7 +180,9 @@ class Agenda(Backend):
         memory.set(tag_role=model.roles(ordered))
         search.finish("search")
         left = memory.integer("pushed") - memory.integer("popped") + memory.integer("ignored")
-        return Finished(search, None, 0 if is_exact or not memory.integer("goal") else left)
+        finished = Finished(search, None)
+        finished.pruned = 0 if is_exact or not memory.integer("goal") else left
+        return finished
 
     def solve(self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event) -> list[Outcome]:
         return self._each(problems, keep, cancelled, self._outcome)
@@ -225,15 +213,24 @@ class Agenda(Backend):
             records = finished.taken([relation])
             values = finished.values(records)
             live = [k for k, value in enumerate(values) if not self._model.semiring.is_zero(value)]
-            copy = Records(finished.search, records[live])
-            labels = [copy.decoded(relation.sorts[k], copy.keys[:, 1 + k].tolist()) for k in relation.label_fields]
-            return Columns(
-                list(zip(*labels, strict=True)) if labels else [()] * len(live),
-                [copy.keys[:, 1 + k] for k in relation.position_fields],
-                [values[k] for k in live],
-            )
+            return finished.columns(relation, records[live], [values[k] for k in live])
 
         return self._each(problems, keep, cancelled, read)
+
+    def dropped(self, problem: Problem, keep: CellFilter, relation: Relation) -> Columns:
+        def read(finished: Finished) -> Columns:
+            return finished.columns(relation, finished.dropped.records, finished.dropped.values.tolist())
+
+        return self._each([problem], keep, NEVER_CANCELLED, read)[0]
+
+    def explore(
+        self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event, read: Read[Answer], lasting: bool
+    ) -> list[Answer]:
+        return self._each(problems, keep, cancelled, lambda finished: read(finished.graph()), Needs(True, lasting))
+
+    def trace(self, problem: Problem, keep: CellFilter, most: int) -> Trace:
+        read, needs = partial(trace_of, most=most), Needs(events=EVENTS_PER_STEP * most + 100_000)
+        return self._each([problem], keep, NEVER_CANCELLED, read, needs)[0]
 
     def estimate_items(self, problem: Problem) -> int:
         return self._projection.item_count(problem) if self._projection else 0

@@ -33,7 +33,9 @@ MOST_SWEEPS = 1 << 17
 class Evaluator:
     """Remembers the values that it has found, until the search gives one of their items another edge."""
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, search: Search, first_item: int = 0) -> None:
+        """`first_item` is how far the nodes' numbers are ahead of their records."""
+        self._first_item = first_item
         self._search, self._memory, self._model = search, search.memory, search.model
         self._current: object = None
         self._loads = 0
@@ -47,7 +49,7 @@ class Evaluator:
         if compiled is None:
             return self._in_python(records)
         self._use_compiled()
-        self._run(records, semiring)
+        self.settle(records, semiring)
         values = compiled.decode(self._memory.array("values").reshape(-1, compiled.words)[records])
         if diverged := [record for record, value in zip(records, values, strict=True) if semiring.diverged(value)]:
             raise self._divergence(diverged, semiring)
@@ -66,7 +68,7 @@ class Evaluator:
             )
             self._memory.set(modulus=getattr(encoding, "modulus", 0))
             self._memory.set(cycle_value=math.nan if isinstance(encoding, Counts) else arithmetic.zero)
-        self._run(records, VITERBI if arithmetic is MAX64 else INSIDE)
+        self.settle(records, VITERBI if arithmetic is MAX64 else INSIDE)
         found: Floats = self._memory.array("values")[records]
         return found
 
@@ -94,7 +96,8 @@ class Evaluator:
         else:
             self._memory.array("low")[records] = 0
 
-    def _run(self, records: Integers, semiring: Semiring[Any]) -> None:
+    def settle(self, records: Integers, semiring: Semiring[Any]) -> None:
+        """Gives them their values, in the arithmetic that the memory is set for."""
         self._search.listing(records)
         self._memory.set(is_evaluated=True, next_root=0, depth=0, pending_count=0, cycle_start=0)
         history: list[Floats] = []
@@ -115,7 +118,7 @@ class Evaluator:
         """Whether a cycle is sure to diverge: the best ways go round it, or no item's growth is slowing."""
         if semiring.selective:
             best = self._memory.array("best_edge")
-            needs = {member: self._way(int(best[member]))[1:] if best[member] else () for member in members}
+            needs = {member: self.way(int(best[member]))[1:] if best[member] else () for member in members}
             return any(len(own) > 1 or own[0] in needs[own[0]] for own in components(needs))
         if semiring is not INSIDE or len(history) < 3 or not np.isfinite(history[0]).all():
             return False
@@ -123,18 +126,18 @@ class Evaluator:
         first, second = np.exp(history[0] - history[2]), np.exp(history[1] - history[2])
         return bool(((1 - second >= (2 - 1e-9) * (second - first)) & (second < 1 - 1e-9)).all())
 
-    def _way(self, edge: int) -> tuple[int, ...]:
+    def way(self, edge: int) -> tuple[int, ...]:
         edges = self._memory.array("edges")
-        return tuple(edges[edge + 1 : edge + 2 + len(self._model.joins.clauses[edges[edge + 1]].slots)].tolist())
+        return tuple(edges[edge + 1 : edge + 1 + self._memory.array("clause_length")[edges[edge + 1]]].tolist())
 
-    def _edges(self, record: int) -> list[int]:
+    def edges(self, record: int) -> list[int]:
         edges, found = self._memory.array("edges"), [int(self._memory.array("first_edge")[record])]
         while found[-1]:
             found.append(int(edges[found[-1]]))
         return found[-2::-1]
 
     def _solved(self, edges: dict[int, list[int]], known: dict[int, Any], semiring: Semiring[Any]) -> dict[int, Any]:
-        equations = {record: [*map(self._way, own)] for record, own in edges.items()}
+        equations = {record: [*map(self.way, own)] for record, own in edges.items()}
         try:
             values = solve(equations, known, semiring)
         except DivergenceError as error:
@@ -146,8 +149,8 @@ class Evaluator:
     def _solve_cycle(self, members: list[int], semiring: Semiring[Any]) -> None:
         compiled = None if semiring in ENCODINGS else self._model.compiled
         stored = self._memory.array("values").reshape(-1, compiled.words if compiled else 1)
-        edges = {member: self._edges(member) for member in members}
-        others = list({node for own in edges.values() for edge in own for node in self._way(edge)} - edges.keys())
+        edges = {member: self.edges(member) for member in members}
+        others = list({node for own in edges.values() for edge in own for node in self.way(edge)} - edges.keys())
         known = compiled.decode(stored[others]) if compiled else stored[others, 0].tolist()
         values = self._solved(edges, dict(zip(others, known, strict=True)), semiring)
         stored[members] = np.array([values[member] for member in members], np.float64).reshape(len(members), -1)
@@ -161,11 +164,11 @@ class Evaluator:
         pending = records.tolist()
         for record in pending:
             if record not in edges and record not in known:
-                edges[record] = self._edges(record)
-                pending += {node for edge in edges[record] for node in self._way(edge)}
+                edges[record] = self.edges(record)
+                pending += {node for edge in edges[record] for node in self.way(edge)}
         values = self._solved(edges, known, self._model.semiring)
         return [values[record] for record in records.tolist()]
 
     def _divergence(self, records: Iterable[Any], semiring: Semiring[Any]) -> DivergenceError:
-        items = Records(self._search, np.array(sorted(records))).items()
+        items = Records(self._search, np.array(sorted(records)) - self._first_item).items()
         return DivergenceError([item for item in items if item.relation.is_declared], semiring.name)

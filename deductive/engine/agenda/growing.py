@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from deductive.engine.agenda.backend import Finished
 from deductive.engine.agenda.evaluation import Evaluator
+from deductive.engine.agenda.finished import Finished
 from deductive.engine.agenda.model import Model
 from deductive.engine.agenda.search import OutOfRoom, Room, Search
 from deductive.engine.arenas import private_arena

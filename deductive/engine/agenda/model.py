@@ -51,7 +51,7 @@ class Model:
             if index.relation.is_fixed and index.relation not in self.given:
                 self.given[index.relation] = Given.of(inputs.facts[index.relation], semiring)
         starts = np.cumsum([0, *(len(given.columns) for given in self.given.values())]).tolist()
-        self._first_nodes, self.first_record = dict(zip(self.given, starts, strict=False)), starts[-1]
+        self.first_nodes, self.first_record = dict(zip(self.given, starts, strict=False)), starts[-1]
         self.memory = self._pack()
 
     @cached_property
@@ -158,7 +158,7 @@ class Model:
     def _table(self, index: Index) -> tuple[int, Integers, Integers]:
         """The shift of a hash code, where each bucket starts, and the rows."""
         columns = self.given[index.relation].columns
-        nodes = self._first_nodes[index.relation] + np.arange(len(columns))
+        nodes = self.first_nodes[index.relation] + np.arange(len(columns))
         kept = range(columns.shape[1]) if index.kept is None else index.kept
         if index.kept is not None:
             firsts = RowIndex(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,11 +17,23 @@ from deductive.engine.kernel.records import KEY
 from deductive.engine.problem import Problem
 from deductive.logic.cells import EstimateFactor
 from deductive.logic.rules import Atom
-from deductive.semirings import INSIDE, VITERBI
+from deductive.semirings import Semiring
 from deductive.strategies import CellFilter
 
 # An estimate of zero would rank items by nothing but their labels.
 LEAST_FIT = 1e-37
+
+
+class Dropped(NamedTuple):
+    """The items that pruning dropped, their values, and how many events a trace had by then."""
+
+    records: Integers
+    values: Floats
+    times: Integers
+
+    @staticmethod
+    def none() -> "Dropped":
+        return Dropped(np.zeros(0, np.int64), np.zeros(0), np.zeros(0, np.int64))
 
 
 class _Factor:
@@ -76,7 +88,7 @@ def _facts(atom: Atom, problem: Problem) -> tuple[Integers, Floats]:
 
 
 class Pruner:
-    def __init__(self, model: Model, passes: Sequence[CellFilter]) -> None:
+    def __init__(self, model: Model, passes: Sequence[CellFilter], ranked_by: Semiring[Any]) -> None:
         cell, inputs = model.program.cell, model.inputs
         assert cell is not None
         self._model, self._item = model, cell.item
@@ -89,10 +101,10 @@ class Pruner:
             columns, _ = _facts(cell.exempt, inputs)
             self._exempt = Index(list(columns.T), len(columns)), [*map(cell.item.names.index, cell.exempt.names)]
         self._judges = {keep.test: Judge(keep.test, model, in_cell=True) for keep in passes if keep.test}
-        self._encoding = ENCODINGS[INSIDE if model.semiring is INSIDE else VITERBI]
+        self._encoding = ENCODINGS[ranked_by]
 
-    def run(self, search: Search, evaluator: Evaluator, keep: CellFilter) -> int:
-        """Runs the search, and returns how many items it dropped."""
+    def run(self, search: Search, evaluator: Evaluator, keep: CellFilter) -> Dropped:
+        """Runs the search."""
         model, memory, relation = self._model, search.memory, self._item.relation
         family, levels, is_recursive = model.cell_levels
         memory.set(tag_role=model.roles(waiting=family), tag_level=levels)
@@ -103,7 +115,7 @@ class Pruner:
             max(0, coefficients[k]) * search.problem.sizes[relation.sorts[k]] for k in relation.position_fields
         )
         fits = [(factor, factor.by_position(search.problem)) for factor in self._factors if keep.use_estimate]
-        dropped = 0
+        dropped = [Dropped.none()]
         for _ in search.pauses("search"):
             listed = search.listed
             fields = search.records[listed, KEY + 1 : KEY + 1 + len(relation.sorts)]
@@ -113,15 +125,18 @@ class Pruner:
                 competes[competes] = self._exempt[0].find(list(own.T), len(own)) == MISSING
             if competes.any() and not (is_recursive and memory.integer("level") == highest):
                 rivals, fields = listed[competes], fields[competes]
-                merit = evaluator.numbers(rivals, self._encoding) + sum(f.of(fields, own) for f, own in fits)
+                values = evaluator.numbers(rivals, self._encoding)
+                merit = values + sum(f.of(fields, own) for f, own in fits)
                 evaluator.forget(rivals)
-                losers = rivals[~self._survivors(search, rivals, fields, merit, keep)]
+                lost = ~self._survivors(search, rivals, fields, merit, keep)
+                losers = rivals[lost]
+                dropped.append(Dropped(losers, values[lost], np.full(len(losers), memory.integer("event_count"))))
                 memory.array("first_edge")[losers] = memory.array("state")[losers] = 0
-                listed, dropped = np.setdiff1d(listed, losers, assume_unique=True), dropped + len(losers)
+                listed = np.setdiff1d(listed, losers, assume_unique=True)
             search.listing(listed)
             memory.set(released=len(listed))
         evaluator.forget()
-        return dropped
+        return Dropped(*map(np.concatenate, zip(*dropped, strict=True)))
 
     def _survivors(self, search: Search, rivals: Integers, fields: Integers, merit: Floats, keep: CellFilter) -> Any:
         relation = self._item.relation

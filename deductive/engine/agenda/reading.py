@@ -39,6 +39,12 @@ class Records:
                 items[number] = Item(relation, tuple(values))
         return items
 
+    def item(self, number: int) -> Item:
+        tag, *fields = self.keys[number].tolist()
+        relation = self.model.joins.tags[tag]
+        assert isinstance(relation, Relation)
+        return Item(relation, tuple(self.decoded(s, [n])[0] for s, n in zip(relation.sorts, fields, strict=False)))
+
     def decoded(self, sort: Sort, column: Sequence[int]) -> Sequence[Any]:
         if not isinstance(sort, Labels):
             return column

@@ -49,6 +49,8 @@ class Axioms:
         self._tables, self._semiring = tables, semiring
         self._axioms = [_Axiom(axiom, tables) for axiom in tables.plan.axioms]
         self._selectors = {step.selector.relation for step in tables.plan.steps if step.selector}
+        self.joined = [axiom.table for axiom in self._axioms]
+        self.table_starts: list[int] = np.cumsum([0, *map(len, self.joined)]).tolist()
 
     @cached_property
     def _scales(self) -> list[tuple[int, int]]:
@@ -59,7 +61,6 @@ class Axioms:
     def table_fields(self, encoding: Encoding) -> dict[str, Any]:
         """The part of a kernel's memory that is the same for all problems."""
         own, nothing = self._axioms, [np.zeros(0, np.int64)]
-        firsts = np.cumsum([0, *(len(axiom.rows) for axiom in own)])
         if isinstance(encoding, Users):
             values = [encoding.weights(self._users_values(axiom)) for axiom in own]
         else:
@@ -67,7 +68,7 @@ class Axioms:
         return {
             "axiom_count": len(own),
             "table_starts": np.concatenate(
-                nothing + [axiom.starts + first for axiom, first in zip(own, firsts, strict=False)]
+                nothing + [axiom.starts + first for axiom, first in zip(own, self.table_starts, strict=False)]
             ),
             "table_rows": np.concatenate(nothing + [axiom.rows for axiom in own]),
             "table_logs": self.log_weights,

@@ -7,10 +7,12 @@ from threading import Event
 from typing import Any
 
 import numpy as np
+from attrs import evolve
 
-from deductive.engine.backend import NEVER_CANCELLED, Backend, Columns, Outcome
+from deductive.engine.backend import NEVER_CANCELLED, Answer, Backend, Columns, Outcome, Read
 from deductive.engine.dense.axioms import places_of
-from deductive.engine.dense.evaluation import Detail, Reading, method_for, survivors
+from deductive.engine.dense.evaluation import Detail, Reading, dropped, method_for, survivors
+from deductive.engine.dense.geometry import Geometry
 from deductive.engine.dense.model import Model
 from deductive.engine.dense.reading import items_at
 from deductive.engine.dense.run import Batch
@@ -48,16 +50,23 @@ class Dense(Backend):
     name = "dense"
 
     def __init__(
-        self, plan: Plan, fixed: Problem, semiring: Semiring[Any], prunes: bool, make_agenda: Callable[[], Backend]
+        self,
+        plan: Plan,
+        fixed: Problem,
+        semiring: Semiring[Any],
+        prunes: bool,
+        ranked_by: Semiring[Any],
+        make_agenda: Callable[[], Backend],
     ) -> None:
         """The agenda takes the problems that do not suit the plan."""
+        self._has_merit = semiring is ranked_by
         self._plan, self._semiring, self._prunes = plan, semiring, prunes
         self._method = method_for(semiring)
         self._make_agenda, self._has_filters = make_agenda, any(rule.filters for rule in plan.program.rules)
         self._takes_masks = is_builtin(semiring) and not self._has_filters
         # With labels that only a problem knows, each problem needs tables of its own.
         self._shared = None if any(map(is_open, plan.axioms)) else Model(plan, fixed, semiring)
-        self._guide = self._make_guide(fixed) if self._shared and prunes and not self._method.has_merit else None
+        self._guide = self._make_guide(fixed) if self._shared and prunes and not self._has_merit else None
 
     @property
     def source(self) -> str:
@@ -108,27 +117,45 @@ class Dense(Backend):
         if not self._suits(problems):
             return self._agenda.columns(problems, keep, relation, cancelled)
         model, readings = self._evaluate(problems, keep, cancelled, relation)
-        rows, geometry, found = model.tables.rows[relation], model.geometry(problems[0].sizes), []
-        for reading in readings:
-            slab, row, lane = reading.places
-            own = (row >= rows.first) & (row < rows.first + len(rows))
-            own[0] &= reading.values[0] != self._semiring.zero
-            positions = geometry.positions(self._plan.store_of[relation], slab[own], lane[own])
-            labels = list(map(model.tables.row_labels.__getitem__, row[own].tolist()))
-            found.append(Columns(labels, positions, list(compress(reading.values, own.tolist()))))
-        return found
+        return [self._as_columns(reading, relation, model.geometry(problems[0].sizes)) for reading in readings]
+
+    def _as_columns(self, reading: Reading, relation: Relation, geometry: Geometry) -> Columns:
+        (slab, row, lane), rows = reading.places, geometry.tables.rows[relation]
+        own = (row >= rows.first) & (row < rows.first + len(rows))
+        own[:1] &= reading.values[:1] != [self._semiring.zero]
+        positions = geometry.positions(self._plan.store_of[relation], slab[own], lane[own])
+        labels = list(map(geometry.tables.row_labels.__getitem__, row[own].tolist()))
+        return Columns(labels, positions, list(compress(reading.values, own.tolist())))
+
+    def dropped(self, problem: Problem, keep: CellFilter, relation: Relation) -> Columns:
+        if not self._suits([problem]):
+            return self._agenda.dropped(problem, keep, relation)
+        model, batch = self._prepare([problem], keep, NEVER_CANCELLED)
+        return self._as_columns(dropped(model, batch), relation, model.geometry(problem.sizes))
+
+    def explore(
+        self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event, read: Read[Answer], lasting: bool
+    ) -> list[Answer]:
+        # A plain run's start-up has no time to spare for this import.
+        from deductive.engine.dense.graph import explore
+
+        if self._suits(problems):
+            model, batch = self._prepare(problems, keep, cancelled)
+            return explore(model, evolve(batch, noting=True, lasting=lasting), read)
+        if len(problems) == 1:
+            return self._agenda.explore(problems, keep, cancelled, read, lasting)
+        return [self.explore([problem], keep, cancelled, read, lasting)[0] for problem in problems]
 
     def _evaluate(
         self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event, detail: Detail | Relation
     ) -> tuple[Model, list[Reading]]:
+        model, batch = self._prepare(problems, keep, cancelled)
+        return model, self._method.evaluate(model, batch, detail)
+
+    def _prepare(self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event) -> tuple[Model, Batch]:
         model = self._shared or Model(self._plan, problems[0], self._semiring)
         masks = [places_of(p.mask, model.geometry(p.sizes)) for p in problems if p.mask is not None] or None
         batch = Batch(problems, keep if self._prunes or masks else None, masks, cancelled)
-        if keep == KEEP_ALL or self._method.has_merit:
-            return model, self._method.evaluate(model, batch, detail)
-        guide = self._guide or self._make_guide(problems[0])
-        masks, dropped = survivors(guide, batch)
-        readings = self._method.evaluate(model, Batch(problems, KEEP_ALL, masks, cancelled), detail)
-        for reading, pruned in zip(readings, dropped, strict=True):
-            reading.pruned = pruned
-        return model, readings
+        if keep == KEEP_ALL or self._has_merit:
+            return model, batch
+        return model, survivors(self._guide or self._make_guide(problems[0]), batch)

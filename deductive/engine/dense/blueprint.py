@@ -11,6 +11,7 @@ from deductive.engine.encodings import Encoding
 from deductive.engine.kernel import memory as fields
 from deductive.engine.kernel.estimates import ENDS, TILE, WIDTH
 from deductive.engine.kernel.header import Memory
+from deductive.engine.kernel.placing import NOTE_FIELDS
 from deductive.engine.kernel.pruning import CONTENDER_FIELDS
 from deductive.engine.planning.loops import Nest
 from deductive.errors import LimitError
@@ -25,6 +26,7 @@ MOST_REMEMBERED = 512
 class Shape(NamedTuple):
     """Attributes:
     most_rows: how many rows each axiom can have, and then the masks.
+    noting, keeps_candidates: as in a batch.
     """
 
     geometry: Geometry
@@ -32,6 +34,8 @@ class Shape(NamedTuple):
     count: int  # type: ignore[assignment]
     filter: CellFilter | None
     most_rows: tuple[int, ...]
+    noting: bool
+    keeps_candidates: bool
 
 
 def blueprint(model: Model, shape: Shape) -> Memory:
@@ -66,6 +70,7 @@ class _Architect:
         self._take(stride)
         if self._elements > MOST_ELEMENTS:
             raise LimitError(f"the chart could have {self._elements:,} items, and the limit is {MOST_ELEMENTS:,}")
+        memory.set(noting=shape.noting)
         memory.set(rows_at=rows_at, top=rows_at, level_count=geometry.level_count, row_count=model.tables.row_count)
         memory.set(fact_cells=geometry.first_cells[axioms], item_cells=geometry.cell_count, all_cells=self._cells)
         most_ways = 1 + max(map(self._most_ways, model.plan.nests))
@@ -78,6 +83,8 @@ class _Architect:
             | {
                 "values": self._elements,
                 "exact_facts": fact_room * arithmetic.reads_back,
+                "notes": sum(shape.most_rows[:axioms]) * NOTE_FIELDS * shape.noting,
+                "latest_note": fact_room * shape.noting,
                 "addresses": (most_ways + 1) * model.weighted.arity,
                 "way_lanes": 2 * most_ways,
                 "factors": most_ways,
@@ -130,5 +137,8 @@ class _Architect:
             self._regions["estimate_block"] = TILE * places
         else:
             self.memory.set(estimates=np.zeros(stride, np.float32))
-        self._cells += rows * len(sizes)
-        return rows * int(sizes.sum())
+        twins = 1 + self._shape.keeps_candidates
+        if self._shape.keeps_candidates:
+            self.memory.set(candidate_offset=self.memory.integer("kept_offset") + rows * len(sizes))
+        self._cells += twins * rows * len(sizes)
+        return twins * rows * int(sizes.sum())

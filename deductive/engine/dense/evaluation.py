@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from attrs import define
+from attrs import define, evolve
 
 from deductive.engine.compiled import compiled_semiring, number_kinds
 from deductive.engine.counting import exact_counts
@@ -18,7 +18,8 @@ from deductive.engine.dense.run import Batch, Run, running
 from deductive.engine.encodings import Counts, Encoding, Scaled, Truth, Users
 from deductive.engine.kernel.arithmetic import LOG_SUM, MAX32, MAX64, MOST_WORDS, USERS, Arithmetic
 from deductive.logic.rules import Relation
-from deductive.semirings import BOOLEAN, COUNT, INSIDE, VITERBI, Semiring
+from deductive.semirings import BOOLEAN, COUNT, ENTROPY, INSIDE, VITERBI, Semiring
+from deductive.strategies.strategy import KEEP_ALL
 
 # Sums of log weights beyond this could overflow float32.
 LARGEST_SINGLE_LOG = 1e32
@@ -144,30 +145,38 @@ def _users(encoding: Users, model: Model, batch: Batch, detail: Detail | Relatio
         return _read(run, detail)
 
 
-def survivors(guide: Model, batch: Batch) -> tuple[list[Places], list[int]]:
-    """What the batch's filter keeps by Viterbi merit, and how many items it drops."""
+def survivors(guide: Model, batch: Batch) -> Batch:
+    """A batch that keeps, by masks, what this one's filter keeps by Viterbi merit."""
     with running(guide, Encoding(MAX32), batch) as run:
         slabs, offset = (run.geometry.slab_ranges[guide.plan.cell_store.number], run.memory.integer("kept_offset"))
-        return [run.live(slabs, problem, offset) for problem in range(len(batch.problems))], run.pruned
+        masks = [run.live(slabs, problem, offset) for problem in range(len(batch.problems))]
+        return evolve(batch, filter=KEEP_ALL, masks=masks, dropped=run.pruned)
+
+
+def dropped(model: Model, batch: Batch) -> Reading:
+    """What the filter drops of the one problem's cells, under Viterbi or inside."""
+    for encoding in [Encoding(MAX32)] if model.semiring is VITERBI else [Scaled(), Encoding(LOG_SUM)]:
+        with running(model, encoding, evolve(batch, keeps_candidates=True)) as run:
+            if run.reliable:
+                before, after = map(run.memory.integer, ("candidate_offset", "kept_offset"))
+                places = run.live(run.geometry.slab_ranges[model.plan.cell_store.number], 0, before)
+                lost = run.stored(places, 0, after) == encoding.arithmetic.zero
+                places = Places(*(column[lost] for column in places))
+                return Reading(places, run.values(places, 0, before), run.pruned[0])
+    raise AssertionError("logarithms are reliable")
 
 
 @define(frozen=True)
 class Method:
-    """How a semiring is evaluated.
-
-    Attributes:
-        arithmetic: the one that usually suffices.
-        has_merit: whether its values can rank a cell's items.
-    """
+    """How a semiring is evaluated, and the arithmetic that usually suffices."""
 
     evaluate: Evaluate
     arithmetic: Arithmetic
-    has_merit: bool
 
 
 def arithmetic_for(semiring: Semiring[Any]) -> Arithmetic:
-    if semiring in METHODS:
-        return METHODS[semiring].arithmetic
+    if (own := INSIDE if semiring is ENTROPY else semiring) in METHODS:
+        return METHODS[own].arithmetic
     return USERS[min(words for words in USERS if words >= len(number_kinds(semiring)))]
 
 
@@ -179,12 +188,12 @@ def method_for(semiring: Semiring[Any]) -> Method:
     encoding = Users(
         arithmetic=arithmetic, compiled=compiled_semiring(semiring, range(0, MOST_WORDS, arithmetic.words))
     )
-    return Method(partial(_users, encoding), arithmetic, has_merit=False)
+    return Method(partial(_users, encoding), arithmetic)
 
 
 METHODS: dict[Semiring[Any], Method] = {
-    VITERBI: Method(_best, MAX32, has_merit=True),
-    INSIDE: Method(_sum, Scaled().arithmetic, has_merit=True),
-    COUNT: Method(_count, Counts().arithmetic, has_merit=False),
-    BOOLEAN: Method(_truth, MAX32, has_merit=False),
+    VITERBI: Method(_best, MAX32),
+    INSIDE: Method(_sum, Scaled().arithmetic),
+    COUNT: Method(_count, Counts().arithmetic),
+    BOOLEAN: Method(_truth, MAX32),
 }

@@ -15,6 +15,7 @@ from deductive.engine.planning.layouts import LANE
 from deductive.engine.planning.plan import Store
 from deductive.errors import LimitError
 from deductive.logic.linear import Linear
+from deductive.logic.rules import Item
 from deductive.logic.sorts import Sort
 
 MOST_SLABS = 20_000_000
@@ -110,6 +111,15 @@ class Geometry:
     def positions(self, store: Store, slab: Integers, lane: Integers) -> list[Integers]:
         known = {LANE: lane} | dict(zip(store.layout.slab_names, self.slab_coordinates[slab].T, strict=False))
         return [position.evaluate(known) for position in store.positions]
+
+    def item_at(self, slab: int, row: int, lane: int) -> Item:
+        relation = self.tables.row_relations[row]
+        store = self.tables.plan.store_of[relation]
+        known = {LANE: lane} | dict(zip(store.layout.slab_names, self.slab_coordinates[slab].tolist(), strict=False))
+        fields = list(self.tables.row_labels[row])
+        for field, position in zip(relation.position_fields, store.positions, strict=True):
+            fields.insert(field, position.evaluate(known))
+        return Item(relation, tuple(fields))
 
 
 def _extent(form: Linear, box: Sequence[int]) -> tuple[int, int]:

@@ -1,6 +1,6 @@
 """A plan with its fixed inputs in one semiring: all that is shared by the problems that it runs on."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from functools import cache, cached_property, lru_cache
 from typing import Any
 
@@ -11,17 +11,18 @@ from deductive.engine.dense.axioms import Axioms
 from deductive.engine.dense.geometry import Geometry
 from deductive.engine.dense.merit import Merit
 from deductive.engine.dense.source import kernel_source
-from deductive.engine.dense.tables import Tables
+from deductive.engine.dense.tables import Entries, Tables
 from deductive.engine.dense.weights import WeightedTables
 from deductive.engine.encodings import Encoding
 from deductive.engine.facts import Integers
+from deductive.engine.interpreted_graph import InterpretedGraph
 from deductive.engine.interpreter import interpret
 from deductive.engine.kernel.arithmetic import Arithmetic
 from deductive.engine.kernel.header import Memory
 from deductive.engine.kernel.placing import GRAIN
 from deductive.engine.planning.layouts import LANE
 from deductive.engine.planning.plan import Plan
-from deductive.engine.planning.steps import NO_SLOT
+from deductive.engine.planning.steps import NO_SLOT, Step
 from deductive.engine.problem import Problem
 from deductive.logic.linear import Linear
 from deductive.logic.rules import Relation
@@ -33,7 +34,7 @@ MIXED, PIECE = -1, -2
 
 class Model:
     def __init__(self, plan: Plan, inputs: Problem, semiring: Semiring[Any]) -> None:
-        self.plan, self.semiring, self._inputs = plan, semiring, inputs
+        self.plan, self.semiring, self.inputs = plan, semiring, inputs
         program = plan.program
         fixed_rules = [k for k, rule in enumerate(program.rules) if rule.head.relation in program.static]
         self.fixed = interpret(program, inputs, semiring, fixed_rules)
@@ -47,7 +48,7 @@ class Model:
 
     @cached_property
     def merit(self) -> Merit:
-        return Merit(self.tables, self._inputs)
+        return Merit(self.tables, self.inputs)
 
     @cached_property
     def plain_rules(self) -> Integers:
@@ -64,6 +65,28 @@ class Model:
             rules.append(MIXED if not is_plain else step.rule if step.head.relation.is_declared else PIECE)
         # The last is for facts, whose way is -1.
         return np.append(np.array(rules)[self.weighted.way_steps], PIECE)
+
+    @cached_property
+    def way_outlines(self) -> tuple[list[int], list[tuple[Hashable, ...]]]:
+        """For each way, `plain_rules` and the labels of its head."""
+        heads = np.concatenate([entries.rows[:, 0] for entries in self.tables.entries])
+        return self.plain_rules.tolist(), [*map(self.tables.row_labels.__getitem__, heads.tolist())]
+
+    @cached_property
+    def way_ends(self) -> list[int]:
+        """For each way, one more than the number of its operands; negated if it has static items too."""
+        pairs = zip(self.plan.steps, self.tables.entries, strict=True)
+        ends = np.array([(len(step.operands) + 1) * (-1 if entries.fixed_items else 1) for step, entries in pairs])
+        found: list[int] = ends[self.weighted.way_steps].tolist()
+        return found
+
+    def entry_of(self, way: int) -> tuple[Step, Entries, int]:
+        step = self.weighted.way_steps.item(way)
+        return self.plan.steps[step], self.tables.entries[step], way - self.weighted.step_starts.item(step)
+
+    @cached_property
+    def fixed_graph(self) -> InterpretedGraph:
+        return InterpretedGraph(self.plan.program, self.inputs, self.fixed)
 
     def _field_forms(self, relation: Relation) -> tuple[Integers, Integers, Integers] | None:
         """How a node's row and place give the fields of its item or fact; None if they may not, or not in order.
@@ -121,5 +144,6 @@ class Model:
 
 @lru_cache(maxsize=256)
 def _kernel(plan: Plan, arithmetic: Arithmetic, pruning: bool, entry: str) -> EntryPoint:
-    purpose = f"{plan.program.name} ({arithmetic.name}{', with pruning' if pruning else ''})"
-    return load_kernel(kernel_source(plan, arithmetic, pruning), entry, purpose)
+    part = {"retreat": "'s outside values", "list_ways": "'s forest"}.get(entry, "")
+    purpose = f"{plan.program.name}{part} ({arithmetic.name}{', with pruning' if pruning else ''})"
+    return load_kernel(kernel_source(plan, arithmetic, pruning, entry), entry, purpose)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from attrs import evolve, frozen
 
-from deductive.engine.arenas import ARENAS
+from deductive.engine.arenas import arena_for
 from deductive.engine.columns import ranges
 from deductive.engine.compiled import failure_in
 from deductive.engine.dense.blueprint import Shape, blueprint
@@ -34,23 +34,32 @@ class Batch:
         filter: what to keep of each cell; None runs the kernel that cannot prune.
         masks: for each problem, the only items that may enter a cell.
         cancelled: set from another thread to stop the run.
+        noting: whether to note which facts make each axiom.
+        keeps_candidates: whether to keep a copy of each cell as it was before pruning.
+        lasting: whether the chart must stay readable after `running`.
+        dropped: if the masks are what pruning left, how many items each problem lost.
     """
 
     problems: Sequence[Problem]
     filter: CellFilter | None
     masks: Sequence[Places] | None
     cancelled: threading.Event
+    noting: bool = False
+    keeps_candidates: bool = False
+    lasting: bool = False
+    dropped: Sequence[int] | None = None
 
     def only(self, numbers: Sequence[int]) -> Batch:
         masks = self.masks and [self.masks[k] for k in numbers]
-        return evolve(self, problems=[self.problems[k] for k in numbers], masks=masks)
+        dropped = self.dropped and [self.dropped[k] for k in numbers]
+        return evolve(self, problems=[self.problems[k] for k in numbers], masks=masks, dropped=dropped)
 
 
 @contextmanager
 def running(model: Model, encoding: Encoding, batch: Batch) -> Iterator[Run]:
     """Fills a chart. It can be read until the block ends."""
     run = Run(model, encoding, batch)
-    with ARENAS.lend(run.size) as arena:
+    with arena_for(run.size, batch.lasting) as arena:
         run.fill(arena)
         yield run
 
@@ -74,7 +83,10 @@ class Run:
         if isinstance(encoding, Users):
             table = self._fields["users"] = encoding.table()
             self._fields["modulus"] = np.int64(table.ctypes.data).view(np.float64)
-        self._blueprint = blueprint(model, Shape(self.geometry, encoding, self._count, batch.filter, most_rows))
+        self._blueprint = blueprint(
+            model,
+            Shape(self.geometry, encoding, self._count, batch.filter, most_rows, batch.noting, batch.keeps_candidates),
+        )
         self.size = self._blueprint.size
 
     def fill(self, arena: Any) -> None:
@@ -104,11 +116,11 @@ class Run:
 
     @property
     def pruned(self) -> list[int]:
-        counts: list[int] = self.memory.array("pruned").tolist() if self.batch.filter else [0] * self._count
-        return counts
+        counts = self.memory.array("pruned").tolist() if self.batch.filter else [0] * self._count
+        return list(self.batch.dropped or counts)
 
-    def values(self, places: Places, problems: Integers | int) -> list[Any]:
-        return self._decoded(self._stored(places, problems, 0), places.slab)
+    def values(self, places: Places, problems: Integers | int, offset: int = 0) -> list[Any]:
+        return self._decoded(self.stored(places, problems, offset), places.slab)
 
     def goal_values(self) -> list[Any]:
         address = self.memory.array("where").item(self.geometry.goal_cell)
@@ -123,7 +135,7 @@ class Run:
             stored, self.memory.array("level_exponent")[self.geometry.slab_levels[slabs]] if scaled else slabs
         )
 
-    def _stored(self, places: Places, problems: Integers | int, offset: int) -> Any:
+    def stored(self, places: Places, problems: Integers | int, offset: int) -> Any:
         rows = self.memory.array("where")[self.geometry.slab_cells[places.slab] + places.row + offset]
         values, addresses = self.memory.array("values"), np.where(rows, rows + self._offsets(places, problems), 0)
         return values[addresses[:, None] + np.arange(self._words) if isinstance(self.encoding, Users) else addresses]
@@ -141,6 +153,6 @@ class Run:
         made = np.flatnonzero(self.memory.array("where")[geometry.slab_cells[slab] + rows + offset])
         lanes, owner = ranges(geometry.slab_start[slab[made]], geometry.slab_lanes[slab[made]])
         places = Places(slab[made][owner], rows[made][owner], lanes)
-        stored = self._stored(places, problem, offset).reshape(-1, self._words)
+        stored = self.stored(places, problem, offset).reshape(-1, self._words)
         chosen = (stored != self.memory.array("values")[: self._words]).any(axis=1)
         return Places(*(column[chosen] for column in places))

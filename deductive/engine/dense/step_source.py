@@ -1,5 +1,6 @@
-"""Writes the functions of a step: one that proves a level, one that bounds its scale, one that finds an item's ways."""
+"""Writes the functions of a step: to prove a level, bound its scale, pass outside values down, and find ways."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -10,7 +11,7 @@ from deductive.engine.planning.loops import Loop, Nest
 from deductive.engine.planning.plan import Plan, Store
 from deductive.engine.planning.schedule import at
 from deductive.engine.planning.steps import Step
-from deductive.engine.writing import SourceWriter, comment
+from deductive.engine.writing import SourceWriter
 from deductive.logic.linear import Linear
 from deductive.logic.rules import Atom
 
@@ -41,6 +42,14 @@ def _factor(expression: Linear) -> str:
     return f"({expression})" if " " in str(expression) else str(expression)
 
 
+def _lane_count(nest: Nest) -> str:
+    return "(end - lane) * batch" if nest.vectorized else "batch"
+
+
+def _summing(nest: Nest) -> str:
+    return f"sum_{'ragged' if nest.ragged else 'products'}(m, ways, {len(nest.operands)}, count)"
+
+
 def store_field(store: Store, name: str) -> str:
     return f"m.stores[{store.number} * STORE_FIELDS + {name}]"
 
@@ -68,16 +77,6 @@ class StepWriter(SourceWriter):
         # Steps that differ only in their tables share their functions.
         self._functions: dict[tuple[str, ...], str] = {}
         self._calls: dict[tuple[str, int], str] = {}
-
-    def _step(self, number: int) -> None:
-        step = self._plan.steps[number]
-        self._write("", "", comment(step))
-        if not step.cyclic:
-            self._prove(number)
-            if self._arithmetic.scaled:
-                self._foresee(number)
-        if self._arithmetic.reads_back:
-            self._ways(number)
 
     @contextmanager
     def _loops(self, loops: Sequence[Loop]) -> Iterator[None]:
@@ -146,7 +145,7 @@ class StepWriter(SourceWriter):
     def _prove(self, number: int) -> None:
         step = self._plan.steps[number]
         with self._step_function("prove", number, LEVEL) as (nest, head, operands), self._heads(nest):
-            self._write(f"count = {'(end - lane) * batch' if nest.vectorized else 'batch'}")
+            self._write(f"count = {_lane_count(nest)}")
             selects = step.selector and self._plan.store_of[step.selector.relation].layout.slab == (Linear(),)
             if not nest.inner and (len(step.summed) < 2 or selects):
                 self._by_head(step, nest, head, operands)
@@ -207,6 +206,21 @@ class StepWriter(SourceWriter):
 
     def _by_operands(self, nest: Nest, head: _Access, operands: list[_Access]) -> None:
         """The sum over positions is taken once for each group, and then goes to all of its heads."""
+        with self._groups(nest, head, operands), self._block(f"if ways and {_summing(nest)}"):
+            self._write(f"apply_rules(m, group, {head.slab}, {head.offset} * batch, count)")
+
+    def _pass_down(self, number: int) -> None:
+        with self._step_function("pass_down", number, LEVEL) as (nest, head, operands), self._heads(nest):
+            self._write(f"count = {_lane_count(nest)}")
+            heads = f"{head.cells}, {head.offset} * batch"
+            with self._groups(nest, head, operands), self._block(f"if ways and pull(m, group, {heads}, count)"):
+                self._write(f"pass_down(m, ways, {len(operands)}, count, {bool(nest.ragged)})")
+                with self._block(f"if m.counting and {_summing(nest)}"):
+                    self._write(f"count_entries(m, group, m.entering, {heads}, m.product_at, count)")
+
+    @contextmanager
+    def _groups(self, nest: Nest, head: _Access, operands: list[_Access]) -> Iterator[None]:
+        """Loops over the groups, with the addresses of each one's live ways."""
         arity = len(operands)
         self._write("group = m.step_groups[step]")
         with self._block("while group < m.step_groups[step + 1]"):
@@ -225,8 +239,7 @@ class StepWriter(SourceWriter):
                 for side, limit in enumerate(_limits(nest.ragged[-1])) if nest.ragged else ():
                     self._write(f"m.way_lanes[2 * ways + {side}] = ({limit} - lane) * batch")
                 self._write(f"ways += {' & '.join(f'(at{k} != 0)' for k in range(arity)) or 1}")
-            with self._block(f"if ways and sum_{'ragged' if nest.ragged else 'products'}(m, ways, {arity}, count)"):
-                self._write(f"apply_rules(m, group, {head.slab}, {head.offset} * batch, count)")
+            yield
             self._write("group += 1")
 
     def _foresee(self, number: int) -> None:
@@ -235,8 +248,9 @@ class StepWriter(SourceWriter):
             totals = ", ".join(_total(bound, operands) for bound in ("high", "low"))
             self._write(f"foresee(m, {head.level_index}, step, {totals})")
 
-    def _ways(self, number: int) -> None:
-        with self._step_function("ways", number, "slab, row, lane") as (nest, _, operands):
+    def _ways(self, number: int, add_way: str, name_operand: str) -> None:
+        """Hands each way that reaches the threshold to the first function, and its operands to the second."""
+        with self._step_function("ways", number, "slab, row, lane") as (nest, head, operands):
             applies = [*nest.guard, *(bound for loop in (*nest.outer, nest.lane) for bound in loop.bounds)]
             self._write("own, work = m.step_ways[step] + row, 0")
             with (
@@ -244,15 +258,26 @@ class StepWriter(SourceWriter):
                 self._block("for way in range(m.row_ways[own], m.row_ways[own + 1])"),
                 self._live_ways(nest.inner, operands, "way_rows", "way"),
             ):
-                indices = range(len(operands))
                 for k, operand in enumerate(operands):
                     self._write(f"at{k} = address_of(m, {operand.cells} + row{k}, {operand.offset})")
-                score = " + ".join(["m.way_weight[way]", *(f"m.values[at{k}]" for k in indices)])
+                values, live = (
+                    [f"m.values[at{k}]" for k in range(len(operands))],
+                    [f"at{k}" for k in range(len(operands))],
+                )
+                score = " + ".join(["m.way_weight[way]", *values])
+                if self._arithmetic.scaled:
+                    scale = f"({_total('exponent', operands)} - m.level_exponent[{head.level_index}]) * {math.log(2)}"
+                    score = " + ".join([*(f"math.log({value})" for value in ("m.way_weight[way]", *values)), scale])
+                    live = values
                 self._write("work += 16")
-                with self._block("if " + " and ".join([*(f"at{k}" for k in indices), f"{score} >= m.threshold"])):
-                    self._write("children = add_edge(m, way)")
-                    for k, operand in enumerate(operands):
-                        self._write(f"m.edges[children + {k}] = node_for(m, {operand.slab}, row{k}, {operand.lane})")
+                with self._block(f"if {' and '.join(live) or True}"):
+                    self._write(f"score = {score}")
+                    with self._block("if score >= m.threshold and score > -math.inf"):
+                        self._write(f"children = {add_way}")
+                        for k, operand in enumerate(operands):
+                            self._write(
+                                name_operand.format(f"children + {k}", f"{operand.slab}, row{k}, {operand.lane}")
+                            )
             self._write("m.work += work")
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from deductive.engine.columns import MISSING, Index, Table, join_all, matching
 from deductive.engine.facts import Floats, Integers, lifted
@@ -29,17 +29,21 @@ class Entries:
         rows: for each, its head's row and then its operands'.
         log_weights: the product of its fixed inputs and its rule's weight.
         fixed_items: for each place of the rule that holds a fixed item, its index among them.
+        facts: for each place that holds a fixed input, the number of its fact.
         filter_rows: the row of its step's filter; or, if there is none, the goal's.
     """
 
     rows: Integers
     log_weights: Floats
     fixed_items: Mapping[int, Integers]
+    facts: Mapping[int, Integers]
     filter_rows: Integers
 
     def take(self, chosen: Integers) -> Entries:
-        items = {slot: column[chosen] for slot, column in self.fixed_items.items()}
-        return Entries(self.rows[chosen], self.log_weights[chosen], items, self.filter_rows[chosen])
+        items, facts = (
+            {slot: column[chosen] for slot, column in own.items()} for own in (self.fixed_items, self.facts)
+        )
+        return Entries(self.rows[chosen], self.log_weights[chosen], items, facts, self.filter_rows[chosen])
 
 
 class Rows:
@@ -70,7 +74,7 @@ class Tables:
     """A plan's rows and entries. Rows that no input could ever prove are left out.
 
     `problem` supplies the fixed inputs and, for open axioms, its own facts. In a `users` semiring, weights need
-    not multiply as numbers do, so each entry says which facts it has.
+    not multiply as numbers do, so the entries have no log weights.
     """
 
     def __init__(
@@ -103,7 +107,7 @@ class Tables:
             usable = each.take(np.flatnonzero(provable[each.rows].all(axis=1) & provable[each.filter_rows]))
             usable = usable.take(np.lexsort(usable.rows.T[::-1]))
             self.entries.append(
-                Entries(renumbered[usable.rows], usable.log_weights, usable.fixed_items, renumbered[usable.filter_rows])
+                evolve(usable, rows=renumbered[usable.rows], filter_rows=renumbered[usable.filter_rows])
             )
         self.store_rows = [
             (self.rows[store.relations[0]].first, sum(len(self.rows[relation]) for relation in store.relations))
@@ -123,15 +127,14 @@ class Tables:
         ]
 
     def fixed(self, atom: Atom, slot: int | None = None) -> Table:
-        """The facts or fixed items that match an atom. An item's index goes in the column of its slot."""
+        """The facts or fixed items that match an atom. The number of each goes in the column of its slot."""
         relation = atom.relation
         if relation.is_input:
             facts = self._problem.facts[relation]
             labels = [facts.columns[:, field] for field in relation.label_fields]
             count = len(facts.columns)
-            carried = (
-                Table({f"#{slot}": np.arange(count)}, np.zeros(count)) if self.users else Table({}, facts.log_weights)
-            )
+            numbers = {} if slot is None else {f"#{slot}": np.arange(count)}
+            carried = Table(numbers, np.zeros(count) if self.users else facts.log_weights)
             return matching(atom, labels, carried, self.vocabularies)
         own = [k for k, item in enumerate(self.fixed_items) if item.relation is relation]
         labels = [
@@ -199,12 +202,12 @@ class Tables:
     def _entries(self, step: Step, table: Table, found: Mapping[Relation, Rows]) -> Entries:
         atoms = (step.head, *step.atoms, step.filter or Atom(self.plan.program.goal, ()))
         rows = np.stack([found[a.relation].find(table.labels(a, self.vocabularies), len(table)) for a in atoms], 1)
-        items = {
-            slot: table.columns[f"#{slot}"] for slot, atom in step.fixed if self.users or not atom.relation.is_input
-        }
-        entries = Entries(
-            rows[:, :-1], table.log_weights + (0 if self.users else math.log(step.weight)), items, rows[:, -1]
+        items, facts = (
+            {slot: table.columns[f"#{slot}"] for slot, atom in step.fixed if atom.relation.is_input == is_input}
+            for is_input in (False, True)
         )
+        log_weights = table.log_weights + (0 if self.users else math.log(step.weight))
+        entries = Entries(rows[:, :-1], log_weights, items, facts, rows[:, -1])
         return entries.take(np.flatnonzero((rows != MISSING).all(axis=1)))
 
 

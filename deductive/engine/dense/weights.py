@@ -46,16 +46,12 @@ class WeightedTables:
         semiring, premises = self.semiring, dict(step.fixed)
         if self.tables.users:
             values = [semiring.of_rule(step.weight)] * len(entries.rows)
+            for slot, column in entries.facts.items():
+                values = list(map(semiring.times, values, self.tables.values_of(premises[slot].relation, column)))
         else:
             values = list(map(semiring.lift_log, entries.log_weights.tolist()))
-        for slot, column in entries.fixed_items.items():
-            relation = premises[slot].relation
-            factors = (
-                self.tables.values_of(relation, column)
-                if relation.is_input
-                else (item_values[k] for k in column.tolist())
-            )
-            values = list(map(semiring.times, values, factors))
+        for column in entries.fixed_items.values():
+            values = list(map(semiring.times, values, (item_values[k] for k in column.tolist())))
         return values
 
     def _closure(self, store: Store) -> list[tuple[int, int, Any]]:
@@ -92,9 +88,14 @@ class WeightedTables:
             memory.set(modulus=encoding.modulus)
         return memory
 
+    @property
+    def entry_ways(self) -> Integers:
+        """The way that each entry of the forward pass is."""
+        return self._structure[1]
+
     @cached_property
     def _structure(self) -> tuple[dict[str, Any], Integers]:
-        """The integer tables, and the way that each entry of the forward pass is."""
+        """The integer tables, and `entry_ways`."""
         plan, rows = self.tables.plan, self._rows
         leads = np.zeros(len(rows), np.int64)
         step_ways, row_counts = [], [np.zeros(0, np.int64)]
@@ -113,6 +114,7 @@ class WeightedTables:
         filters = np.concatenate([entries.filter_rows for entries in self.tables.entries])
         structure = {
             "arity": self.arity,
+            "way_count": len(rows),
             "step_groups": self.way_steps[firsts].searchsorted(np.arange(len(plan.steps) + 1)),
             "group_rows": rows[firsts, 1:],
             "group_lead": leads[firsts],

@@ -108,6 +108,10 @@ class Memory:
             self._arrays[name] = np.frombuffer(arena, self._schema.dtypes[name] or self._dtype, length, start)
         return self._arrays[name]
 
+    def slot(self, name: str) -> int:
+        """Where a number is in the header, for a caller that cannot spare the time of `set`."""
+        return self._schema.slots[name]
+
     def integer(self, name: str) -> int:
         number: int = self.header.item(self._schema.slots[name])
         return number

@@ -70,6 +70,19 @@ ARRAYS: dict[str, Any] = {
     "choices": np.uint32,  # by axiom and place: the one row that is live there
     "users": np.float64,  # a user's semiring, which `modulus` points to
     "exact_facts": np.float64,  # by address, less `rows_at`
+    # What was placed where, NOTE_FIELDS numbers for each fact and table entry.
+    "notes": np.int64,
+    "latest_note": np.int64,  # by address, less `rows_at`
+    # The backward pass.
+    "outside": VALUES,
+    "entering": np.int32,  # like `where`
+    "entry_counts": VALUES,  # a vector for each
+    "table_counts": VALUES,
+    "fact_counts": VALUES,
+    # An answer to Python.
+    "found_scores": np.float64,
+    "found_ways": np.int64,
+    "found_places": np.int32,
     # Pruning.
     "row_role": np.int8,
     "candidates": np.int32,
@@ -109,6 +122,8 @@ INTEGERS = """
     axiom_count axiom_stride choice_stride mask_count row_count level_count fact_cells item_cells all_cells rough
     kept_offset scratch_at keep ranking masked estimating estimate_places context_count
     problem capacity node_stride node_count edge_count next_node roots listed_roots greedy overflow
+    noting note_count use_count counting candidate_offset
+    wanted wanted_levels sorting found_count found_capacity way_count
 """
 FLOATS = "lowest_log highest_log log_ratio slack magnitude threshold"
 

@@ -19,6 +19,9 @@ TABLE, KEYS, ARITY, SLAB, LANE, AXIOM_FIELDS = range(6)
 COLUMNS_AT, PERIOD, COPIES, OWNERS_AT, KEYS_AT, KEY_STRIDE, LOGS_AT, EXPONENT, LOWEST, ONE_HOT, SOURCE_FIELDS = range(
     11
 )
+# A note has where a fact went, the table entry that it met, its place in `fact_logs`, its number among the facts of
+# all axioms and problems, and the note before it with the same address.
+ADDRESS, ENTRY, WEIGHT, USE, PREVIOUS, NOTE_FIELDS = range(6)
 ABSENT = -1
 FAR_LEVEL = 1 << 30
 # Sums of multiples of this are exact in float32, up to 2^16.
@@ -98,14 +101,16 @@ def _place_axiom(m: Any, axiom: int) -> None:
             log = 0.0 if own == ABSENT else m.fact_logs[own]
             if log > -math.inf and 0 <= key < key_count and starts[table + key] < starts[table + key + 1]:
                 low, high, rough = min(low, log), max(high, log), rough | (np.floor(log / GRAIN) != log / GRAIN)
-                _place(m, axiom, slab, start + copy * m.words, starts[table + key], starts[table + key + 1], own, log)
+                first, end, use = starts[table + key], starts[table + key + 1], m.use_count + copy * period + fact
+                _place(m, axiom, slab, start + copy * m.words, first, end, own, use, log)
                 if one_hot:
                     m.choices[axiom * m.choice_stride + start // m.words + copy] = m.table_rows[starts[table + key]]
     m.lowest_log, m.highest_log, m.rough = low, high, m.rough | rough
+    m.use_count += copies * period
 
 
 @inline
-def _place(m: Any, axiom: int, slab: int, offset: int, first: int, end: int, fact: int, log: float) -> None:
+def _place(m: Any, axiom: int, slab: int, offset: int, first: int, end: int, fact: int, use: int, log: float) -> None:
     """One fact, times each of some entries of the table."""
     values, where, exact, rows, logs, zero = (
         m.values,
@@ -129,7 +134,17 @@ def _place(m: Any, axiom: int, slab: int, offset: int, first: int, end: int, fac
             exact[at - rows_at] = (
                 log + logs[entry] if values[at] == m.zero else max(log + logs[entry], exact[at - rows_at])
             )
+        if m.noting:
+            _note(m, at, entry, fact, use)
         add_one(values, at, value)
+
+
+@inline
+def _note(m: Any, at: int, entry: int, fact: int, use: int) -> None:
+    notes, own = m.notes, m.note_count * NOTE_FIELDS
+    notes[own + ADDRESS], notes[own + ENTRY], notes[own + WEIGHT], notes[own + USE] = at, entry, fact, use
+    notes[own + PREVIOUS] = ABSENT if m.values[at] == m.zero else m.latest_note[at - m.rows_at]
+    m.latest_note[at - m.rows_at], m.note_count = m.note_count, m.note_count + 1
 
 
 @helper

@@ -61,14 +61,20 @@ def prune_level(m: Any, number: int, level: int, is_root: bool) -> None:
                 fits = (ahead - first_row) * ENDS * m.estimate_places
                 prefetch_range(m.estimates, fits + m.estimate_shift[shifts], size)
                 prefetch_range(m.estimates, fits + m.estimate_places + m.estimate_shift[shifts + 1], size)
+            if m.candidate_offset:
+                _copy_row(m, source, slab, cells + row + m.candidate_offset)
             if ranking and m.row_role[row] == COMPETES:
                 contenders = _rank_row(m, row, row - first_row, source, size, shifts, contenders)
                 continue
             for twin in range(2):
-                target = row_at(m, slab, cells + row + twin * m.kept_offset)
-                add_row(values, target, 0, source, ones(zeros(values, 1)), size)
+                _copy_row(m, source, slab, cells + row + twin * m.kept_offset)
         if ranking:
             _keep_best(m, slab, contenders)
+
+
+@helper
+def _copy_row(m: Any, source: int, slab: int, cell: int) -> None:
+    add_row(m.values, row_at(m, slab, cell), 0, source, ones(zeros(m.values, 1)), row_size(m, slab))
 
 
 @inline

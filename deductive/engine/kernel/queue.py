@@ -24,9 +24,20 @@ FIRST = 2.0**40
 # A kernel returns to Python after this many ways, so that Ctrl-C is heard.
 WAYS_PER_CALL = 2_000_000
 
+# An event is an item that was pushed, or its negative if it was popped; its score; and its priority.
+EVENT_FIELDS = 3
+
+
+@inline
+def _note(m: Any, item: int, priority: float) -> None:
+    if m.event_count < m.event_capacity:
+        at, m.event_count = m.event_count * EVENT_FIELDS, m.event_count + 1
+        m.events[at], m.events[at + 1], m.events[at + 2] = item, m.values[abs(item)], priority
+
 
 @helper
 def push(m: Any, item: int, priority: float) -> None:
+    _note(m, item, priority)
     priorities, items, at = m.heap_priority, m.heap_item, m.heap_size
     if at >= m.heap_capacity:
         m.status, m.culprit = NO_RECORDS, m.records[item * m.stride + KEY]
@@ -67,10 +78,11 @@ def pop(m: Any) -> int:
         if m.recording and m.heap_priority[0] < FIRST:
             _list_level(m)
             return NONE
-        item = _take_first(m)
+        priority, item = m.heap_priority[0], _take_first(m)
         state = m.state[item]
         if state & QUEUED:
             m.state[item], m.popped = POPPED, m.popped + 1
+            _note(m, -item, priority)
             if item == m.goal and m.stops:
                 break
             return -item if state & POPPED else item

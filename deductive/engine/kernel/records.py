@@ -48,6 +48,7 @@ ARRAYS: dict[str, Any] = {
     "frames": np.int32,
     "pending": np.int32,
     "listed": np.int32,
+    "events": np.float64,  # for a trace: EVENT_FIELDS each
     # What is at hand.
     "key": np.int64,  # and, from `stride` on, a way
     # Conclusions that wait to be taken note of, each like `key`.
@@ -74,7 +75,7 @@ INTEGERS = """
     stride value_words first_record count capacity entered given adopted code shift label_base
     entry_count entry_capacity index_shift
     edge_top edge_capacity way_length heap_size heap_capacity status culprit work stale seeded tracing clipped
-    draft_count is_evaluated
+    draft_count is_evaluated event_count event_capacity
     recording masked mask_tag order reopens stops goal_tag goal level released listed_count pushed popped ignored
     user_priority user_plus user_times estimate_batch estimate_problem
     kind selective counting next_root depth pending_count cycle_start sweeps pause_at

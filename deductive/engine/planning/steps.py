@@ -30,6 +30,8 @@ class Axiom:
     label_names: tuple[str, ...]
     # A fixed input that lists every label which matters, if the rule has one.
     domain: Atom | None
+    # The places of the source and the tables in their rule.
+    slots: tuple[int, ...]
 
 
 @frozen(eq=False)
@@ -185,7 +187,7 @@ def _with_axioms(step: Step, sorts: dict[str, Sort], axioms: list[Axiom]) -> Ste
             f"{name}.use{len(axioms)}", tuple(sorts[name] for name in kept) + source.relation.position_sorts
         )
         domain = next((atom for atom in tables if set(kept) <= set(atom.names)), None)
-        axioms.append(Axiom(relation, source, tuple(atom for _, atom in fused), kept, domain))
+        axioms.append(Axiom(relation, source, tuple(atom for _, atom in fused), kept, domain, (slot, *dict(fused))))
         use = (slot, Atom(relation, (*map(Linear.of, kept), *source.positions)))
         step = evolve(step, fixed=fixed, operands=tuple(use if o == operand else o for o in step.operands))
     return step

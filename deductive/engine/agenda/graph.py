@@ -1,0 +1,142 @@
+"""A search's recorded edges as a hypergraph. A node is an item, or the record of a temporary."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_right
+from copy import copy
+from functools import cached_property
+
+import numpy as np
+
+from deductive.engine.agenda.evaluation import Evaluator
+from deductive.engine.agenda.reading import Records
+from deductive.engine.agenda.search import Search
+from deductive.engine.facts import Floats, Integers
+from deductive.engine.hypergraph import Application, Edge, FixedCounts, Hypergraph, Node, Reader, Ways
+from deductive.engine.kernel.sums import DONE, FRAME_FIELDS
+from deductive.engine.marginals import Marginals
+from deductive.engine.vocabulary import decoded
+from deductive.errors import LimitError
+from deductive.logic.rules import Item, Relation
+from deductive.semirings import INSIDE
+
+# The numbers of the reversed edges, three for each premise, must fit in 32 bits.
+MOST_USES = 1 << 28
+
+
+class AgendaGraph(Hypergraph):
+    def __init__(self, search: Search, evaluator: Evaluator, value: float, pruned: int) -> None:
+        self._search, self._evaluator, self._model = search, evaluator, search.model
+        self.problem, self.reader, self.value, self.pruned = search.problem, Reader(), value, pruned
+        self.program = search.model.program
+        self._goal, self._values = search.memory.integer("goal"), search.memory.array("values")
+        self._numbers: dict[Node, int] = {self.program.goal_item: self._goal}
+        self.root = self.program.goal_item if value > -math.inf else None
+
+    @cached_property
+    def _records(self) -> Records:
+        return Records(self._search, np.arange(self._model.first_record, self._search.count))
+
+    def _item(self, number: int) -> Item:
+        model = self._model
+        if number >= model.first_record:
+            return self._records.item(number - model.first_record)
+        relations, firsts = zip(*model.first_nodes.items(), strict=True)
+        place = bisect_right(firsts, number) - 1
+        columns = model.given[relations[place]].columns[[number - firsts[place]]]
+        return Item(relations[place], decoded(relations[place].sorts, columns, self.problem.vocabularies)[0])
+
+    def ways(self, node: Node) -> Ways:
+        record, evaluator = node if isinstance(node, int) else self._numbers[node], self._evaluator
+        best = self._search.memory.array("best_edge").item(record)
+        ways = [*map(evaluator.way, sorted(evaluator.edges(record), key=best.__ne__))]
+
+        def edge(place: int) -> Edge:
+            clause, facts, children = self._model.joins.clauses[ways[place][0]], [], []
+            for slot, number in zip(clause.slots, ways[place][1:], strict=True):
+                item = self._item(number)
+                if item.relation.is_input:
+                    facts.append((slot, item))
+                else:
+                    self._numbers[item] = number
+                    children.append((slot, item if item.relation.is_declared else number))
+            application = Application(clause.number, tuple(facts), tuple(slot for slot, _ in children))
+            return application, tuple(child for _, child in children)
+
+        return Ways(np.array([sum(map(self._values.item, way)) for way in ways]), edge)
+
+    @cached_property
+    def _counts(self) -> Floats:
+        """A node's count is the sum, over the edges that use it, of their chances times their heads' counts."""
+        search, memory, first = self._search, self._search.memory, self._model.first_record
+        if self.root is None:
+            return np.zeros(search.count)
+        edges, lengths = memory.array("edges"), memory.array("clause_length")
+        items = first + np.flatnonzero(memory.array("low")[first : search.count] == DONE)
+        heads, at, found = items, memory.array("first_edge")[items].astype(np.int64), []
+        while len(at):
+            found.append((heads, at))
+            following = edges[at].astype(np.int64)
+            heads, at = heads[following != 0], following[following != 0]
+        heads, at = map(np.concatenate, zip(*found, strict=True))
+        length = lengths[edges[at + 1]]
+        if length.sum() > MOST_USES:
+            raise LimitError(f"the proofs use items and facts in more than {MOST_USES:,} ways")
+        users = np.concatenate([np.flatnonzero(length > place) for place in range(self._model.way_length)])
+        used = np.concatenate([edges[at[length > place] + 1 + place] for place in range(self._model.way_length)])
+        chances = np.bincount(users, self._values[used]) - self._values[heads]
+        is_item = np.zeros(search.count, bool)
+        is_item[items] = True
+        own = is_item[used]
+        logs = self._solve_counts(items, used[own], heads[users[own]], chances[users[own]])
+        counts: Floats = np.bincount(used, np.exp(logs[heads] + chances)[users], search.count).astype(np.float64)
+        counts[self._goal] += self.problem.weight
+        return counts
+
+    def _solve_counts(self, items: Integers, used: Integers, heads: Integers, chances: Floats) -> Floats:
+        """Those equations are a forest too, so the evaluator takes them: each chance is a clause with one premise."""
+        order, count = used.argsort(kind="stable"), len(used)
+        # The goal's own use comes last, as a clause with no premise.
+        base, nodes = count + 1, count + 1 + self._search.count
+        used, places = base + used[order].astype(np.int64), 1 + 3 * np.arange(count + 1)
+        edges, first_edge = np.zeros(3 * base + 1, np.int32), np.zeros(nodes, np.int32)
+        edges[places + 1], edges[places[:-1] + 2] = np.arange(base), base + heads[order]
+        edges[places[1:-1]] = np.where(used[1:] == used[:-1], places[:-2], 0)
+        lasts = np.flatnonzero(np.diff(used, append=-1))
+        first_edge[used[lasts]] = places[lasts]
+        edges[places[-1]], first_edge[base + self._goal] = first_edge[base + self._goal], places[-1]
+        values = np.concatenate([chances[order], [math.log(self.problem.weight)], np.empty(self._search.count)])
+        reverse = copy(self._search)
+        reverse.memory = memory = self._search.memory.copy()
+        memory.set(edges=edges, first_edge=first_edge, values=values, first_record=base)
+        memory.set(clause_length=np.append(np.full(count, 2), 1), low=np.zeros(nodes), best_edge=np.zeros(nodes))
+        memory.set(frames=np.empty(len(items) * FRAME_FIELDS, np.int32))
+        Evaluator(reverse, first_item=base).settle(base + items, INSIDE)
+        return values[base:]
+
+    def _items(self, relations: list[Relation]) -> dict[Item, float]:
+        records = self._search.records_of(relations)
+        records = records[self._counts[records] > 0]
+        return dict(zip(Records(self._search, records).items(), self._counts[records].tolist(), strict=True))
+
+    def item_counts(self, relation: Relation) -> Marginals:
+        return Marginals.of(relation, self.problem, self._items([relation]))
+
+    def fact_counts(self, relation: Relation) -> Floats:
+        form = self.problem.facts[relation].form
+        if relation not in self._model.varying:
+            return np.zeros(form.shape)
+        first, given = self._search.given[self._model.varying.index(relation)]
+        return form.arranged(self._counts[first : first + len(given.columns)].copy())
+
+    def fixed_counts(self) -> FixedCounts:
+        model, program = self._model, self._model.program
+        found = FixedCounts.none(program, model.inputs)
+        for clause, count in zip(model.joins.clauses, self._counts, strict=False):
+            found.rules[clause.number] += count * clause.rule.head.relation.is_declared
+        for relation, first in model.first_nodes.items():
+            if relation is not None:
+                found.facts[relation] += self._counts[first : first + len(found.facts[relation])]
+        found.items.update(self._items([relation for relation in program.static if not relation.is_input]))
+        return found

@@ -1,0 +1,196 @@
+"""A dense chart as a hypergraph. A kernel lists an item's ways when they are asked for.
+
+A node is the key of a place in the chart, or a static item. An edge's origin is the number of its way; for an axiom,
+the numbers of its table entry and its fact.
+"""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from deductive.engine.dense.model import MIXED, PIECE, Model
+from deductive.engine.dense.outside import OutOfRange, Outside, Uses
+from deductive.engine.dense.run import Batch, Run, running
+from deductive.engine.encodings import Encoding, Scaled
+from deductive.engine.facts import Floats
+from deductive.engine.hypergraph import Application, Edge, FixedCounts, Hypergraph, Node, Outline, Reader, Ways
+from deductive.engine.kernel.arithmetic import LOG_SUM, MAX64
+from deductive.engine.marginals import Marginals
+from deductive.engine.vocabulary import decoded
+from deductive.logic.rules import Item, Relation
+from deductive.semirings import VITERBI
+
+Answer = TypeVar("Answer")
+FIRST_CAPACITY = 1024
+
+
+def explore(model: Model, batch: Batch, read: Callable[[Hypergraph], Answer]) -> list[Answer]:
+    """Ranking needs float64 throughout. A sum falls back on logarithms, as it does for its value."""
+    if model.semiring is VITERBI:
+        return _read_all(model, Encoding(MAX64), batch, read)
+    try:
+        return _read_all(model, Scaled(), batch, read)
+    except OutOfRange:
+        if len(batch.problems) == 1:
+            return _read_all(model, Encoding(LOG_SUM), batch, read)
+    return [explore(model, batch.only([problem]), read)[0] for problem in range(len(batch.problems))]
+
+
+def _read_all(model: Model, encoding: Encoding, batch: Batch, read: Callable[[Hypergraph], Answer]) -> list[Answer]:
+    with running(model, encoding, batch) as run, ExitStack() as stack:
+        if not run.reliable:
+            raise OutOfRange
+        shared, answers = _Shared(run, stack), []
+        for number, (value, pruned) in enumerate(zip(run.goal_values(), run.pruned, strict=True)):
+            answers.append(read(DenseGraph(shared, number, value, pruned)))
+        return answers
+
+
+class _Shared:
+    """What the problems of a batch have in common."""
+
+    def __init__(self, run: Run, stack: ExitStack) -> None:
+        self.run, self._stack, self.uses = run, stack, Uses(run)
+        self.stride = run.memory.integer("choice_stride")
+        self._outside: Outside | None = None
+
+    def outside(self, counting: bool = False) -> Outside:
+        if self._outside is None or counting > self._outside.counting:
+            self._outside = Outside(self.run, self.uses, counting, self._stack)
+        return self._outside
+
+    @cached_property
+    def lister(self) -> _Lister:
+        return _Lister(self.run)
+
+
+class _Lister:
+    """Calls the kernel. That is done for each node, so it writes straight into the header."""
+
+    def __init__(self, run: Run) -> None:
+        self._memory, self._width = run.memory.copy(), run.model.weighted.arity + 1
+        self._header = self._memory.header
+        self._kernel = run.model.kernel(run.encoding.arithmetic, run.batch.filter is not None, "list_ways")
+        names = ("wanted", "problem", "sorting", "found_capacity", "found_count")
+        self._wanted, self._problem, self._sorting, self._capacity, self._count = map(self._memory.slot, names)
+        self._make_room(FIRST_CAPACITY)
+
+    def _make_room(self, capacity: int) -> None:
+        self.scores, self.rows = np.empty(capacity + 1), np.empty((capacity + 1, self._width), np.int64)
+        self._memory.set(found_scores=self.scores, found_ways=self.rows)
+
+    def find(self, problem: int, node: Any, most: int) -> int:
+        """Puts the `most` best ways into `scores` and `rows`, or all of them for 0; and says how many they are."""
+        header = self._header
+        header[self._wanted], header[self._problem], header[self._sorting] = node, problem, most
+        while True:
+            header[self._capacity] = most or len(self.scores) - 1
+            self._kernel(header)
+            count: int = header.item(self._count)
+            if most or count < len(self.scores):
+                return min(count, most or count)
+            self._make_room(2 * count)
+
+
+class DenseGraph(Hypergraph):
+    def __init__(self, shared: _Shared, number: int, value: float, pruned: int) -> None:
+        self._shared, self._number, self.value, self.pruned = shared, number, value, pruned
+        run = shared.run
+        self._model, self.program, self.problem = run.model, run.model.plan.program, run.batch.problems[number]
+        slab, row = run.geometry.goal.slab.item(), run.geometry.goal.row.item()
+        self.root = (slab * run.model.tables.row_count + row) * shared.stride if value > -math.inf else None
+        self.reader = _DenseReader(shared, number)
+
+    def _edge(self, row: list[int]) -> Edge:
+        way, ends = row[0], self._model.way_ends
+        if way >= len(ends):
+            return (way - len(ends), row[1]), ()
+        if (end := ends[way]) > 0:
+            return way, tuple(row[1:end])
+        entries, entry = self._model.entry_of(way)[1:]
+        items = (self._model.tables.fixed_items[column[entry]] for column in entries.fixed_items.values())
+        return way, (*row[1:-end], *items)
+
+    def ways(self, node: Node) -> Ways:
+        if isinstance(node, Item):
+            return self._model.fixed_graph.ways(node)
+        lister = self._shared.lister
+        count = lister.find(self._number, node, 0)
+        rows = lister.rows[:count].copy()
+        return Ways(lister.scores[:count].copy(), lambda place: self._edge(rows[place].tolist()))
+
+    def best_ways(self, node: Node, most: int) -> list[tuple[float, Edge]]:
+        if most > FIRST_CAPACITY or type(node) is not int:
+            return super().best_ways(node, most)
+        lister = self._shared.lister
+        count = lister.find(self._number, node, most)
+        return list(zip(lister.scores[:count].tolist(), map(self._edge, lister.rows[:count].tolist()), strict=True))
+
+    def item_counts(self, relation: Relation) -> Marginals:
+        if relation not in self._model.plan.store_of:
+            return Marginals.of(relation, self.problem, {})
+        return self._shared.outside().item_counts(relation, self._number)
+
+    def fact_counts(self, relation: Relation) -> Floats:
+        return self._shared.outside().fact_counts(relation, self._number)
+
+    def fixed_counts(self) -> FixedCounts | None:
+        return None if self._number else self._shared.outside(counting=True).fixed_counts
+
+
+class _DenseReader(Reader):
+    def __init__(self, shared: _Shared, number: int) -> None:
+        run = shared.run
+        self._model, self._geometry, self._problem = run.model, run.geometry, run.batch.problems[number]
+        self._uses, self._number, self._stride = shared.uses, number, shared.stride
+
+    def item(self, node: Node) -> Item | None:
+        if not isinstance(node, int):
+            return super().item(node)
+        (cell, offset), tables = divmod(node, self._stride), self._model.tables
+        slab, row = divmod(cell, tables.row_count)
+        if not tables.row_relations[row].is_declared:
+            return None
+        return self._geometry.item_at(slab, row, offset + self._geometry.slab_start.item(slab))
+
+    def _fact(self, relation: Relation, number: int, is_whole: bool = False) -> Item:
+        facts: Any = self._problem.facts[relation]
+        if is_whole:
+            return Item(relation, tuple(map(int, np.unravel_index(number, facts.shape))))
+        return Item(
+            relation, decoded(relation.sorts, facts.columns[number : number + 1], self._problem.vocabularies)[0]
+        )
+
+    def application(self, origin: Any) -> Application:
+        if isinstance(origin, Application):
+            return origin
+        if isinstance(origin, tuple):
+            return self._of_axiom(*origin)
+        step, entries, entry = self._model.entry_of(origin)
+        facts = tuple(
+            (slot, self._fact(atom.relation, entries.facts[slot][entry]))
+            for slot, atom in step.fixed
+            if atom.relation.is_input
+        )
+        return Application(step.rule, facts, (*(slot for slot, _ in step.operands), *entries.fixed_items))
+
+    def _of_axiom(self, entry: int, use: int) -> Application:
+        axioms, number = self._model.axioms, bisect_right(self._uses.starts, use) - 1
+        axiom, (own, is_whole) = self._model.plan.axioms[number], self._uses.of(number, self._number)
+        columns, entry = axioms.joined[number].columns, entry - axioms.table_starts[number]
+        tables = (self._fact(atom.relation, columns[f"#{k}"][entry]) for k, atom in enumerate(axiom.tables))
+        facts = (self._fact(axiom.source.relation, use - own.start, is_whole), *tables)
+        return Application(PIECE, tuple(zip(axiom.slots, facts, strict=True)), ())
+
+    def outline(self, origins: Sequence[Any]) -> Outline | None:
+        rules_of, labels_of = self._model.way_outlines
+        ways = [way for way in origins if type(way) is int and rules_of[way] != PIECE]
+        rules = [*map(rules_of.__getitem__, ways)]
+        return None if MIXED in rules else (rules, [*map(labels_of.__getitem__, ways)])

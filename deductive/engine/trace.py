@@ -1,0 +1,53 @@
+"""What an agenda did, step by step."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from attrs import frozen
+
+from deductive.logic.rules import Item
+from deductive.semirings import Semiring
+
+if TYPE_CHECKING:
+    from rich.console import ConsoleRenderable
+
+
+class Entry(NamedTuple):
+    """An item on the agenda.
+
+    Attributes:
+        value: its value at that time. An agenda that records ways has none until the end, so then it is the final one.
+        priority: if the strategy gave it one.
+        again: whether it has been there before, with a worse value.
+    """
+
+    item: Item
+    value: Any
+    priority: float | None
+    again: bool = False
+
+
+class Step(NamedTuple):
+    """The item that had its turn, or None for the facts; what followed from it; and what was then pruned."""
+
+    popped: Entry | None
+    pushed: list[Entry]
+    dropped: list[Item]
+
+
+@frozen(repr=False)
+class Trace:
+    """`rich.print` shows it as a table. `left_out` is how many more steps there were."""
+
+    semiring: Semiring[Any]
+    steps: list[Step]
+    left_out: int
+
+    def __rich__(self) -> ConsoleRenderable:
+        from deductive.display.items import trace_table
+
+        return trace_table(self)
+
+    def __repr__(self) -> str:
+        return f"<Trace of {len(self.steps) + self.left_out} steps>"

@@ -1,0 +1,83 @@
+"""Items and facts that a proof must have, or must not have."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+from attrs import field, frozen
+
+from deductive.errors import InputError
+from deductive.logic.rules import Atom, Item, Relation
+from deductive.logic.terms import Constant
+
+
+@frozen
+class AnyOf:
+    """In a constraint, stands for each of these labels."""
+
+    labels: frozenset[Hashable] = field(converter=frozenset)
+
+
+@frozen
+class Pattern:
+    """For each field, the values that it may have, or None for any."""
+
+    relation: Relation
+    fields: tuple[frozenset[Any] | None, ...]
+
+    def matches(self, item: Item) -> bool:
+        pairs = zip(self.fields, item.fields, strict=False)
+        return item.relation is self.relation and all(allowed is None or value in allowed for allowed, value in pairs)
+
+
+def _pattern(written: object) -> Pattern:
+    if isinstance(written, Item):
+        return Pattern(written.relation, tuple(frozenset([value]) for value in written.fields))
+    if not isinstance(written, Atom) or len(written.arguments) != len(written.relation.sorts):
+        raise InputError(f"{written!r} is no constraint: write an item, as in span['NP', 0, 2] or span[A, 0, 2]")
+    names = written.names
+    if (
+        written.definitions
+        or len(set(names)) < len(names)
+        or any(a.names and not a.variable for a in written.arguments)
+    ):
+        raise InputError(f"in the constraint {written}, each field must be a value or a variable of its own")
+    values = (argument.value if isinstance(argument, Constant) else argument.constant for argument in written.arguments)
+    return Pattern(
+        written.relation,
+        tuple(
+            None if argument.names else value.labels if isinstance(value, AnyOf) else frozenset([value])
+            for argument, value in zip(written.arguments, values, strict=True)
+        ),
+    )
+
+
+def _several(written: Any) -> Iterable[object]:
+    return written if isinstance(written, Iterable) and not isinstance(written, Item | Relation | str) else [written]
+
+
+def _patterns(written: object) -> frozenset[Pattern]:
+    return frozenset(map(_pattern, _several(written)))
+
+
+def _requirements(written: object) -> tuple[frozenset[Pattern], ...]:
+    return tuple(dict.fromkeys(map(_patterns, _several(written))))
+
+
+@frozen(kw_only=True)
+class Constraints:
+    """Each is an item or a fact, in which a variable stands for anything.
+
+    Attributes:
+        require: each must be in a proof. A list in place of one means any of them.
+        forbid: none may be.
+    """
+
+    require: tuple[frozenset[Pattern], ...] = field(default=(), converter=_requirements)
+    forbid: frozenset[Pattern] = field(default=(), converter=_patterns)
+
+    @property
+    def patterns(self) -> frozenset[Pattern]:
+        return self.forbid.union(*self.require)
+
+    def __bool__(self) -> bool:
+        return bool(self.require or self.forbid)

@@ -1,0 +1,75 @@
+"""Semirings of means. A value is the logarithm of a total weight, and a mean over the proofs that have it.
+
+Eisner's (2002) pairs hold the weight times the mean instead, which underflows for a long sentence.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from deductive.errors import OptionError
+from deductive.semirings.semiring import Semiring
+
+Pair = tuple[float, Any]
+
+
+def _of_means(name: str, nothing: Any, of_choice: float, lift_log: Callable[[float], Pair]) -> Semiring[Pair]:
+    """`of_choice` is how much the entropy of the choice among proofs adds to the mean."""
+
+    def plus(a: Pair, b: Pair) -> Pair:
+        high, low = (a, b) if a[0] >= b[0] else (b, a)
+        if low[0] == -math.inf or high[0] == math.inf:
+            return high
+        gap = low[0] - high[0]
+        growth = math.log1p(math.exp(gap))
+        share = math.exp(gap - growth)
+        return high[0] + growth, high[1] + share * (low[1] - high[1]) + of_choice * (growth - share * gap)
+
+    def times(a: Pair, b: Pair) -> Pair:
+        return (-math.inf, 0.0 * a[1]) if a[0] == -math.inf or b[0] == -math.inf else (a[0] + b[0], a[1] + b[1])
+
+    def star(a: Pair) -> Pair:
+        if a[0] == -math.inf or a[0] > -1e-15:
+            return 0.0 if a[0] == -math.inf else math.inf, nothing
+        total, rounds = -math.log(-math.expm1(a[0])), -math.exp(a[0]) / math.expm1(a[0])
+        return total, rounds * a[1] + of_choice * (total - rounds * a[0])
+
+    def lift(weight: Any) -> Pair:
+        if not isinstance(weight, tuple):
+            return lift_log(math.log(weight)) if weight else (-math.inf, nothing)
+        return (math.log(weight[0]), nothing + weight[1]) if weight[0] else (-math.inf, nothing)
+
+    def close(a: Pair, b: Pair) -> bool:
+        gaps = abs(a[1] - b[1]) <= 1e-13 * (1 + abs(a[1]))
+        return math.isclose(a[0], b[0], rel_tol=1e-14, abs_tol=1e-14) and all(getattr(gaps, "flat", [gaps]))
+
+    return Semiring(
+        name,
+        (-math.inf, nothing),
+        (0.0, nothing),
+        plus,
+        times,
+        star=star,
+        lift=lift,
+        lift_log=lift_log,
+        commutative=True,
+        close=close,
+        diverged=lambda value: value[0] == math.inf,
+    )
+
+
+ENTROPY = _of_means("entropy", 0.0, 1.0, lambda log_weight: (log_weight, 0.0))
+
+
+def expectation(feature: Callable[[float], Any] | None = None, *, size: int | None = None) -> Semiring[Pair]:
+    """The mean, over the proofs, of the sum of their facts' features.
+
+    A fact's weight is given as a pair `(weight, feature)`, or else `feature` makes one from its log weight. A feature
+    is a number, or with `size` an array of that many, in which case the semiring is interpreted.
+    """
+    import numpy as np
+
+    if size is not None and size < 1:
+        raise OptionError(f"a feature has at least one number, not {size}")
+    nothing = 0.0 if size is None else np.zeros(size)
+    return _of_means("expectation", nothing, 0.0, lambda log: (log, nothing + feature(log) if feature else nothing))
