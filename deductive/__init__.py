@@ -29,15 +29,18 @@ if TYPE_CHECKING:
         variables,
     )
     from deductive.parser import Parse, Parser
+    from deductive.parsing.sentences import Constrained, Span, Tagged
     from deductive.prefixes import PrefixParser
     from deductive.semirings import Semiring
     from deductive.systems.rule_set import RuleSet
+    from deductive.training.reestimation import reestimate
     from deductive.treebank import Tree
 
 __all__ = [
     "AnyOf",
     "Chart",
     "Compound",
+    "Constrained",
     "Constraints",
     "Constructor",
     "DeductiveError",
@@ -55,12 +58,15 @@ __all__ = [
     "RuleSet",
     "Semiring",
     "Solver",
+    "Span",
     "Symbol",
     "System",
+    "Tagged",
     "Tree",
     "computed",
     "explain",
     "needed",
+    "reestimate",
     "variables",
 ]
 
@@ -76,6 +82,8 @@ _HOMES = {
     "logic": "AnyOf Compound Constraints Constructor Labels Number Position Positions Symbol System "
     "computed needed variables",
     "parser": "Parse Parser",
+    "parsing.sentences": "Constrained Span Tagged",
+    "training.reestimation": "reestimate",
     "prefixes": "PrefixParser",
     "semirings": "Semiring",
     "systems.rule_set": "RuleSet",

@@ -1,9 +1,10 @@
-"""Text files as lines, and lines as fields."""
+"""Text files as lines, lines as fields, and writing a file whole or not at all."""
 
 import codecs
 import gzip
 import io
 import os
+import sys
 import zlib
 from collections.abc import Iterable, Iterator
 
@@ -60,6 +61,44 @@ def read_lines(path: str | os.PathLike[str], encoding: str = "utf-8") -> Iterato
         raise InputError(f"{name}: no such file; check the name and the working directory") from None
     except OSError as error:
         raise InputError(f"{name}: cannot be read: {error.strerror or error}") from None
+
+
+def write_text(path: str | os.PathLike[str], text: str) -> None:
+    """In UTF-8. `-` is standard output, and a `.gz` file is compressed."""
+    import shutil
+    import tempfile
+    from pathlib import Path
+
+    if os.fspath(path) == STANDARD_INPUT:
+        sys.stdout.write(text)
+        return
+    data, target = text.encode(), Path(path)
+    data = gzip.compress(data, mtime=0) if target.suffix.lower() == ".gz" else data
+    try:
+        if target.exists() and not target.is_file():
+            target.write_bytes(data)  # a pipe or a device cannot be replaced
+            return
+        target = target.resolve()
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".deductive-") as folder:
+            draft = Path(folder, target.name)
+            with draft.open("wb") as stream:
+                stream.write(data)
+                stream.flush()
+                os.fsync(stream.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+    except OSError as error:
+        raise InputError(f"{os.fspath(path)}: cannot be written: {error.strerror or error}") from None
+
+
+def check_writable(path: str) -> None:
+    """So that long work does not end with nowhere to put it."""
+    folder = os.path.dirname(os.path.realpath(path))  # noqa: PTH120
+    if os.path.isdir(path):  # noqa: PTH112
+        raise InputError(f"{path}: this is a directory; name a file in it")
+    if path != STANDARD_INPUT and not os.access(path if os.path.exists(path) else folder, os.W_OK):  # noqa: PTH110
+        raise InputError(f"{path}: cannot be written; check that its folder exists, and that you may write there")
 
 
 def split_lines(text: str, name: str) -> Iterator[str]:

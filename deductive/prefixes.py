@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import pairwise, tee
 from operator import itemgetter
 
@@ -13,15 +13,22 @@ from attrs import frozen
 from deductive.engine.backend import Columns
 from deductive.engine.solver import Solver
 from deductive.errors import InputError, LimitError
+from deductive.files import split_fields
 from deductive.grammar import Grammar
 from deductive.limits import DEFAULT_MAX_LENGTH
 from deductive.logic import Item
-from deductive.parser import Sentence, as_grammar, as_tokens, check_length
+from deductive.parser import as_grammar
+from deductive.parsing.lookup import check_length
 from deductive.systems.earley import prefix, prefixes, wanted
 from deductive.systems.feeds import Feed
 from deductive.systems.totals import conditioned
 
 END = "</s>"
+Sentence = Sequence[str] | str
+
+
+def _as_tokens(sentence: Sentence) -> tuple[str, ...]:
+    return tuple(split_fields(sentence) if isinstance(sentence, str) else sentence)
 
 
 @frozen
@@ -58,7 +65,7 @@ class PrefixParser:
         """Lazily and in order, on `jobs` threads (all cores)."""
         if isinstance(sentences, str):
             raise InputError("surprisals_all takes many sentences; give one string to surprisals")
-        mine, ahead = tee((tokens, [*map(self.grammar.terminal_for, tokens)]) for tokens in map(as_tokens, sentences))
+        mine, ahead = tee((tokens, [*map(self.grammar.terminal_for, tokens)]) for tokens in map(_as_tokens, sentences))
         problems = (
             {"word": words, "length": len(words)} if len(words) <= self.max_length else None for _, words in ahead
         )

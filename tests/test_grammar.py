@@ -108,7 +108,7 @@ def test_each_file_has_its_own_meaning_for_hash(write):
         ("1e-999 S a", "too small"),
         ("S -> a", "arrow notation is not read"),
         ("S->a", "arrow notation is not read"),
-        ("1 S -> a", "arrow notation is not read"),
+        ("1 S -> a\n1 S b", "arrow notation is not read"),
         ("1 S->a b", "arrow notation is not read"),
         ("1 S --> a", "arrow notation is not read"),
         ("1 S → a", "arrow notation is not read"),

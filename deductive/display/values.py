@@ -3,10 +3,12 @@
 import math
 from typing import Any
 
-from deductive.semirings import BOOLEAN, COUNT, Semiring, is_builtin, is_log_probability
+from deductive.semirings import BOOLEAN, COUNT, ENTROPY, Semiring, is_log_probability, takes_numbers
 
 
 def as_json(value: Any, semiring: Semiring[Any], bits: bool = False) -> Any:
+    if semiring is ENTROPY:
+        return None if value[0] == -math.inf else value[1] / (math.log(2) if bits else 1)
     if is_log_probability(semiring):
         return None if value == -math.inf else (-value / math.log(2) if bits else value) + 0.0
     return "infinite" if semiring is COUNT and value == math.inf else _plain(value)
@@ -20,10 +22,10 @@ def _plain(value: Any) -> Any:
 
 
 def as_text(value: Any, semiring: Semiring[Any], bits: bool = False, decimals: int = 4) -> str:
-    if not is_builtin(semiring):
+    if not takes_numbers(semiring):
         return _own_text(value, decimals)
     value = as_json(value, semiring, bits)
-    if is_log_probability(semiring):
+    if is_log_probability(semiring) or semiring is ENTROPY:
         return "no parse!" if value is None else f"{value:z.{decimals}f}"
     return str(value).lower() if semiring is BOOLEAN else str(value)
 

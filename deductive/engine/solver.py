@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import cached_property
 from itertools import islice
 from math import prod
@@ -86,6 +87,7 @@ class Solver:
         self._inputs = Inputs(program, inputs or {}, labels or {}, takes_numbers(self.semiring), max_items)
         self._runner = Runner(program, self._inputs.fixed, self.semiring, self.strategy, backend, choice=choice)
         self.reason = self._runner.reason
+        self._others: dict[Semiring[Any], Solver] = {}
 
     @property
     def backend(self) -> str:
@@ -95,6 +97,18 @@ class Solver:
     def source(self) -> str | None:
         """The Python source of the kernel, if there is one."""
         return self._runner.backend.source
+
+    def under(self, semiring: Semiring[Any]) -> Solver:
+        """One with the same inputs that keeps the same items, in a built-in semiring. It does not stop at the goal."""
+        if (runner := self._runner.under(semiring)) is self._runner:
+            return self
+        if semiring not in self._others:
+            twin = self._others[semiring] = copy(self)
+            twin.semiring, twin.strategy, twin.reason = semiring, runner.strategy, runner.reason
+            twin._runner, twin._others = runner, {}
+            for name in ("_growing", "_constrainer"):
+                vars(twin).pop(name, None)
+        return self._others[semiring]
 
     def start(self) -> GrowingChart:
         """An exhaustive chart without a problem's facts, which can then be added a few at a time."""
@@ -147,7 +161,9 @@ class Solver:
     def kbest_all(self, problems: Iterable[Given], k: int, jobs: int | None = None) -> Iterator[list[Proof]]:
         """As `Chart.kbest` for each problem, in batches."""
         bulk = proofs_bulk(check_count(k, "proofs"))
-        return _strictly(self.ask_all(problems, VITERBI, lambda graph: [*islice(best_proofs(graph), k)], jobs, bulk))
+        return _strictly(
+            self.under(VITERBI).ask_all(problems, lambda graph: [*islice(best_proofs(graph), k)], jobs, bulk)
+        )
 
     def sample_all(
         self, problems: Iterable[Given], count: int = 1, seed: int | None = None, jobs: int | None = None
@@ -157,7 +173,7 @@ class Solver:
         def read(graph: Hypergraph) -> list[Proof]:
             return [*islice(sampled_proofs(graph, seed), count)]
 
-        return _strictly(self.ask_all(problems, INSIDE, read, jobs, proofs_bulk(check_count(count, "samples"))))
+        return _strictly(self.under(INSIDE).ask_all(problems, read, jobs, proofs_bulk(check_count(count, "samples"))))
 
     def posterior(self, **inputs: object) -> Posterior:
         """As `run(…).posterior()`, without the first run."""
@@ -175,7 +191,7 @@ class Solver:
             return runner.explore(batch, cancelled, lambda graph: Posterior(runner, graph, relations))
 
         bulk = None if all(relation.is_input for relation in relations) else _items_bulk
-        return _strictly(in_order(self._tasks(problems, INSIDE), jobs, solve, bulk))
+        return _strictly(in_order(self.under(INSIDE)._tasks(problems, numbered=True), jobs, solve, bulk))
 
     def expected_counts(
         self, problems: Iterable[Given], weights: Sequence[float] | None = None, jobs: int | None = None
@@ -183,7 +199,7 @@ class Solver:
         """Of the rules and the fixed inputs, summed over the problems, each of which counts as often as its weight."""
         if weights is not None and not all(0 < weight < np.inf for weight in weights):
             raise InputError("the problems' weights must be finite numbers above zero")
-        tasks = self._tasks(problems, INSIDE, weights)
+        tasks = self.under(INSIDE)._tasks(problems, True, weights)
         sums, log_totals = FixedCounts.none(self._program, self._inputs.fixed), []
         for value, counts in _strictly(in_order(tasks, jobs, _asking(lambda g: (g.value, g.fixed_counts())))):
             log_totals.append(value)
@@ -194,18 +210,17 @@ class Solver:
     def ask_all(
         self,
         problems: Iterable[Given | None],
-        semiring: Semiring[Any],
         read: Read[Answer],
         jobs: int | None = None,
         bulk: Bulk | None = None,
     ) -> Iterator[Answer | LimitError | None]:
-        """Like `attempt_all`, with what `read` makes of each problem's hypergraph under Viterbi or inside."""
-        return in_order(self._tasks(problems, semiring), jobs, _asking(read), bulk)
+        """Like `attempt_all`, with what `read` makes of each problem's hypergraph. For Viterbi and inside."""
+        return in_order(self._tasks(problems, numbered=True), jobs, _asking(read), bulk)
 
     def _tasks(
         self,
         problems: Iterable[Given | None],
-        semiring: Semiring[Any] | None = None,
+        numbered: bool = False,
         weights: Sequence[float] | None = None,
     ) -> Iterator[Task | LimitError | None]:
         """Each is read before the next is asked for, since a generator may reuse its dict or its arrays."""
@@ -216,9 +231,9 @@ class Solver:
                 raise InputError(f"there are more problems than the {len(weights)} weights")
             try:
                 task = None if given is None else self._task(given, None)
-                if task and semiring:
+                if task and numbered:
                     weight = 1.0 if weights is None else weights[number]
-                    task = task[0].under(semiring), task[1]._replace(number=number, weight=weight)
+                    task = task[0], task[1]._replace(number=number, weight=weight)
             except LimitError as error:
                 yield error
             else:

@@ -33,6 +33,7 @@ class Binarized:
     tree_names: list[str]
     kinds: NDArray[np.int8]
     kin: Ids  # for each intermediate: its parent or -1, the child beside its dot, and how many children it knows
+    covering: Ids  # for each child of each rule: the label that covers the rule up to and with it, or -1
     words: list[str]
     start: int
     lexical: RuleTable  # parent, word
@@ -90,7 +91,13 @@ class Children:
         return np.bincount(self.rule_of, self.rules.children >= self._phrases, len(self.rules.parents)) > 0
 
     def binarized(
-        self, intermediates: list[str], kin: Ids, unary: RuleTable, binary: RuleTable, three: bool = False
+        self,
+        intermediates: list[str],
+        kin: Ids,
+        covering: Ids,
+        unary: RuleTable,
+        binary: RuleTable,
+        three: bool = False,
     ) -> Binarized:
         rules, names, words = self.rules, self.names + intermediates, self._token_words
         tree_names = names.copy()
@@ -103,6 +110,7 @@ class Children:
             tree_names=tree_names,
             kinds=np.repeat(np.array([PHRASE, TOKEN, INTERMEDIATE], dtype=np.int8), counts),
             kin=kin,
+            covering=covering,
             words=list(rules.terminals),
             start=rules.nonterminals.index(self._grammar.start),
             lexical=merged(self.written(self.has_word, 1, rules.children - self._phrases), tokens),
@@ -156,7 +164,14 @@ def binarize(grammar: Grammar, keep_three: bool = False) -> Binarized:
         np.column_stack([covering[steps], covering[steps - 1], child_labels[steps]]),
         np.where(unpaid[steps - 1] & ~unpaid[steps], rules.log_weights[rule_of[steps]], 0),
     )
-    return own.binarized(names, kin, merged(own.written(~own.has_word, 1)), merged(binary), keep_three)
+    return own.binarized(
+        names,
+        kin,
+        np.where((before_dot > 1) & is_factored, covering, -1),
+        merged(own.written(~own.has_word, 1)),
+        merged(binary),
+        keep_three,
+    )
 
 
 def _number_runs(children: Ids, dots: Ids, lengths: Ids, first: Ids, ahead: int) -> Ids:

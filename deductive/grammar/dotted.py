@@ -75,4 +75,4 @@ def dot(grammar: Grammar) -> Dotted:
         RuleTable(steps.columns[begins][:, [3, 2]], steps.log_weights[begins]), of_weight_one(used, final[used])
     )
     binary = merged(RuleTable(steps.columns[~begins][:, [3, 1, 2]], steps.log_weights[~begins]))
-    return Dotted(own.binarized(state_names, np.concatenate(kin), unary, binary), initial, final, steps)
+    return Dotted(own.binarized(state_names, np.concatenate(kin), after, unary, binary), initial, final, steps)

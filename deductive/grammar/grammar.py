@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 
 from attrs import frozen
 
-from deductive.errors import GrammarError
-from deductive.files import split_lines
+from deductive.errors import GrammarError, InputError
+from deductive.files import split_lines, write_text
 from deductive.grammar.listing import Listing, list_rules
 from deductive.grammar.parent_form import is_parent_form, plain_name
 from deductive.grammar.production import Production, Terminal
@@ -20,6 +21,7 @@ from deductive.grammar.rules import Rules, number_rules
 from deductive.grammar.spelling import other_spellings
 from deductive.grammar.start import StartLine, choose_start
 from deductive.grammar.weights import settle_weights
+from deductive.grammar.writer import gr_lines
 
 
 @frozen(eq=False, repr=False, slots=False)
@@ -130,6 +132,19 @@ class Grammar:
                 rules.parents.tolist(), rules.lengths.tolist(), rules.weights.tolist(), strict=True
             )
         )
+
+    def to_text(self) -> str:
+        """In the `.gr` format. Raises `GrammarError` if that would be read as another grammar."""
+        text = "".join(f"{line}\n" for line in gr_lines(self.rules, self.start))
+        with suppress(InputError):
+            twin = Grammar.from_text(text, raw_weights=True)
+            if twin.productions == self.productions and twin.parent_form == self.parent_form:
+                return text
+        raise GrammarError("the .gr format cannot hold this grammar: rename symbols that have spaces, quotes or a #")
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """As a `.gr` file, compressed if the name ends in `.gz`. An earlier file stays whole until this one is."""
+        write_text(path, self.to_text())
 
     def terminal_for(self, token: str) -> str | None:
         """The terminal that a token matches: as typed, else unquoted, else as a treebank spells it."""

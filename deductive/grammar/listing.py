@@ -14,7 +14,8 @@ from deductive.grammar.start import StartLine
 
 ARROWS = ("->", "-->", "→")
 NO_ARROWS = (
-    "arrow notation is not read; write each rule on a line of its own as `weight parent child…`, such as `1 S NP VP`"
+    "this arrow notation is not read; write each rule on a line of its own as `weight parent child…`, such as "
+    "`1 S NP VP`, or all of a file's rules as `1 S -> NP VP`"
 )
 _NONZERO_MANTISSA = re.compile(r"[^eE]*[1-9]")
 
@@ -30,6 +31,7 @@ class Listing:
     right_sides: list[tuple[str, ...]] = Factory(list)
     with_hash: list[int] = Factory(list)  # the rules whose line holds a `#`
     start_lines: list[StartLine] = Factory(list)
+    has_arrows: bool = False  # whether each rule had one after its parent
 
     def error(self, rule: int, message: str) -> GrammarError:
         return GrammarError(f"{self.name}:{self.line_numbers[rule]}: {message}")
@@ -54,6 +56,8 @@ def list_rules(name: str, lines: Iterable[str]) -> Listing:
         listing.weights.append(weight)
         listing.parents.append(parent)
         listing.right_sides.append(tuple(fields)[2:])
+    if listing.right_sides and all(children and children[0] in ARROWS for children in listing.right_sides):
+        listing.right_sides, listing.has_arrows = [children[1:] for children in listing.right_sides], True
     return listing
 
 

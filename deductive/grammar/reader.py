@@ -13,19 +13,22 @@ from deductive.grammar.parent_form import is_parent_form, plain_name
 from deductive.grammar.rules import Rules, number_rules
 from deductive.grammar.spelling import is_quoted, quote, unquote
 
+_CHOICE = re.compile(r"^[{(|]|[})|]$")
 _LETTER = re.compile(r"[^\W\d_]")
 
 
 def list_file(path: str | os.PathLike[str], encoding: str) -> Listing:
     name = display_name(path)
     if name.lower().removesuffix(".gz").endswith((".cfg", ".pcfg")):
-        raise GrammarError(f"{name}: .cfg and .pcfg files have arrows, and {NO_ARROWS}, in a .gr file")
+        raise GrammarError(f"{name}: .cfg and .pcfg files are in NLTK's notation, and {NO_ARROWS}, in a .gr file")
     return list_rules(name, read_lines(path, encoding))
 
 
 def merge_listings(listings: Sequence[Listing]) -> tuple[Rules, bool]:
     """The rules of all the files, and whether they are in parent form."""
     strip_comments(listings)
+    for listing in (listing for listing in listings if listing.has_arrows):
+        _refuse_choices(listing)
     parents = list(chain.from_iterable(listing.parents for listing in listings))
     right_sides = list(chain.from_iterable(listing.right_sides for listing in listings))
     weights = list(chain.from_iterable(listing.weights for listing in listings))
@@ -46,6 +49,18 @@ def merge_listings(listings: Sequence[Listing]) -> tuple[Rules, bool]:
 
     words = {symbol: unquote(symbol) for symbol in children - nonterminals}
     return number_rules(parents, right_sides, weights, nonterminals, words), parent_form
+
+
+def _refuse_choices(listing: Listing) -> None:
+    """Some files with arrows have `{a | b}`, `(optional)` and `e` for nothing. Those must not be taken for words."""
+    for rule, children in enumerate(listing.right_sides):
+        for child in children:
+            if not is_quoted(child) and (child == "e" or child in ARROWS or _CHOICE.search(child)):
+                raise listing.error(
+                    rule,
+                    f"after an arrow, {child} may be part of a choice, an option or the empty string, and those are "
+                    f"not read; write out each rule, or if it is a word, quote it: {quote(child)}",
+                )
 
 
 def _refuse_mistakes(listings: Sequence[Listing], parents: set[str], children: set[str]) -> None:

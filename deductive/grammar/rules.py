@@ -43,6 +43,22 @@ class Rules:
         """For each nonterminal, whether it is some rule's parent."""
         return np.bincount(self.parents, minlength=len(self.nonterminals)) > 0
 
+    @property
+    def productive(self) -> NDArray[np.bool_]:
+        """For each rule, whether all its children derive something."""
+        derives = np.arange(len(self.nonterminals) + len(self.terminals)) >= len(self.nonterminals)
+        owners = np.repeat(np.arange(len(self.parents)), self.lengths)
+        while True:
+            ready: NDArray[np.bool_] = np.bincount(owners, ~derives[self.children], len(self.parents)) == 0
+            if derives[self.parents[ready]].all():
+                return ready
+            derives[self.parents[ready]] = True
+
+    def without_unused_words(self) -> Rules:
+        in_use = np.arange(len(self.nonterminals) + len(self.terminals)) < len(self.nonterminals)
+        in_use[self.children] = True
+        return self.with_symbols(in_use)
+
     def select(self, kept: NDArray[np.bool_]) -> Rules:
         """Some of the rules, over the same symbols."""
         return evolve(
@@ -105,9 +121,4 @@ def number_rules(
         weights=weight_array,
         log_weights=np.log(weight_array, where=positive, out=np.full(len(weights), -np.inf)),
     )
-    if positive.all():
-        return rules
-    rules = rules.select(positive)
-    in_use = np.arange(len(sorted_nonterminals) + len(terminals)) < len(sorted_nonterminals)
-    in_use[rules.children] = True
-    return rules.with_symbols(in_use)
+    return rules if positive.all() else rules.select(positive).without_unused_words()

@@ -10,11 +10,15 @@ from deductive.logic.rules import Atom, Item, Relation
 from deductive.logic.terms import Constant
 
 
+def _as_set(labels: Iterable[Hashable]) -> frozenset[Hashable]:
+    return frozenset(labels)
+
+
 @frozen
 class AnyOf:
     """In a constraint, stands for each of these labels."""
 
-    labels: frozenset[Hashable] = field(converter=frozenset)
+    labels: frozenset[Hashable] = field(converter=_as_set)
 
 
 @frozen

@@ -1,18 +1,20 @@
 """A grammar as the inputs of a rule set. Which form it takes follows from the names of those inputs."""
 
+import math
 import re
 from collections.abc import Hashable, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from deductive.engine.facts import Facts
-from deductive.errors import RuleError
+from deductive.errors import OptionError, RuleError
 from deductive.grammar import Grammar
 from deductive.grammar.binarize import PHRASE, TOKEN, RuleTable, binarize
 from deductive.grammar.boundaries import Side, estimate_boundaries
 from deductive.grammar.dotted import Dotted, dot
-from deductive.grammar.parent_form import split_annotation
+from deductive.grammar.parent_form import plain_name, split_annotation
 from deductive.logic import Labels, System
 from deductive.systems.shared import REACH
 
@@ -60,7 +62,9 @@ class Feed:
         tree_names: what trees call each label that they show.
     """
 
-    def __init__(self, grammar: Grammar, system: System, weighs_predictions: bool = False) -> None:
+    def __init__(
+        self, grammar: Grammar, system: System, weighs_predictions: bool = False, takes_tags: bool = False
+    ) -> None:
         self._system, self._names = system, {name for name, own in system.relations.items() if own.is_input}
         self._dotted: Dotted | None = dot(grammar) if "step" in self._names else None
         self._rules = rules = self._dotted.rules if self._dotted else binarize(grammar, "ternary" in self._names)
@@ -75,12 +79,57 @@ class Feed:
         self._lists: dict[str, Sequence[Hashable]] = {"L": self._labels, "W": [*rules.words, _EDGE, _NOTHING]}
         start = RuleTable(np.array([[rules.start]]), np.zeros(1))
         self.tables = {"start": start, "empty": rules.empty, "lexical": rules.lexical}
+        self._takes_tags = takes_tags and _reads_words_alone(system)
+        if self._takes_tags:
+            self._add_wildcards()
         if self._dotted:
             self.tables |= self._dotted.tables(weighs_predictions)
         else:
             self.tables |= {"unary": rules.unary, "binary": rules.binary, "ternary": rules.ternary}
         self._fields = dict(_FIELDS)
         self._pairs = self._split_contexts(grammar.parent_form) if "under" in self._names else None
+
+    def _add_wildcards(self) -> None:
+        """Each tag gets a word of its own, which stands for any word that is given with that tag."""
+        lexical, words = self._rules.lexical, self._lists["W"]
+        tags = np.unique(lexical.columns[:, 0])
+        tags = tags[self._rules.kinds[tags] == PHRASE]
+        self._wildcards = {tag: HiddenLabel(f"*/{self._labels[tag]}", True) for tag in tags.tolist()}
+        self._lists["W"] = [*words, *self._wildcards.values()]
+        columns = np.concatenate([lexical.columns, np.column_stack([tags, len(words) + np.arange(len(tags))])])
+        self.tables["lexical"] = RuleTable(columns, np.append(lexical.log_weights, np.zeros(len(tags))))
+
+    @cached_property
+    def _lexicon(self) -> dict[int, dict[str, float]]:
+        lexical, found = self._rules.lexical, dict[int, dict[str, float]]()
+        for (tag, word), log_weight in zip(lexical.columns.tolist(), lexical.log_weights.tolist(), strict=True):
+            found.setdefault(tag, {})[self._rules.words[word]] = math.exp(log_weight)
+        return found
+
+    @cached_property
+    def _tags(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for tag in self._wildcards:
+            for name in {self._rules.names[tag], plain_name(self._rules.names[tag])}:
+                found.setdefault(name, []).append(tag)
+        return found
+
+    def words_by_label(self) -> dict[Hashable, list[str]]:
+        """The likeliest first."""
+        return {self._labels[tag]: sorted(own, key=own.__getitem__, reverse=True) for tag, own in self._lexicon.items()}
+
+    def under_tag(self, tag: str, word: str | None) -> dict[Hashable, float]:
+        """What stands for a word with this tag, or an annotated form of it. A word that the tag lacks weighs one."""
+        if not self._takes_tags:
+            raise OptionError(f"{self._system.name} cannot take tags, as it has no rule of just lexical and word")
+        tags = self._tags.get(tag, [])
+        known = {own: self._lexicon[own][word] for own in tags if word in self._lexicon[own] and word is not None}
+        return {self._wildcards[own]: weight for own, weight in (known or dict.fromkeys(tags, 1.0)).items()}
+
+    def covering(self, child: int) -> str | None:
+        """The label that has a rule up to and with this one of all the grammar's children, if there is any."""
+        label = self._rules.covering.item(child)
+        return self._rules.names[label] if label >= 0 else None
 
     def _split_contexts(self, parent_form: bool) -> Any:
         """Takes each `N^G` apart. Returns each label as a plain one and a context."""
@@ -159,11 +208,13 @@ class Feed:
                     )
         return {sort: lists[kind] for sort, kind in kinds.items()}
 
-    def sentence(self, words: Sequence[Hashable], uses_estimate: bool) -> dict[str, object]:
+    def sentence(self, words: Sequence[object], context: Sequence[Hashable] | None = None) -> dict[str, object]:
+        """With a context, which has one plain word for each, also the estimate's inputs."""
         inputs: dict[str, object] = (
             {"word": words, "length": len(words)} if "length" in self._names else {"word": words}
         )
-        if uses_estimate and "padded" in self._names:
+        if context is not None and "padded" in self._names:
+            words = [_NOTHING if word is None else word for word in context] if None in context else context
             inputs["padded"] = [*[_EDGE] * REACH, *words, *[_EDGE] * REACH]
             # A word that is within reach has had its say.
             if (beyond := len(words) - REACH) > 0:
@@ -194,6 +245,12 @@ class Feed:
         ]
         by_label = dict(zip(self._labels, classes, strict=True))
         return {sort: by_label for sort, listed in labels.items() if listed is self._lists["L"]}
+
+
+def _reads_words_alone(system: System) -> bool:
+    """Whether `lexical` is used only for the sentence's words, so that more words in it change nothing."""
+    names = [{premise.relation.name for premise in rule.premises} for rule in system.rules]
+    return {"word" in own for own in names if "lexical" in own} == {True}
 
 
 def _coarse(name: str) -> str:

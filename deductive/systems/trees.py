@@ -5,11 +5,12 @@ which they are written: a node, a word, or the children of an item that is no no
 """
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from deductive.engine.interpreter import Way
 from deductive.engine.proofs import Proof
-from deductive.errors import RuleError
+from deductive.errors import DivergenceError, RuleError
 from deductive.logic import Item, Rule
 from deductive.systems.feeds import HiddenLabel
 from deductive.treebank import Tree
@@ -74,6 +75,17 @@ def _spelled_out(proof: Proof) -> tuple[list[int], list[tuple[Hashable, ...]]]:
 def label_text(labels: Sequence[Hashable]) -> str:
     """A label and its context are shown as `N^G`."""
     return "^".join(str(label) for label in labels if label is not None)
+
+
+@contextmanager
+def in_the_grammars_terms() -> Iterator[None]:
+    """Lets a cycle that diverges name its nonterminals instead of its items."""
+    try:
+        yield
+    except DivergenceError as error:
+        labelled = [item.labels for item in error.items if isinstance(item, Item) and item.labels]
+        names = dict.fromkeys(label_text(own) for own in labelled if type(own[0]) is str)
+        raise DivergenceError(list(names) or error.items, error.semiring, error.context) from None
 
 
 def children_as_written(item: Item, ways: Mapping[Item, Way]) -> Iterator[tuple[str, int]]:

@@ -1,0 +1,79 @@
+"""Diagnoses and verdicts in words."""
+
+from collections.abc import Mapping, Sequence
+
+from deductive.grammar import Production
+from deductive.parsing.diagnosis import Diagnosis
+from deductive.parsing.sentences import Span
+from deductive.parsing.verdicts import Verdict
+
+MOST_LISTED = 8
+MOST_CONTEXT = 5
+
+
+def _some(names: Sequence[str], last: str = " or ") -> str:
+    shown = [*names[: MOST_LISTED - 1], f"{len(names) - MOST_LISTED + 1} others"] if len(names) > MOST_LISTED else names
+    return last.join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def unknown_text(unknown: Mapping[str, Sequence[str]]) -> str:
+    words = (
+        f"{word!r}{f' (did you mean {_some([*map(repr, near)])}?)' * bool(near)}" for word, near in unknown.items()
+    )
+    return f"unknown word{'s' * (len(unknown) > 1)} {', '.join(words)}"
+
+
+def _words(tokens: Sequence[str], span: Span) -> str:
+    own = tokens[span.start : span.end]
+    return " ".join(own if len(own) <= MOST_CONTEXT else [*own[:2], "…", *own[-2:]])
+
+
+def stuck_text(diagnosis: Diagnosis) -> str:
+    tokens, prefix = diagnosis.tokens, diagnosis.prefix
+    words = [*dict.fromkeys(word for own in diagnosis.expected.values() for word in own[: MOST_LISTED + 1])]
+    expected = [*map(repr, words)] if len(words) <= MOST_LISTED else list(diagnosis.expected)
+    expected = ["the end"] * diagnosis.can_end + expected
+    if not expected:
+        return "the grammar derives no sentence at all"
+    before = " ".join(["…"] * (prefix > MOST_CONTEXT) + [*tokens[max(0, prefix - MOST_CONTEXT) : prefix]])
+    if prefix == len(tokens):
+        return f"the sentence ends too soon: expected {_some(expected)}"
+    where = f"after {before!r}" if prefix else "first"
+    return f"stuck at word {prefix + 1}, {tokens[prefix]!r}: expected {_some(expected)} {where}"
+
+
+def fragments_text(diagnosis: Diagnosis) -> str:
+    words = ((span.label, _words(diagnosis.tokens, span)) for span in diagnosis.fragments)
+    return " ".join(f"[{label} {own}]" if label else own for label, own in words)
+
+
+def diagnosis_text(diagnosis: Diagnosis, between: str = "; ") -> str:
+    if diagnosis.is_derived:
+        return "the grammar derives this sentence"
+    parts = [unknown_text(diagnosis.unknown)] if diagnosis.unknown else []
+    parts.append(stuck_text(diagnosis))
+    return between.join(parts + [f"fewest pieces: {fragments_text(diagnosis)}"] * bool(diagnosis.tokens))
+
+
+def _rule(rule: Production) -> str:
+    return " ".join([rule.parent, "->", *map(str, rule.children or ["ε"])])
+
+
+def verdict_text(verdict: Verdict) -> str:
+    tokens, lines = verdict.tree.leaves(), []
+    if verdict.tree.label != verdict.start:
+        lines.append(f"the root is {verdict.tree.label}, and the start symbol is {verdict.start}")
+    for rule, span, nearest in verdict.missing:
+        hint = f"; it has {_some([*map(_rule, nearest)], ' and ')}" * bool(nearest)
+        lines.append(f"the grammar lacks {_rule(rule)}, for {_words(tokens, span)!r}{hint}")
+    if verdict.dropped:
+        span, kept = verdict.dropped
+        cell = f"the cell {span.start}:{span.end}, {_words(tokens, span)!r}"
+        lines.append(f"pruning dropped {span.label} from {cell}, which has {_some(kept, ' and ') or 'nothing'}")
+    if verdict.tree == verdict.best_tree:
+        return f"the parser finds this tree, with log probability {verdict.value:z.4f}"
+    if verdict.value > float("-inf"):
+        lines.append(f"the grammar has this tree, with log probability {verdict.value:z.4f}")
+    if verdict.best_tree:
+        lines.append(f"the parser finds, with log probability {verdict.best_value:z.4f}: {verdict.best_tree}")
+    return "\n".join(lines)
