@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from attrs import define, frozen
-from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
+from deductive.display.captions import EMPTY, Caption, captions
 from deductive.treebank.tree import Tree
 
 _LABEL_STYLE = "bold cyan"
 _WORD_STYLE = "green"
 _EMPTY_STYLE = "dim"
-_EMPTY = "ε"
+_CONFIDENCE_STYLE = "dim"
+_DOUBTFUL_STYLE = "bold red"
 _GAP = 2
 _JOINED_UPWARD = {"─": "┴", "┬": "┼", "│": "│"}
 
 
-def draw_tree(tree: Tree, *, width: int | None = None) -> Text:
+def draw_tree(tree: Tree, *, width: int | None = None, confidences: Sequence[float] | None = None) -> Text:
     """A top-down drawing with the words along the bottom, or an outline if that is wider than `width`."""
-    root = _lay_out(tree)
+    nodes = captions(tree, confidences)
+    root = _lay_out(nodes)
     if width is not None and root.width > width:
-        return _outline(tree)
+        return _outline(nodes)
     return _draw(root)
 
 
@@ -30,52 +34,61 @@ class FittedTree:
     """Draws a tree once rich knows how much room there is."""
 
     tree: Tree
+    confidences: Sequence[float] | None = None
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        yield draw_tree(self.tree, width=options.max_width)
+        yield draw_tree(self.tree, width=options.max_width, confidences=self.confidences)
 
 
 @define(eq=False)
 class _Box:
     """The columns that a subtree has to itself, measured in terminal cells from its own left edge."""
 
-    text: str
-    style: str
+    text: Text
     width: int
     stem: int
     height: int
     children: list[tuple[int, _Box]]  # each with its left edge
 
 
-def _overhang(text: str) -> int:
+def _styled(node: Caption) -> Text:
+    if node.children is None:
+        return Text(node.text, _WORD_STYLE)
+    if node.is_doubtful:
+        return Text(f"{node.text} {node.confidence}", _DOUBTFUL_STYLE)
+    label = Text.assemble((node.text, _LABEL_STYLE))
+    return label.append(f" {node.confidence}", _CONFIDENCE_STYLE) if node.confidence else label
+
+
+def _overhang(text: Text) -> int:
     """How far a text that is centred on a stem reaches to the left of it."""
-    return max(cell_len(text) - 1, 0) // 2
+    return max(text.cell_len - 1, 0) // 2
 
 
-def _word_box(word: str, style: str) -> _Box:
-    return _Box(word, style, max(cell_len(word), 1), _overhang(word), 0, [])
+def _word_box(word: Text) -> _Box:
+    return _Box(word, max(word.cell_len, 1), _overhang(word), 0, [])
 
 
-def _phrase_box(label: str, children: list[_Box]) -> _Box:
+def _phrase_box(label: Text, children: list[_Box]) -> _Box:
     edges = [0]
     for child in children[:-1]:
         edges.append(edges[-1] + child.width + _GAP)
     stem = (children[0].stem + edges[-1] + children[-1].stem) // 2
     shift = max(_overhang(label) - stem, 0)
-    width = shift + max(edges[-1] + children[-1].width, stem - _overhang(label) + cell_len(label))
+    width = shift + max(edges[-1] + children[-1].width, stem - _overhang(label) + label.cell_len)
     height = 1 + max(child.height for child in children)
     placed = [(edge + shift, child) for edge, child in zip(edges, children, strict=True)]
-    return _Box(label, _LABEL_STYLE, width, stem + shift, height, placed)
+    return _Box(label, width, stem + shift, height, placed)
 
 
-def _lay_out(tree: Tree) -> _Box:
+def _lay_out(nodes: list[Caption]) -> _Box:
     boxes: list[_Box] = []
-    for node in reversed(list(tree.walk())):
-        if isinstance(node, str):
-            boxes.append(_word_box(node, _WORD_STYLE))
+    for node in reversed(nodes):
+        if node.children is None:
+            boxes.append(_word_box(_styled(node)))
         else:
-            children = [boxes.pop() for _ in node.children] or [_word_box(_EMPTY, _EMPTY_STYLE)]
-            boxes.append(_phrase_box(node.label, children))
+            children = [boxes.pop() for _ in range(node.children)] or [_word_box(Text(EMPTY, _EMPTY_STYLE))]
+            boxes.append(_phrase_box(_styled(node), children))
     return boxes.pop()
 
 
@@ -87,15 +100,15 @@ def _draw(root: _Box) -> Text:
         labels, branches, below = [], [], []
         for edge, box in frontier:
             if box.height < height:
-                line = (edge + box.stem, "│", "")
+                line = (edge + box.stem, Text("│"))
                 labels.append(line)
                 branches.append(line)
                 below.append((edge, box))
                 continue
-            labels.append((edge + box.stem - _overhang(box.text), box.text, box.style))
+            labels.append((edge + box.stem - _overhang(box.text), box.text))
             if box.children:
                 stems = [offset + child.stem for offset, child in box.children]
-                branches.append((edge + stems[0], _branch(box.stem, stems), ""))
+                branches.append((edge + stems[0], Text(_branch(box.stem, stems))))
                 below += [(edge + offset, child) for offset, child in box.children]
         rows.append(_row(labels))
         if branches:
@@ -114,34 +127,33 @@ def _branch(parent_stem: int, child_stems: list[int]) -> str:
     return "".join(cells)
 
 
-def _row(pieces: list[tuple[int, str, str]]) -> Text:
-    """Set each (column, text, style) at its column."""
+def _row(pieces: list[tuple[int, Text]]) -> Text:
+    """Set each text at its column."""
     row = Text()
     filled = 0
-    for column, text, style in pieces:
+    for column, text in pieces:
         row.append(" " * (column - filled))
-        row.append(text, style)
-        filled = column + cell_len(text)
+        row.append(text)
+        filled = column + text.cell_len
     return row
 
 
-def _outline(tree: Tree) -> Text:
-    rows = []
-    # A node, what stands before it on its own row, and what stands before its descendants.
-    pending: list[tuple[Tree | str, str, str]] = [(tree, "", "")]
-    while pending:
-        node, lead, indent = pending.pop()
-        if isinstance(node, str):
-            rows.append(Text.assemble(lead, (node, _WORD_STYLE)))
+def _outline(nodes: list[Caption]) -> Text:
+    rows: list[Text] = []
+    # For each node to come, what stands before it on its own row and before its descendants.
+    # A word that is an only child has None, and joins its parent's row.
+    pending: list[tuple[str, str] | None] = [("", "")]
+    for number, node in enumerate(nodes):
+        if (place := pending.pop()) is None:
+            rows[-1].append(" ").append(_styled(node))
             continue
-        row = Text.assemble(lead, (node.label, _LABEL_STYLE))
-        rows.append(row)
-        match node.children:
-            case ():
-                row.append(f" {_EMPTY}", _EMPTY_STYLE)
-            case (str(word),):
-                row.append(f" {word}", _WORD_STYLE)
-            case (*others, last):
-                pending.append((last, indent + "└─ ", indent + "   "))
-                pending += [(child, indent + "├─ ", indent + "│  ") for child in reversed(others)]
+        lead, indent = place
+        rows.append(Text.assemble(lead, _styled(node)))
+        if node.children == 0:
+            rows[-1].append(f" {EMPTY}", _EMPTY_STYLE)
+        elif node.children == 1 and nodes[number + 1].children is None:
+            pending.append(None)
+        elif node.children:
+            pending.append((indent + "└─ ", indent + "   "))
+            pending += [(indent + "├─ ", indent + "│  ")] * (node.children - 1)
     return Text("\n").join(rows)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -43,11 +43,23 @@ class Tree:
         """The words, from left to right."""
         return [node for node in self.walk() if isinstance(node, str)]
 
-    def pretty(self, width: int | None = None) -> str:
-        """A top-down drawing, or an indented outline if the drawing would be wider than `width`."""
+    def pretty(self, width: int | None = None, confidences: Sequence[float] | None = None) -> str:
+        """A top-down drawing, or an indented outline if the drawing would be wider than `width`.
+
+        `confidences` has a probability for each node that is not a word, in the order of `walk`.
+        """
         from deductive.display.trees import draw_tree
 
-        return draw_tree(self, width=width).plain
+        return draw_tree(self, width=width, confidences=confidences).plain
+
+    def svg(self, confidences: Sequence[float] | None = None) -> str:
+        """A standalone SVG document, on one line. `confidences` is as for `pretty`."""
+        from deductive.display.svg import Figure, trees_svg
+
+        return trees_svg([Figure(self, confidences=confidences)])
+
+    def _repr_svg_(self) -> str:
+        return self.svg()
 
     def __rich__(self) -> ConsoleRenderable:
         from deductive.display.trees import FittedTree
