@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
@@ -10,16 +10,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from attrs import frozen
 
+from deductive.cells import best_items, is_token, read_cells, shown_label, span_relations
+from deductive.chart_filter import EVERYTHING, ChartFilter
 from deductive.engine.backend import Columns
 from deductive.engine.chart import Chart
 from deductive.engine.problem import as_item
+from deductive.errors import DivergenceError, OptionError
 from deductive.logic import Atom, Item
-from deductive.semirings import VITERBI, is_log_probability
-from deductive.systems.feeds import HiddenLabel
+from deductive.semirings import VITERBI, is_log_probability, shows_best_proof
 from deductive.systems.trees import children_as_written, label_text
 
 if TYPE_CHECKING:
-    from rich.console import ConsoleRenderable
+    from deductive.display.charts import Triangle
 
 
 @frozen
@@ -62,18 +64,9 @@ class Statistics:
     estimated: int | None = None
 
 
-def _is_token(label: object) -> bool:
-    return isinstance(label, HiddenLabel) and label.is_token
-
-
-def _shown(labels: tuple[object, ...]) -> object:
-    return labels[0] if len(labels) == 1 else label_text(labels)
-
-
 def _spans(chart: Chart) -> Columns:
     """The items of each type that has a label and two positions."""
-    relations = [r for r in chart.relations if r.label_fields and len(r.position_fields) == 2]
-    parts = [*map(chart.columns, relations)]
+    parts = [*map(chart.columns, span_relations(chart))]
     positions = [np.concatenate([np.zeros(0, np.int64), *(part.positions[end] for part in parts)]) for end in (0, 1)]
     return Columns(
         [own for part in parts for own in part.labels], positions, [v for part in parts for v in part.values]
@@ -81,7 +74,7 @@ def _spans(chart: Chart) -> Columns:
 
 
 class SpanChart:
-    """`rich.print` draws it as a triangle.
+    """`rich.print` draws it as a triangle, and a notebook as one that can be clicked.
 
     Attributes:
         items: the engine's chart, with each item's proof.
@@ -108,17 +101,26 @@ class SpanChart:
 
     @cached_property
     def _values(self) -> dict[tuple[Any, ...], Any]:
-        shown = ((item, value) for item, value in self._items.items() if not _is_token(item.labels[0]))
+        shown = ((item, value) for item, value in self._items.items() if not is_token(item.labels[0]))
         return {(label_text(item.labels), *item.positions): value for item, value in shown}
 
-    def entries(self) -> list[Entry]:
-        """Sorted by start, end and label."""
+    @cached_property
+    def with_proofs(self) -> Chart | None:
+        """`items` if its semiring has best proofs, and otherwise Viterbi's chart; None if that diverges."""
+        try:
+            return self.items if shows_best_proof(self.items.semiring) else self._under_viterbi()
+        except DivergenceError:
+            return None
+
+    def entries(self, only: ChartFilter = EVERYTHING) -> list[Entry]:
+        """Sorted by start, end and label. A token's label is its text, and it does not count towards `only.best`."""
         semiring = self.items.semiring
         found = [Entry(k, k + 1, token, semiring.one, is_token=True) for k, token in enumerate(self.tokens)]
+        found = [entry for entry in found if only.has_cell(entry.start, entry.end) and only.has_label(entry.label)]
         ways = self.items.best_ways if semiring is VITERBI else None
-        for item, value in self._items.items():
+        for item, value in (self._items if only == EVERYTHING else self._filtered(only)).items():
             start, end = item.positions
-            if not _is_token(item.labels[0]):
+            if not is_token(item.labels[0]):
                 children = list(children_as_written(item, ways)) or [(self.tokens[start], 1)] if ways else []
                 splits = tuple(accumulate((width for _, width in children[:-1]), initial=start))[1:]
                 found.append(
@@ -126,24 +128,29 @@ class SpanChart:
                 )
         return sorted(found, key=lambda entry: (entry.start, entry.end, entry.label))
 
+    def _filtered(self, only: ChartFilter) -> dict[Item, Any]:
+        cells = read_cells(self.items, only, best_items(self.with_proofs) if only.best else ())
+        chosen = {
+            (label.relation, label.parts, span)
+            for span, cell in cells.items()
+            for _, label in cell.best_kept(only.best or len(cell.kept))
+        }
+        every = self.items.items().items()
+        return {item: value for item, value in every if (item.relation, item.labels, item.positions) in chosen}
+
     def cells(self) -> dict[tuple[int, int], list[tuple[Any, object]]]:
         """The value and label of each item but the tokens, by start and end. Much faster than `entries`."""
-        labels, (starts, ends), values = _spans(self.items)
-        cells: dict[tuple[int, int], list[tuple[Any, object]]] = {}
-        for own, start, end, value in zip(labels, starts.tolist(), ends.tolist(), values, strict=True):
-            if not _is_token(own[0]):
-                cells.setdefault((start, end), []).append((value, _shown(own)))
-        return cells
+        cells = read_cells(self.items).items()
+        return {span: [(value, shown_label(label.parts)) for value, label in cell.kept] for span, cell in cells}
 
     def best_spans(self) -> set[tuple[object, ...]]:
-        """The label, as `cells` has it, the start and the end of each item of the best parse."""
-        items = self.items.derivation.items if self.items.derivation else ()
-        return {(_shown(item.labels), *item.positions) for item in items if item.labels}
+        """The label, as `cells` has it, the start and the end of each item of the best parse in `with_proofs`."""
+        return {(shown_label(item.labels), *item.positions) for item in best_items(self.with_proofs)}
 
     def statistics(self) -> Statistics:
         weighted = self.items if is_log_probability(self.items.semiring) else self._under_viterbi()
         labels, (starts, ends), values = _spans(weighted)
-        tokens = {label for label in set(labels) if _is_token(label[0])}
+        tokens = {label for label in set(labels) if is_token(label[0])}
         shown = np.array([label not in tokens for label in labels], bool)
         count = len(self.tokens)
         cells = np.concatenate([(starts * (count + 1) + ends)[shown], np.arange(count) * (count + 2) + 1])
@@ -154,10 +161,35 @@ class SpanChart:
         work = (*self.items.work, self.items.estimate_items) if self.items.work else ()
         return Statistics(len(sizes), len(cells), self.items.pruned, _spread(sizes), _spread(ratios), *work)
 
-    def __rich__(self) -> ConsoleRenderable:
+    def view(
+        self,
+        *,
+        labels: Iterable[str] | str | None = None,
+        span: tuple[int, int | None] | str | None = None,
+        best: int | None = None,
+        bits: bool = False,
+    ) -> Triangle:
+        """The triangle, for `rich.print` or a notebook. The filters are those of `ChartFilter`."""
         from deductive.display.charts import Triangle
 
-        return Triangle(self)
+        only, length = ChartFilter(labels=labels, span=span, best=best), len(self.tokens)
+        if span is not None and (only.span[1] or only.span[0] + 1) > length:
+            raise OptionError(f"the span {span!r} is not within the sentence, which is 0:{length}")
+        return Triangle(self, bits, only)
+
+    def html(self, bits: bool = False, only: ChartFilter = EVERYTHING) -> str:
+        """A page that needs no other file, with each cell's items and their proofs."""
+        from deductive.display.page import chart_page
+
+        return chart_page([self], bits, only)
+
+    def __rich__(self) -> Triangle:
+        return self.view()
+
+    def _repr_html_(self) -> str:
+        from deductive.display.page import chart_fragment
+
+        return chart_fragment(self)
 
 
 def _spread(values: np.typing.NDArray[Any]) -> Spread:

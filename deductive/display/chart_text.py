@@ -2,16 +2,17 @@
 
 import math
 
+from deductive.chart_filter import EVERYTHING, ChartFilter
 from deductive.display.values import as_text
 from deductive.spans import SpanChart, Statistics
 
 
-def chart_lines(chart: SpanChart, bits: bool = False) -> list[str]:
+def chart_lines(chart: SpanChart, bits: bool = False, only: ChartFilter = EVERYTHING) -> list[str]:
     """Tab-separated start, end, label, value, rule and splits, with X where a field does not apply."""
     return [
         f"{entry.start}\t{entry.end}\t{entry.label}\t{as_text(entry.value, chart.items.semiring, bits)}\t"
         f"{' '.join(entry.children) or 'X'}\t{' '.join(map(str, entry.splits)) or 'X'}"
-        for entry in chart.entries()
+        for entry in chart.entries(only)
     ]
 
 

@@ -1,73 +1,142 @@
 """A chart as the CKY triangle: a row for each start, a column for each end, the words on the diagonal."""
 
-import heapq
-from collections.abc import Iterator
-from operator import itemgetter
+from collections.abc import Iterator, Mapping, Sequence
 
 from attrs import frozen
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderResult
+from rich.jupyter import JupyterMixin
 from rich.table import Table
 from rich.text import Text
 
-from deductive.display.values import as_text
-from deductive.semirings import is_builtin
+from deductive.cells import Cell, Span, best_items, read_cells
+from deductive.chart_filter import EVERYTHING, ChartFilter
+from deductive.display.cell_text import BEST, BEST_STYLE, PRUNED, PRUNED_STYLE, WORD_STYLE, Line, cell_lines, clipped
+from deductive.display.overview import overview
+from deductive.display.visible import counted, visible
 from deductive.spans import SpanChart
 
-MOST_SHOWN = 4
-WIDEST_CELL = 28
+DEFAULT_BEST = 4
+# Up to this many cells are all listed under an overview: those of ten words.
+MOST_LISTED = 55
+WIDEST_CELL, NARROWEST_CELL = 36, 10
+# A table is given up if more of its items than this need a second line.
+MOST_FOLDED = 1 / 3
 
 
 @frozen
-class Triangle:
-    """Shows each cell's best items, with those of the best parse marked. A wide chart comes in panels."""
+class Triangle(JupyterMixin):
+    """A table of each cell's best items or, where that is too wide, an overview and a list of cells.
+
+    Attributes:
+        hint: says how to filter, if cells are left out of the list.
+    """
 
     chart: SpanChart
     bits: bool = False
+    only: ChartFilter = EVERYTHING
+    hint: str = 'Try chart.view(span=(2, 7), labels=["NP*"]).'
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        tokens, cells = self.chart.tokens, self._cells()
-        for end, token in enumerate(tokens, 1):
-            cells[end, end] = [Text(token, "bold cyan")]
-        widths = dict.fromkeys(range(1, len(tokens) + 1), len(str(len(tokens))))
-        for (_, end), lines in cells.items():
-            widths[end] = min(WIDEST_CELL, max(widths[end], *(line.cell_len for line in lines)))
-        for ends in _panels(widths, options.max_width - len(str(len(tokens))) - 4):
-            table = Table(box=box.SQUARE, show_lines=True, border_style="dim")
-            table.add_column(justify="right", style="bold")
-            for end in ends:
-                table.add_column(str(end), width=widths[end], no_wrap=True)
-            for start in range(ends[-1] + 1):
-                if any((start, end) in cells for end in ends):
-                    row = (Text("\n").join(cells.get((start, end), [])) for end in ends)
-                    table.add_row(str(start) if start < len(tokens) else "", *row)
+        tokens, width = [*map(visible, self.chart.tokens)], options.max_width
+        words = self.only.words(len(tokens))
+        cells = read_cells(self.chart.items, self.only, best_items(self.chart.with_proofs), with_pruned=True)
+        # An item with no width has no place in the triangle.
+        cells = {span: cell for span, cell in cells.items() if span[0] < span[1] <= len(tokens)}
+        if not cells:
+            yield Text("The chart has no items." if self.only == EVERYTHING else "No item passes the filters.", "dim")
+            return
+        lines = {span: cell_lines(cell, self.only.best or DEFAULT_BEST, self.bits) for span, cell in cells.items()}
+        if table := _table(lines, tokens, words, width):
             yield table
+            yield self._summary(cells)
+            return
+        yield from overview(cells, tokens, words, width)
+        title, listed = _worth_listing(cells)
+        yield Text(f"\n{title}", "bold")
+        yield from _listing({span: lines[span] for span in listed}, tokens, width)
+        yield self._summary(cells)
+        if len(listed) < len(cells):
+            yield Text(f"{counted(len(cells) - len(listed), 'cell')} not listed. {self.hint}", "dim")
 
-    def _cells(self) -> dict[tuple[int, int], list[Text]]:
-        in_best, cells = self.chart.best_spans(), {}
-        # A user's values need have no order.
-        rank = itemgetter(0, 1) if is_builtin(self.chart.items.semiring) else itemgetter(0)
-        for cell, found in self.chart.cells().items():
-            marked = (((label, *cell) in in_best, value, label) for value, label in found)
-            ranked = heapq.nlargest(MOST_SHOWN, marked, key=rank)
-            cells[cell] = [self._line(str(label), value, is_best) for is_best, value, label in ranked]
-            if len(found) > MOST_SHOWN:
-                cells[cell].append(Text(f"{len(found) - MOST_SHOWN} more", "dim italic"))
-        return cells
-
-    def _line(self, name: str, value: object, is_best: bool) -> Text:
-        number = as_text(value, self.chart.items.semiring, self.bits, decimals=2)
-        label = Text(name, "bold green" if is_best else "")
-        label.truncate(max(8, WIDEST_CELL - len(number) - 1), overflow="ellipsis")
-        return Text.assemble(label, " ", (number, "dim"))
+    def _summary(self, cells: Mapping[Span, Cell]) -> Text:
+        kept = sum(len(cell.kept) for cell in cells.values())
+        parts = [Text(f"{counted(kept, 'item')} in {counted(len(cells), 'cell')}", "dim")]
+        if any(cell.in_best for cell in cells.values()):
+            whose = "best parse" if self.chart.with_proofs is self.chart.items else "Viterbi's best parse"
+            parts.append(Text.assemble((BEST, BEST_STYLE), (f" {whose}", "dim")))
+        if pruned := sum(len(cell.pruned) for cell in cells.values()):
+            parts.append(Text.assemble((PRUNED, PRUNED_STYLE), (f" pruned ({pruned:,})", "dim")))
+        if not self.chart.items.proved:
+            parts.append(Text("no parse", "bold"))
+        return Text("   ").join(parts)
 
 
-def _panels(widths: dict[int, int], room: int) -> Iterator[list[int]]:
-    ends: list[int] = []
-    for end in widths:
-        if ends and sum(widths[each] + 3 for each in (*ends, end)) > room:
-            yield ends
-            ends = []
-        ends.append(end)
-    if ends:
-        yield ends
+def _table(lines: Mapping[Span, list[Line]], tokens: Sequence[str], words: range, width: int) -> Table | None:
+    """None if it cannot be read at this width."""
+    digits = len(str(words.stop))
+    wanted = {word + 1: max(digits, 1 + cell_len(tokens[word])) for word in words}
+    for (_, end), own in lines.items():
+        wanted[end] = max(wanted[end], *(line.width for line in own))
+    # A mark's column serves as the left padding, so a column needs only a border and a space more.
+    room = width - digits - 3 - 2 * len(words)
+    limits = range(WIDEST_CELL, NARROWEST_CELL - 1, -1)
+    limit = next((limit for limit in limits if sum(min(limit, own) for own in wanted.values()) <= room), None)
+    needs = [line.width for own in lines.values() for line in own]
+    if limit is None or sum(need > limit for need in needs) > MOST_FOLDED * len(needs):
+        return None
+    widths = {end: min(limit, own) for end, own in wanted.items()}
+    table = Table(box=box.SQUARE, show_lines=True, border_style="dim", padding=0)
+    table.add_column(style="bold", width=digits + 1, no_wrap=True)
+    for end, own_width in widths.items():
+        table.add_column(f" {end}", width=own_width + 1, no_wrap=True)
+    for start in range(words.start, words.stop + 1):
+        row = {
+            end: Text("\n").join(line.in_column(own) for line in lines.get((start, end), ()))
+            for end, own in widths.items()
+        }
+        if start in row:
+            row[start] = Text(clipped(f" {tokens[start - 1]}", widths[start]), WORD_STYLE)
+        table.add_row(f"{start:>{digits}}" if start < words.stop else "", *row.values())
+    return table
+
+
+def _worth_listing(cells: Mapping[Span, Cell]) -> tuple[str, list[Span]]:
+    """A title, and the cells under it: from left to right, each before those inside it."""
+    spans = sorted(cells, key=lambda span: (span[0], -span[1]))
+    if len(spans) <= MOST_LISTED:
+        return "Every cell", spans
+    if best := [span for span in spans if cells[span].in_best]:
+        return "The best parse's cells", best
+    # Where these pieces meet is where to look for what the grammar lacks.
+    pieces: list[Span] = []
+    for start, end in sorted(spans, key=lambda span: (not cells[span].kept, span[0] - span[1])):
+        if all(end <= first or last <= start for first, last in pieces):
+            pieces.append((start, end))
+    return "The widest cells that do not overlap", sorted(pieces)
+
+
+def _listing(lines: Mapping[Span, list[Line]], tokens: Sequence[str], width: int) -> Iterator[Text]:
+    digits = len(str(len(tokens)))
+    phrases = {(start, end): _phrase(tokens[start:end], max(8, width // 5)) for start, end in lines}
+    phrase_width = max(map(cell_len, phrases.values()))
+    for (start, end), own in lines.items():
+        phrase = phrases[start, end]
+        padding = " " * (phrase_width - cell_len(phrase))
+        row = Text.assemble((f"{start:>{digits}}:{end:<{digits}} ", "bold"), (phrase, "cyan"), padding)
+        indent = row.cell_len
+        for line in own:
+            if row.cell_len > indent and row.cell_len + 2 + line.width > width:
+                yield row
+                row = Text(" " * indent)
+            excess = max(0, indent + 2 + line.width - width)
+            row.append("  ").append(line._replace(label=clipped(line.label, cell_len(line.label) - excess)).inline())
+        yield row
+
+
+def _phrase(words: Sequence[str], width: int) -> str:
+    """The words, less as many of those before the last as it takes."""
+    shorter = (" ".join([*words[:count], "…", words[-1]]) for count in range(min(width, len(words) - 2), 0, -1))
+    whole = " ".join(words)
+    return next((text for text in (whole, *shorter) if cell_len(text) <= width), clipped(whole, width))

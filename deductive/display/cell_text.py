@@ -1,0 +1,71 @@
+"""What is written for a cell: its best few items, each with a mark, and a count of the rest."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from rich.cells import cell_len, set_cell_size
+from rich.text import Text
+
+from deductive.cells import Cell
+from deductive.display.values import as_text
+from deductive.display.visible import visible
+from deductive.semirings import COUNT, Semiring
+
+BEST, PRUNED = "*", "✗"
+BEST_STYLE, PRUNED_STYLE, WORD_STYLE = "bold green", "red", "bold cyan"
+_LONGEST_COUNT = 10**9
+
+
+class Line(NamedTuple):
+    """An item or, without a value, a count of those that are not shown."""
+
+    mark: str
+    label: str
+    value: str
+    style: str
+
+    @property
+    def width(self) -> int:
+        return 1 + cell_len(self.label) + (1 + cell_len(self.value) if self.value else 0)
+
+    def inline(self) -> Text:
+        return Text.assemble((self.mark + self.label, self.style), (self.value and f" {self.value}", "dim"))
+
+    def in_column(self, width: int) -> Text:
+        """With the value at the right edge, on a second line if need be."""
+        label, value = clipped(self.mark + self.label, width), clipped(self.value, width)
+        gap = width - cell_len(label) - cell_len(value)
+        between = "" if not value else " " * gap if gap > 0 else "\n" + " " * (width - cell_len(value))
+        return Text.assemble((label, self.style), between, (value, "dim"))
+
+
+def shade_bounds(cells: Iterable[Cell], shades: int) -> list[int]:
+    """The most items for each shade, such that each has about as many cells."""
+    sizes = sorted(len(cell.kept) for cell in cells if cell.kept) or [1]
+    return sorted({sizes[(len(sizes) * share - 1) // shades] for share in range(1, shades + 1)})
+
+
+def clipped(text: str, width: int) -> str:
+    return text if cell_len(text) <= width else set_cell_size(text, max(0, width - 1)).rstrip() + "…"
+
+
+def short_value(value: Any, semiring: Semiring[Any], bits: bool) -> str:
+    if semiring is COUNT and isinstance(value, int) and value >= _LONGEST_COUNT:
+        return f"{Decimal(value):.2e}"
+    return visible(as_text(value, semiring, bits, decimals=2))
+
+
+def cell_lines(cell: Cell, best: int, bits: bool) -> list[Line]:
+    """Pruned items come last, and get one place even in a cell that could fill all with others."""
+    kept = cell.best_kept(max(1, best - bool(cell.pruned)))
+    pruned = cell.ranked(cell.pruned, max(0, best - len(kept)))
+    marked = [(item, BEST, BEST_STYLE) if item[1] in cell.in_best else (item, " ", "") for item in kept]
+    marked += [(item, PRUNED, PRUNED_STYLE) for item in pruned]
+    lines = [
+        Line(mark, visible(label.text), short_value(value, cell.semiring, bits), style)
+        for (value, label), mark, style in marked
+    ]
+    rest = {"": len(cell.kept) - len(kept), PRUNED: len(cell.pruned) - len(pruned)}
+    more = " ".join(f"+{count}{mark}" for mark, count in rest.items() if count)
+    return lines + [Line(" ", more, "", "dim italic")] * bool(more)
