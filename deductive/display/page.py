@@ -1,0 +1,127 @@
+"""Charts as HTML that needs no other file. The triangle is plain markup; `page.js` adds the items and proofs."""
+
+import json
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from functools import cache, partial
+from html import escape
+from importlib.resources import files
+
+from deductive.cells import Cell, Span
+from deductive.chart_filter import EVERYTHING, ChartFilter
+from deductive.display.cell_text import BEST, PRUNED, cell_lines, shade_bounds, short_value
+from deductive.display.page_data import PageData
+from deductive.display.values import as_text
+from deductive.display.visible import counted, visible
+from deductive.semirings import is_log_probability
+from deductive.spans import SpanChart
+
+# With more words, a cell is a small square with no label.
+MOST_LABELLED = 14
+_SHADES = 4
+_IN_TOOLTIP = 4
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
+
+
+def chart_page(charts: Iterable[SpanChart], bits: bool = False, only: ChartFilter = EVERYTHING) -> str:
+    """A whole document. Each chart can be freed before the next is made."""
+    sections = list(map(partial(_section, bits=bits, only=only), charts))
+    return (
+        '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        '<meta name="color-scheme" content="light dark">'
+        f"<title>{'Chart' if len(sections) == 1 else counted(len(sections), 'chart')}</title>"
+        f'<style>{_asset("page.css")}</style></head>\n<body class="deductive-page">\n'
+        f"{''.join(sections) or '<p>No sentences.</p>'}<script>{_asset('page.js')}</script></body></html>\n"
+    )
+
+
+def chart_fragment(chart: SpanChart) -> str:
+    """For a notebook. It has no ids and no globals, and its styles reach nothing outside it."""
+    section = _section(chart, False, EVERYTHING)
+    return f"<div><style>{_asset('page.css')}</style>{section}<script>{_asset('page.js')}</script></div>"
+
+
+@cache
+def _asset(name: str) -> str:
+    return files("deductive.display").joinpath(name).read_text("utf-8")
+
+
+def _text(text: str) -> str:
+    return escape(visible(text))
+
+
+def _section(chart: SpanChart, bits: bool, only: ChartFilter) -> str:
+    data = PageData(chart, bits, only)
+    # Without a "<", nothing in it can end the element.
+    payload = json.dumps(data.as_json(), ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
+    caption = "Best proof" if chart.with_proofs is chart.items else "Best proof under Viterbi"
+    # The last two classes keep a notebook from reading dollar signs as mathematics.
+    return (
+        f'<section class="deductive-chart tex2jax_ignore mathjax_ignore" data-caption="{caption}">'
+        f"<h2>{_text(' '.join(chart.tokens)) or 'The empty sentence'}</h2>"
+        f'<p class="dc-summary">{" · ".join(_summary(data))}</p>'
+        f'<div class="dc-body"><div class="dc-left">{_triangle(data)}</div></div>'
+        f'<script type="application/json">{payload}</script></section>\n'
+    )
+
+
+def _summary(data: PageData) -> Iterator[str]:
+    chart, cells = data.chart.items, data.cells.values()
+    unit = (" bits" if data.bits else " (log probability)") if is_log_probability(chart.semiring) else ""
+    value = f"<b>{_text(as_text(chart.value, chart.semiring, data.bits))}</b>{unit}"
+    yield f"{_text(chart.semiring.name)}: {value if chart.proved else '<b>no parse!</b>'}"
+    yield f"{counted(sum(len(cell.kept) for cell in cells), 'item')} in {counted(len(cells), 'cell')}"
+    if data.only.labels:
+        yield f"only {_text(', '.join(data.only.labels))}"
+    if pruned := sum(len(cell.pruned) for cell in cells):
+        yield f"{pruned:,} pruned"
+    if data.left_out:
+        yield (
+            f"{data.left_out:,} left out of this page: a cell lists its best {data.bound}"
+            f"{', as many pruned ones,' * bool(pruned)} and what listed proofs need"
+        )
+
+
+def _triangle(data: PageData) -> str:
+    words = data.only.words(len(data.chart.tokens))
+    if not words:
+        return ""
+    labelled = len(words) <= MOST_LABELLED
+    bounds = shade_bounds(data.cells.values(), _SHADES)
+    rows = ["<tr><th></th><th></th>" + "".join(f'<th scope="col">{word + 1}</th>' for word in words) + "</tr>"]
+    for row, start in enumerate(words):
+        cells = "".join(_cell(data, (start, word + 1), bounds, labelled) for word in words[row:])
+        word = f'<th class="dc-word" colspan="{row + 1}">{_text(data.chart.tokens[start])}</th>'
+        rows.append(f'<tr><th scope="row">{start}</th>{word}{cells}</tr>')
+    classes = "dc-triangle" if labelled else "dc-triangle dc-small"
+    whose = "best parse" if data.chart.with_proofs is data.chart.items else "Viterbi's best parse"
+    return (
+        f'<div class="dc-scroll"><table class="{classes}">{"".join(rows)}</table></div>'
+        '<p class="dc-key">Rows are starts and columns are ends. A stronger shade has more items. '
+        f'<span class="dc-best">{BEST} {whose}</span> <span class="dc-pruned">{PRUNED} pruned</span></p>'
+    )
+
+
+def _cell(data: PageData, span: Span, bounds: list[int], labelled: bool) -> str:
+    name = f"{span[0]}:{span[1]}"
+    if (cell := data.cells.get(span)) is None:
+        return f'<td data-span="{name}"></td>'
+    lines = (f"{line.mark}{line.label} {line.value}".strip() for line in cell_lines(cell, _IN_TOOLTIP, data.bits))
+    tooltip = "&#10;".join(map(escape, [name, *lines]))
+    if not cell.kept:
+        kind, content = "dc-pruned", PRUNED
+    else:
+        kind = "dc-best" if cell.in_best else f"dc-shade{1 + bisect_left(bounds, len(cell.kept))}"
+        content = _headline(cell, data.bits) if labelled else BEST * bool(cell.in_best)
+    return f'<td data-span="{name}" class="{kind}" title="{tooltip}">{content}</td>'
+
+
+def _headline(cell: Cell, bits: bool) -> str:
+    """The best parse's highest item, or else the best one. Its markup reads well even without styles."""
+    highest = [item for item in cell.kept if item[1] in cell.in_best[:1]]
+    value, label = (highest or cell.ranked(cell.kept, 1))[0]
+    name = f"<b>{BEST}{_text(label.text)}</b>" if highest else _text(label.text)
+    more = f" +{len(cell.kept) - 1}" * (len(cell.kept) > 1) + f" {PRUNED}" * bool(cell.pruned)
+    return f"<div>{name}</div><small>{escape(short_value(value, cell.semiring, bits))}{more}</small>"
