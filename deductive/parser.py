@@ -407,8 +407,8 @@ class Parser:
         return Parse(reading.tokens, self.semiring.zero, reason=reading.fault) if reading.fault else None
 
     def _parse_of(self, reading: Reading, proof: Proof, exact: bool) -> Parse:
-        tree = (self.rules.tree or self._trees.tree)(proof, self._lookup.leaves(reading, proof))
-        return Parse(reading.tokens, proof.value, tree, exact)
+        tokens = self._lookup.leaves(reading, proof)
+        return Parse(tokens, proof.value, (self.rules.tree or self._trees.tree)(proof, tokens), exact)
 
     def _answer(self, reading: Reading, chart: Chart) -> Parse:
         if not chart.proved:

@@ -15,6 +15,7 @@ from deductive.chart_filter import EVERYTHING, ChartFilter
 from deductive.engine.backend import Columns
 from deductive.engine.chart import Chart
 from deductive.engine.problem import as_item
+from deductive.engine.proofs import Proof
 from deductive.errors import DivergenceError, OptionError
 from deductive.logic import Atom, Item
 from deductive.semirings import VITERBI, is_log_probability, shows_best_proof
@@ -112,6 +113,15 @@ class SpanChart:
         except DivergenceError:
             return None
 
+    def proof(self, label: str | None = None, start: int = 0, end: int | None = None) -> Proof | None:
+        """The best proof of a span, by default of the sentence; under a semiring that has none, Viterbi's."""
+        if (chart := self.with_proofs) is None or label is None:
+            return chart.proof() if chart else None
+        span = start, len(self.tokens) if end is None else end
+        cell = read_cells(chart, ChartFilter(labels=label, span=span)).get(span)
+        named = [own for _, own in cell.kept if own.text == label] if cell else []
+        return chart.proof(named[0].item(*span)) if named else None
+
     def entries(self, only: ChartFilter = EVERYTHING) -> list[Entry]:
         """Sorted by start, end and label. A token's label is its text, and it does not count towards `only.best`."""
         semiring = self.items.semiring
@@ -130,13 +140,12 @@ class SpanChart:
 
     def _filtered(self, only: ChartFilter) -> dict[Item, Any]:
         cells = read_cells(self.items, only, best_items(self.with_proofs) if only.best else ())
-        chosen = {
-            (label.relation, label.parts, span)
+        chosen = [
+            label.item(*span)
             for span, cell in cells.items()
             for _, label in cell.best_kept(only.best or len(cell.kept))
-        }
-        every = self.items.items().items()
-        return {item: value for item, value in every if (item.relation, item.labels, item.positions) in chosen}
+        ]
+        return {item: self.items[item] for item in chosen}
 
     def cells(self) -> dict[tuple[int, int], list[tuple[Any, object]]]:
         """The value and label of each item but the tokens, by start and end. Much faster than `entries`."""

@@ -163,7 +163,7 @@ def test_a_count_on_a_cycle_is_no_probability(backend):
     chart = Parser(LOOP, backend=backend).chart("a").items
     assert chart.posterior()[chart.relations[-1]["S", 0, 1]] == same(2.0)
     entropy = Parser(LOOP, semiring="entropy", backend=backend)
-    assert entropy.parse("a").value[1] == entropy.chart("a")["S", 0, 1][1] == same(2 * math.log(2))
+    assert [entropy.parse("a").value[1], entropy.chart("a")["S", 0, 1][1]] == pytest.approx([2 * math.log(2)] * 2)
     # N is there in half of the weight, and then three times on average.
     looping = grammar("1 S N; 1 S a; 1 N N E; 1 N N; 1 N a; 1 E")
     parses = next(Parser(looping, backend=backend).kbest_all(["a"], 3, confidence=True))

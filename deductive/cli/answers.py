@@ -1,74 +1,179 @@
-"""Writes one sentence's answer in the format that was asked for."""
+"""Writes each sentence's answer in the format that was asked for."""
 
+from __future__ import annotations
+
+import argparse
 import json
-from typing import Any
+import time
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
-from attrs import asdict, frozen
+from attrs import asdict, evolve
 
+from deductive.chart_filter import ChartFilter
 from deductive.cli.terminal import Output
 from deductive.display.chart_text import chart_lines, statistics_lines
 from deductive.display.values import as_json, as_text
 from deductive.errors import LimitError
+from deductive.files import write_text
+from deductive.limits import DEFAULT_TRACE_STEPS
 from deductive.parser import Parse, Parser
+from deductive.parsing.sentences import Sentence
 from deductive.semirings import shows_best_proof
 from deductive.spans import SpanChart
 
+if TYPE_CHECKING:
+    from rich.console import ConsoleRenderable
 
-@frozen
+    from deductive.display.svg import Figure
+
+# After a failure, so many seconds go to finding more, as they are explained much faster together.
+GATHERING_SECONDS = 0.1
+FILTER_HINT = "Try --chart-span 2:7 or --chart-label 'NP*', or --chart-html FILE."
+
+
+def with_reasons(
+    parser: Parser, sentences: Sequence[Sentence], answers: Iterator[list[Parse]], jobs: int | None
+) -> Iterator[list[Parse]]:
+    """The answers, with more to say about those that have no parse."""
+    pairs = zip(sentences, answers, strict=True)
+    for first in pairs:
+        if not first[1][0].reason:
+            yield first[1]
+            continue
+        gathered, deadline = [first], time.monotonic() + GATHERING_SECONDS
+        while time.monotonic() < deadline and (following := next(pairs, None)):
+            gathered.append(following)
+        reasons = iter(parser.reasons([(own, parses[0]) for own, parses in gathered if parses[0].reason], jobs))
+        yield from ([evolve(parses[0], reason=next(reasons))] if parses[0].reason else parses for _, parses in gathered)
+
+
 class Answers:
-    parser: Parser
-    output: Output
-    format: str
-    bits: bool
-    with_chart: bool
-    with_statistics: bool
+    def __init__(self, parser: Parser, output: Output, options: argparse.Namespace, only: ChartFilter) -> None:
+        self._parser, self._output, self._options, self._only = parser, output, options, only
+        self._format, self._bits, self._several = options.format, options.bits, bool(options.kbest or options.samples)
+        views = ("chart", "stats", "chart_html", "items", "proof", "proof_of", "trace", "trace_steps")
+        self._needs_chart = any(map(vars(options).get, views)) or self._format in ("forest", "dot")
+        self._figures: list[Figure] = []
+        self._sections: list[str] = []
 
-    def write(self, parse: Parse) -> Parse:
-        """Returns the answer as written: a sentence whose chart is too large to show is refused."""
-        wants_chart = (self.with_chart or self.with_statistics) and parse.tokens and not parse.refused
+    def write(self, sentence: Sentence, parses: Sequence[Parse]) -> Parse:
+        """Returns the first answer as written: a sentence whose chart is too large to show is refused."""
+        parse = parses[0]
         try:
-            chart = self.parser.chart(parse.tokens) if wants_chart else None
-            if self.format == "json":
-                self.output.write(json.dumps(self._record(parse, chart), ensure_ascii=False))
+            is_shown = self._needs_chart and not parse.refused and (parse.tokens or not parse.reason)
+            chart = self._parser.chart(sentence) if is_shown else None
+            if chart and self._options.chart_html:
+                from deductive.display.page import chart_section
+
+                self._sections.append(chart_section(chart, self._bits, self._only))
+            if self._format in ("json", "forest"):
+                self._output.write(json.dumps(self._record(parses, chart), ensure_ascii=False))
+            elif self._format == "dot":
+                self._output.write(chart.items.forest().dot() if chart and not parse.reason else "digraph forest {}")
+            elif self._format == "svg":
+                self._draw(parses)
             else:
-                self._write_text(parse, chart)
+                self._write_text(parses, chart if parse.tokens else None)
         except LimitError as error:
-            return self.write(self.parser.refusal(parse.tokens, error))
+            return self.write(sentence, [self._parser.refusal(parse.tokens, error)])
         return parse
 
-    def _write_text(self, parse: Parse, chart: SpanChart | None) -> None:
-        write = self.output.write
-        after = statistics_lines(chart.statistics(), self.bits) if chart and self.with_statistics else []
-        if chart and self.with_chart and self.output.is_terminal:
+    def finish(self) -> None:
+        """Writes what is one document for all the sentences."""
+        if self._format == "svg":
+            from deductive.display.svg import trees_svg
+
+            self._output.write(trees_svg(self._figures))
+        if self._options.chart_html:
+            from deductive.display.page import page_of
+
+            write_text(self._options.chart_html, page_of(self._sections))
+
+    def _value(self, parse: Parse) -> str:
+        if parse.refused or (parse.reason and not parse.tokens):
+            return "refused!" * parse.refused
+        return as_text(parse.value, self._parser.semiring, self._bits)
+
+    def _draw(self, parses: Sequence[Parse]) -> None:
+        from deductive.display.svg import Figure
+
+        for parse in (parse for parse in parses if parse.tree or parse.tokens):
+            caption = self._value(parse) if parse.tree else f"{self._value(parse)} {' '.join(parse.tokens)}"
+            self._figures.append(Figure(parse.tree, caption, parse.confidences))
+
+    def _write_text(self, parses: Sequence[Parse], chart: SpanChart | None) -> None:
+        after = statistics_lines(chart.statistics(), self._bits) if chart and self._options.stats else []
+        shown = list(self._views(chart)) if chart else []
+        if self._format == "pretty" and parses[0].tree:
+            shown += (each for parse in parses for each in self._drawn(parse))
+        else:
+            lines = [
+                self._value(parse)
+                if parse.tree is None
+                else str(parse.tree)
+                if self._format == "tree"
+                else f"{self._value(parse)}\t{parse.tree}"
+                for parse in parses
+            ]
+            shown.append("\n".join(lines + [""] * (self._several and lines != [""])))
+        for each in (*shown, *after):
+            self._output.write(each)
+
+    def _drawn(self, parse: Parse) -> tuple[str | ConsoleRenderable, ...]:
+        from deductive.display.trees import FittedTree
+
+        tree, confidences = parse.tree, parse.confidences
+        assert tree is not None
+        drawing = FittedTree(tree, confidences) if self._output.is_terminal else tree.pretty(confidences=confidences)
+        return self._value(parse), drawing, ""
+
+    def _views(self, chart: SpanChart) -> Iterator[str | ConsoleRenderable]:
+        options, bits = self._options, self._bits
+        if options.chart and self._output.is_terminal:
             from deductive.display.charts import Triangle
 
-            write(Triangle(chart, self.bits))
-        elif chart and self.with_chart:
-            write("\n".join(chart_lines(chart, self.bits)))
-        value = as_text(parse.value, self.parser.semiring, self.bits)
-        if parse.tree is None:
-            write("refused!" if parse.refused else "" if parse.reason and not parse.tokens else value)
-        elif self.format == "pretty":
-            write(value)
-            write(parse.tree.__rich__() if self.output.is_terminal else parse.tree.pretty())
-            write("")
-        else:
-            write(str(parse.tree) if self.format == "tree" else f"{value}\t{parse.tree}")
-        for line in after:
-            write(line)
+            yield Triangle(chart, bits, self._only, FILTER_HINT)
+        elif options.chart and (lines := chart_lines(chart, bits, self._only)):
+            yield "\n".join(lines)
+        if options.items or options.trace or options.trace_steps or options.proof or options.proof_of:
+            from deductive.display.items import item_tables, proof_tree, trace_table
 
-    def _record(self, parse: Parse, chart: SpanChart | None) -> dict[str, Any]:
-        semiring = self.parser.semiring
-        value = None if parse.refused else as_json(parse.value, semiring, self.bits)
-        record: dict[str, Any] = {"tokens": parse.tokens, "value": value}
+            if options.items:
+                yield item_tables(chart.items, chart.items.relations, None, bits)
+            if options.trace or options.trace_steps:
+                yield trace_table(chart.items.trace(options.trace_steps or DEFAULT_TRACE_STEPS), bits)
+            if options.proof and (proof := chart.proof()):
+                yield proof_tree(proof, bits)
+            if span := options.proof_of:
+                proof = chart.proof(span.label, span.start, span.end)
+                yield proof_tree(proof, bits) if proof else f"{span.label} has no proof over {span.start}:{span.end}"
+
+    def _tree_record(self, parse: Parse) -> dict[str, Any]:
+        semiring = self._parser.semiring
+        record = {"value": None if parse.refused else as_json(parse.value, semiring, self._bits)}
         if shows_best_proof(semiring):
             record["tree"] = parse.tree and str(parse.tree)
+        if self._options.confidence:
+            record["constituents"] = [
+                {"label": span.label, "start": span.start, "end": span.end, "confidence": confidence}
+                for span, confidence in parse.constituents()
+            ]
+        return record
+
+    def _record(self, parses: Sequence[Parse], chart: SpanChart | None) -> dict[str, Any]:
+        parse, semiring = parses[0], self._parser.semiring
+        record: dict[str, Any] = {"tokens": parse.tokens, **self._tree_record(parse)}
+        if self._several:
+            record["parses"] = [self._tree_record(each) for each in parses if each.tree]
         record["exact"] = parse.exact
         if parse.reason:
             record["reason"] = parse.reason
-        if chart and self.with_chart:
-            entries = chart.entries()
-            record["chart"] = [asdict(e) | {"value": as_json(e.value, semiring, self.bits)} for e in entries]
-        if chart and self.with_statistics:
+        if self._format == "forest":
+            record["forest"] = chart.items.forest().as_dict() if chart and not parse.reason else None
+        if chart and parse.tokens and self._options.chart:
+            entries = chart.entries(self._only)
+            record["chart"] = [asdict(e) | {"value": as_json(e.value, semiring, self._bits)} for e in entries]
+        if chart and parse.tokens and self._options.stats:
             record["stats"] = asdict(chart.statistics(), filter=lambda _, value: value is not None)
         return record

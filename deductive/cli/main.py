@@ -12,11 +12,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NoReturn
 
-from deductive.cli import explain, parse, surprisal
+from deductive.cli import explain, parse, reestimate, surprisal, why
 from deductive.cli.terminal import report
 from deductive.errors import DeductiveError
 
-COMMANDS = {"parse": parse, "surprisal": surprisal, "explain": explain}
+COMMANDS = {"parse": parse, "why": why, "surprisal": surprisal, "reestimate": reestimate, "explain": explain}
 
 
 def main() -> NoReturn:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import argparse
+import re
 from typing import TYPE_CHECKING
 
 from deductive.errors import OptionError
 from deductive.files import STANDARD_INPUT
-from deductive.limits import DEFAULT_MAX_LENGTH
+from deductive.limits import DEFAULT_MAX_ITEMS, DEFAULT_MAX_LENGTH
 
 if TYPE_CHECKING:
     from deductive.cli.sentences import Sentences
     from deductive.grammar import Grammar
+    from deductive.parsing.markup import Markup
+    from deductive.parsing.sentences import Span
 
 GRAMMAR_SUFFIXES = (".gr", ".cfg", ".pcfg")
 
@@ -34,10 +37,54 @@ def add_input_options(command: argparse.ArgumentParser) -> None:
     add("--encoding", default="utf-8", help="of all input files (default: %(default)s)")
 
 
-def add_search_options(command: argparse.ArgumentParser) -> None:
+def add_engine_options(command: argparse.ArgumentParser, max_items: bool = True) -> None:
+    if max_items:
+        command.add_argument(
+            "--max-items",
+            type=at_least_one,
+            metavar="N",
+            help=f"refuse sentences for which an agenda derives more items (default: {DEFAULT_MAX_ITEMS})",
+        )
+    command.add_argument(
+        "--backend",
+        choices=("dense", "agenda", "interpreter"),
+        help="the interpreter compiles nothing (default: the fastest that can run the rules)",
+    )
+
+
+def add_markup_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("constraints").add_argument
+    add("--tagged", action="store_true", help="dog/N is a word with its tag")
+    add("--alternatives", action="store_true", help="their:0.6|there:0.4 is one token, with weights")
+    add("--brackets", action="store_true", help="[NP the dog ] or [ the dog ] must be a constituent; [!NP … ] must not")
+    for name, must in (("--require", "must"), ("--forbid", "must not")):
+        text = f"in each sentence, the tokens from I up to J {must} be a constituent; may be repeated"
+        add(name, type=span_option, action="append", default=[], metavar="I:J[:LABEL]", help=text)
+
+
+def span_option(text: str) -> Span:
+    from deductive.parsing.sentences import Span
+
+    found = re.fullmatch(r"(\d{1,9}):(\d{1,9})(?::(.+))?", text)
+    if not found or int(found[1]) >= int(found[2]):
+        raise argparse.ArgumentTypeError(f"{text!r} is no span: the first two tokens are 0:2, or with a label 0:2:NP")
+    return Span(int(found[1]), int(found[2]), found[3])
+
+
+def read_markup(options: argparse.Namespace) -> Markup | None:
+    settings = {name: vars(options)[name] for name in ("tagged", "alternatives", "brackets", "require", "forbid")}
+    if not any(settings.values()):
+        return None
+    from deductive.parsing.markup import Markup
+
+    return Markup(**settings)
+
+
+def add_search_options(command: argparse.ArgumentParser, semiring: bool = True) -> None:
     add = command.add_argument_group("search", "Each also takes PATH.py:NAME, which runs that file.").add_argument
     add("--rules", help="cky (default), ternary, parent (default for a grammar in parent form) or earley")
-    add("--semiring", default="viterbi", help="viterbi (default), inside, count or boolean")
+    if semiring:
+        add("--semiring", default="viterbi", help="viterbi (default), inside, count, boolean or entropy")
     add(
         "--strategy",
         default="exhaustive",

@@ -1,60 +1,161 @@
 """The `parse` command."""
 
-import argparse
+from __future__ import annotations
 
-from deductive.cli.options import add_input_options, add_search_options, at_least_one, read_inputs
+import argparse
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from deductive.cli.options import (
+    add_engine_options,
+    add_input_options,
+    add_markup_options,
+    add_search_options,
+    at_least_one,
+    read_inputs,
+    read_markup,
+    span_option,
+)
 from deductive.errors import OptionError
-from deductive.limits import DEFAULT_MAX_ITEMS
+from deductive.limits import DEFAULT_TRACE_STEPS, check_count
+
+if TYPE_CHECKING:
+    from deductive.parser import Parse, Parser
+    from deductive.parsing.sentences import Sentence
+    from deductive.semirings import Semiring
 
 SUMMARY = "Parse one sentence a line, and write one answer a line."
+FORMATS = ("text", "json", "tree", "pretty", "svg", "forest", "dot")
 
 
 def add_options(command: argparse.ArgumentParser) -> None:
     add_input_options(command)
-    command.add_argument(
-        "--max-items",
-        type=at_least_one,
-        metavar="N",
-        help=f"refuse sentences for which an agenda derives more items (default: {DEFAULT_MAX_ITEMS})",
-    )
-    command.add_argument(
-        "--backend",
-        choices=("dense", "agenda", "interpreter"),
-        help="the interpreter compiles nothing (default: the fastest that can run the rules)",
-    )
+    add_engine_options(command)
+    add_markup_options(command)
     add_search_options(command)
+    add = command.add_argument_group("trees").add_argument
+    add("--kbest", type=_count_or_all, metavar="K|all", help="the K best parses, and then a blank line")
+    add(
+        "--decode",
+        choices=("best", "mbr", "sample"),
+        default="best",
+        help="the likeliest tree (default), the one with fewest errors to be expected, or a random one",
+    )
+    add("--samples", type=at_least_one, metavar="N", help="N random trees, and then a blank line")
+    add("--seed", type=int, metavar="N", help="for random trees that are the same each time")
+    add("--confidence", action="store_true", help="each constituent's probability, in json, pretty and svg")
     add = command.add_argument_group("output").add_argument
-    add("--format", choices=("text", "json", "tree", "pretty"), default="text", help="(default: %(default)s)")
+    add("--format", choices=FORMATS, default="text", help="forest is json with the packed forest; dot is for Graphviz")
     add("--bits", action="store_true", help="print -log2 probabilities instead of natural logs")
+    add = command.add_argument_group("debugging").add_argument
     add("--chart", action="store_true", help="dump the chart before each answer")
+    add("--chart-html", metavar="FILE", help="write the charts as one page, with each item's proof")
+    add(
+        "--chart-label",
+        action="append",
+        metavar="PATTERN",
+        help="only labels like this, such as 'NP*'; may be repeated",
+    )
+    add("--chart-span", metavar="I:J", help="only the cells inside this span")
+    add("--chart-best", type=at_least_one, metavar="N", help="only the N best items of a cell")
     add("--stats", action="store_true", help="print the chart's statistics after each answer")
+    add("--items", action="store_true", help="show the rule set's own items as tables")
+    add("--proof", action="store_true", help="show the best proof, with its rules and weights")
+    add("--proof-of", type=span_option, metavar="I:J:LABEL", help="the same for one item")
+    add("--trace", action="store_true", help="show what an agenda does, step by step")
+    add("--trace-steps", type=at_least_one, metavar="N", help=f"the same, for N steps (default: {DEFAULT_TRACE_STEPS})")
+
+
+def _count_or_all(text: str) -> int | str:
+    return text if text == "all" else at_least_one(text)
+
+
+def _check(options: argparse.Namespace, semiring: Semiring[Any], stops_early: bool) -> None:
+    from deductive.files import check_writable
+    from deductive.semirings import VITERBI, shows_best_proof
+
+    if options.samples and options.decode == "best":
+        options.decode = "sample"
+    decoder, shown = f"--decode {options.decode}", f"--format {options.format}"
+    sums = [decoder] * (options.decode != "best") + ["--confidence"] * options.confidence
+    views = [
+        f"--{name.replace('_', '-')}"
+        for name in ("items", "proof", "proof_of", "trace", "trace_steps")
+        if vars(options)[name]
+    ]
+    for name in [*sums, *["--kbest"] * bool(options.kbest)] * (semiring is not VITERBI):
+        raise OptionError(f"{name} gives trees with their log probabilities, so it needs --semiring viterbi")
+    for name in sums * stops_early:
+        raise OptionError(
+            f"{name} needs all the parses, and {options.strategy} stops at the first: use exhaustive, beam or topk"
+        )
+    if options.format in ("tree", "pretty", "svg") and not shows_best_proof(semiring):
+        raise OptionError(f"{shown} shows the best tree, so it needs --semiring viterbi")
+    if options.kbest and options.decode != "best":
+        raise OptionError(
+            f"--kbest lists the likeliest trees, so it does not go with {decoder}; for several samples, use --samples"
+        )
+    if options.samples and options.decode == "mbr":
+        raise OptionError(f"--samples does not go with {decoder}")
+    if options.confidence and options.format not in ("json", "forest", "pretty", "svg"):
+        raise OptionError("--confidence is shown in json, pretty and svg: add one of those, as in --format pretty")
+    if options.proof_of and options.proof_of.label is None:
+        raise OptionError("--proof-of takes a span and its label, as in 0:2:NP")
+    dumps = ["--chart"] * options.chart + ["--stats"] * options.stats
+    for name in views * (options.format in ("json", "forest")) + (views + dumps) * (options.format in ("svg", "dot")):
+        raise OptionError(f"{name} prints text, so it does not go with {shown}")
+    for count in (count for count in (options.kbest, options.samples, options.trace_steps) if isinstance(count, int)):
+        check_count(count, "trees or steps")
+    if options.chart_html:
+        check_writable(options.chart_html)
+
+
+def _parses(
+    parser: Parser, sentences: Sequence[Sentence], first: int, options: argparse.Namespace
+) -> Iterator[list[Parse]]:
+    jobs, confidence = options.jobs, options.confidence
+    if options.kbest:
+        return parser.kbest_all(
+            sentences, None if options.kbest == "all" else options.kbest, jobs, confidence=confidence
+        )
+    if options.decode == "sample":
+        return parser.sample_all(
+            sentences, options.samples or 1, options.seed, jobs, first=first, confidence=confidence
+        )
+    return ([parse] for parse in parser.parse_all(sentences, jobs, decode=options.decode, confidence=confidence))
 
 
 def run(options: argparse.Namespace) -> int:
+    from deductive.chart_filter import ChartFilter
     from deductive.cli.terminal import Output, report
-    from deductive.semirings import as_semiring, shows_best_proof
+    from deductive.semirings import as_semiring
     from deductive.strategies import as_strategy
+    from deductive.strategies.strategy import Ordering
 
     semiring, strategy = as_semiring(options.semiring), as_strategy(options.strategy)
     strategy.check(semiring)
-    if options.format in ("tree", "pretty") and not shows_best_proof(semiring):
-        raise OptionError(f"--format {options.format} shows the best tree, so it needs --semiring viterbi")
+    only = ChartFilter(labels=options.chart_label, span=options.chart_span, best=options.chart_best)
+    options.chart |= only != ChartFilter() and not options.chart_html
+    _check(options, semiring, isinstance(strategy, Ordering))
     grammar, sentences = read_inputs(options)
 
     # Only now, so that a mistake is reported without waiting for numba.
-    from deductive.cli.answers import Answers
+    from deductive.cli.answers import Answers, with_reasons
     from deductive.parser import Parser
 
     settings = {"max_length": options.max_length, "max_items": options.max_items, "backend": options.backend}
     parser = Parser(grammar, rules=options.rules, semiring=semiring, strategy=strategy, **settings)
-    status = 0
+    status = count = 0
     with Output("sentences", None if sentences.are_typed else sentences.count) as output:
-        answers = Answers(parser, output, options.format, options.bits, options.chart, options.stats)
-        for lines in sentences.batches():
-            for line, parse in zip(lines, parser.parse_all([line.text for line in lines], options.jobs), strict=True):
-                parse = answers.write(parse)
+        answers = Answers(parser, output, options, only)
+        for lines, given in sentences.read_as(read_markup(options)):
+            found = with_reasons(parser, given, _parses(parser, given, count, options), options.jobs)
+            for line, sentence, parses in zip(lines, given, found, strict=True):
+                parse = answers.write(sentence, parses)
                 if parse.reason and parse.tokens:
                     report(f"{line.file}:{line.number}: {'refused' if parse.refused else 'no parse'}: {parse.reason}")
                 status |= parse.refused
                 output.advance()
+            count += len(lines)
+        answers.finish()
     return status

@@ -1,14 +1,23 @@
 """Reads sentences in the background, so that a file comes in large batches and a typed line comes at once."""
 
+from __future__ import annotations
+
 import os
 import queue
 import threading
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from itertools import groupby
+from operator import attrgetter
+from typing import TYPE_CHECKING, NamedTuple
 
 from deductive.errors import InputError
 from deductive.files import STANDARD_INPUT, display_name, read_lines
 from deductive.limits import WINDOW
+
+if TYPE_CHECKING:
+    from deductive.parsing.markup import Markup
+    from deductive.parsing.sentences import Sentence
+    from deductive.treebank import Tree
 
 
 class Line(NamedTuple):
@@ -48,6 +57,30 @@ class Sentences:
             self._lines.put(None)
         except Exception as error:
             self._lines.put(error)
+
+    def __iter__(self) -> Iterator[Line]:
+        return (line for batch in self.batches() for line in batch)
+
+    def read_as(self, markup: Markup | None) -> Iterator[tuple[list[Line], list[Sentence]]]:
+        """Batches, with each line's sentence. An error in the markup comes after the lines before it."""
+        for lines in self.batches():
+            given: list[Sentence] = []
+            for line in lines:
+                try:
+                    given.append(markup.read(line.text) if markup else line.text)
+                except InputError as error:
+                    yield lines[: len(given)], given
+                    raise InputError(f"{line.file}:{line.number}: {error}") from None
+            yield lines, given
+
+    def trees(self) -> Iterator[tuple[Line, Tree]]:
+        """If the files hold bracketed trees: each, with the place where it begins."""
+        from deductive.treebank.brackets import read_trees
+
+        for name, lines in groupby(self, attrgetter("file")):
+            yield from (
+                (Line(name, number, ""), tree) for number, tree in read_trees((line.text for line in lines), name)
+            )
 
     def batches(self) -> Iterator[list[Line]]:
         """Whatever has arrived, and at least one line. A read error comes after the lines before it."""

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 # Work that ends sooner shows no bar.
 PATIENCE_SECONDS = 1.0
+# Tables that go to a file take the room that they need, up to this.
+PIPED_WIDTH = 240
 
 
 def report(message: str) -> None:
@@ -65,6 +67,10 @@ class Output:
 
             # The bar's own console keeps the bar below what it prints.
             console = self._bar.console if self._bar and self.is_terminal else Console()
+            if not self.is_terminal:
+                lines = console.render_lines(shown, console.options.update_width(PIPED_WIDTH), pad=False)
+                print(*("".join(part.text for part in line).rstrip() for line in lines), sep="\n", flush=True)
+                return
             console.print(Segments([Segment(f"{shown}\n")]) if isinstance(shown, str) else shown, crop=False)
 
     def advance(self) -> None:

@@ -22,7 +22,7 @@ class Caption(NamedTuple):
     is_doubtful: bool = False
 
 
-def captions(tree: Tree, confidences: Sequence[float] | None = None) -> list[Caption]:
+def captions(tree: Tree, confidences: Sequence[float | None] | None = None) -> list[Caption]:
     """One for each node and word, in the order of `walk`."""
     nodes = list(tree.walk())
     phrases = sum(not isinstance(node, str) for node in nodes)
@@ -37,7 +37,9 @@ def captions(tree: Tree, confidences: Sequence[float] | None = None) -> list[Cap
     ]
 
 
-def _note(confidence: float) -> tuple[str, bool]:
+def _note(confidence: float | None) -> tuple[str, bool]:
+    if confidence is None:
+        return "", False
     if not -_ROUNDING <= confidence <= 1 + _ROUNDING:
         raise OptionError(f"a confidence is a probability from 0 to 1, not {confidence}")
     # Judged as it is shown, so that 0.80 is never both doubtful and not.

@@ -13,6 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from deductive.display.values import as_text
+from deductive.display.visible import counted, visible
 from deductive.engine.proofs import Proof
 from deductive.engine.trace import Entry, Trace
 from deductive.errors import OptionError
@@ -29,16 +30,12 @@ MOST_PUSHES = 8
 DEEPEST = 24
 
 
-def _printable(value: object) -> str:
-    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(value))
-
-
 def item_text(item: Item, style: str = "") -> Text:
     if not item.fields:
         return Text(item.relation.name, style or "bold")
     text = Text.assemble((item.relation.name, style or "bold"), "[")
     for place, (value, sort) in enumerate(zip(item.fields, item.relation.sorts, strict=True)):
-        text.append(", " * bool(place)).append(_printable(value), style or "cyan" * isinstance(sort, Labels))
+        text.append(", " * bool(place)).append(visible(str(value)), style or "cyan" * isinstance(sort, Labels))
     return text.append("]")
 
 
@@ -46,7 +43,7 @@ def _value_text(value: Any, semiring: Semiring[Any], bits: bool = False) -> Text
     return Text("" if value is None else as_text(value, semiring, bits))
 
 
-def item_tables(chart: Chart, relations: Sequence[Relation], most: int | None) -> ConsoleRenderable:
+def item_tables(chart: Chart, relations: Sequence[Relation], most: int | None, bits: bool = False) -> ConsoleRenderable:
     """In the order of their positions. If there are too many, those of the best proof and then the best come first."""
     semiring, tables = chart.semiring, list[ConsoleRenderable]()
     if (most := MOST_ROWS if most is None else most) < 1:
@@ -56,7 +53,7 @@ def item_tables(chart: Chart, relations: Sequence[Relation], most: int | None) -
         values, in_best = chart.items(relation), set(proof.uses(relation) if proof else ())
         ranked = sorted(values, key=values.__getitem__, reverse=True) if is_log_probability(semiring) else list(values)
         shown = sorted(ranked, key=lambda item: item.fields not in in_best)[:most]
-        count = f"{len(values):,} item{'s' * (len(values) != 1)}"
+        count = counted(len(values), "item")
         title = f"{relation.name}: {f'{most:,} of ' * (most < len(values))}{count}"
         table = Table(title=Text(title, "bold"), title_justify="left", box=box.SIMPLE_HEAD, min_width=len(title))
         table.add_column("")
@@ -69,8 +66,8 @@ def item_tables(chart: Chart, relations: Sequence[Relation], most: int | None) -
             table.add_column("best from")
         for item in sorted(shown, key=lambda item: item.positions):
             is_best = item.fields in in_best
-            row = [Text("*" * is_best), *(Text(_printable(field)) for field in item.fields)]
-            row.append(_value_text(values[item], semiring))
+            row = [Text("*" * is_best), *(Text(visible(str(field))) for field in item.fields)]
+            row.append(_value_text(values[item], semiring, bits))
             row += [Text(" ").join(map(item_text, ways[item].premises))] if item in ways else []
             table.add_row(*row, style="green" if is_best else None)
         tables.append(table)
@@ -94,7 +91,7 @@ def proof_tree(proof: Proof, bits: bool = False) -> ConsoleRenderable:
     table.add_column("rule", style="dim")
     for guide, (_, step), value in zip(_guides([depth for depth, _ in steps]), steps, reversed(values), strict=True):
         item = Text.assemble((guide, "dim"), item_text(step.item, "" if step.rule else "green"))
-        table.add_row(item, _value_text(value, semiring, bits), Text(_printable(step.rule or "")))
+        table.add_row(item, _value_text(value, semiring, bits), Text(visible(str(step.rule or ""))))
     return table
 
 

@@ -2,7 +2,7 @@
 
 import json
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
 from html import escape
 from importlib.resources import files
@@ -25,7 +25,10 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inl
 
 def chart_page(charts: Iterable[SpanChart], bits: bool = False, only: ChartFilter = EVERYTHING) -> str:
     """A whole document. Each chart can be freed before the next is made."""
-    sections = list(map(partial(_section, bits=bits, only=only), charts))
+    return page_of(list(map(partial(chart_section, bits=bits, only=only), charts)))
+
+
+def page_of(sections: Sequence[str]) -> str:
     return (
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
@@ -39,7 +42,7 @@ def chart_page(charts: Iterable[SpanChart], bits: bool = False, only: ChartFilte
 
 def chart_fragment(chart: SpanChart) -> str:
     """For a notebook. It has no ids and no globals, and its styles reach nothing outside it."""
-    section = _section(chart, False, EVERYTHING)
+    section = chart_section(chart, False, EVERYTHING)
     return f"<div><style>{_asset('page.css')}</style>{section}<script>{_asset('page.js')}</script></div>"
 
 
@@ -52,7 +55,7 @@ def _text(text: str) -> str:
     return escape(visible(text))
 
 
-def _section(chart: SpanChart, bits: bool, only: ChartFilter) -> str:
+def chart_section(chart: SpanChart, bits: bool, only: ChartFilter) -> str:
     data = PageData(chart, bits, only)
     # Without a "<", nothing in it can end the element.
     payload = json.dumps(data.as_json(), ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")

@@ -1,11 +1,16 @@
 """Diagnoses and verdicts in words."""
 
+import math
 from collections.abc import Mapping, Sequence
+from typing import Any
+
+from attrs import asdict
 
 from deductive.grammar import Production
 from deductive.parsing.diagnosis import Diagnosis
 from deductive.parsing.sentences import Span
 from deductive.parsing.verdicts import Verdict
+from deductive.treebank import Tree
 
 MOST_LISTED = 8
 MOST_CONTEXT = 5
@@ -55,6 +60,19 @@ def diagnosis_text(diagnosis: Diagnosis, between: str = "; ") -> str:
     return between.join(parts + [f"fewest pieces: {fragments_text(diagnosis)}"] * bool(diagnosis.tokens))
 
 
+def as_record(found: Diagnosis | Verdict) -> dict[str, Any]:
+    """In JSON's types."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Production | Tree):
+            return _rule(value) if isinstance(value, Production) else str(value)
+        if isinstance(value, Mapping) or hasattr(value, "_asdict"):
+            return {key: plain(own) for key, own in (value if isinstance(value, Mapping) else value._asdict()).items()}
+        return [*map(plain, value)] if isinstance(value, list | tuple) else None if value == -math.inf else value
+
+    return {name: plain(value) for name, value in asdict(found, recurse=False).items()}
+
+
 def _rule(rule: Production) -> str:
     return " ".join([rule.parent, "->", *map(str, rule.children or ["ε"])])
 
@@ -72,7 +90,7 @@ def verdict_text(verdict: Verdict) -> str:
         lines.append(f"pruning dropped {span.label} from {cell}, which has {_some(kept, ' and ') or 'nothing'}")
     if verdict.tree == verdict.best_tree:
         return f"the parser finds this tree, with log probability {verdict.value:z.4f}"
-    if verdict.value > float("-inf"):
+    if verdict.value > -math.inf:
         lines.append(f"the grammar has this tree, with log probability {verdict.value:z.4f}")
     if verdict.best_tree:
         lines.append(f"the parser finds, with log probability {verdict.best_value:z.4f}: {verdict.best_tree}")

@@ -23,7 +23,7 @@ class Figure:
 
     tree: Tree | None
     caption: str | None = None
-    confidences: Sequence[float] | None = None
+    confidences: Sequence[float | None] | None = None
 
 
 class _Drawing(NamedTuple):

@@ -20,7 +20,7 @@ _GAP = 2
 _JOINED_UPWARD = {"─": "┴", "┬": "┼", "│": "│"}
 
 
-def draw_tree(tree: Tree, *, width: int | None = None, confidences: Sequence[float] | None = None) -> Text:
+def draw_tree(tree: Tree, *, width: int | None = None, confidences: Sequence[float | None] | None = None) -> Text:
     """A top-down drawing with the words along the bottom, or an outline if that is wider than `width`."""
     nodes = captions(tree, confidences)
     root = _lay_out(nodes)
@@ -34,7 +34,7 @@ class FittedTree:
     """Draws a tree once rich knows how much room there is."""
 
     tree: Tree
-    confidences: Sequence[float] | None = None
+    confidences: Sequence[float | None] | None = None
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         yield draw_tree(self.tree, width=options.max_width, confidences=self.confidences)

@@ -106,7 +106,9 @@ class Constrainer:
 
     def _make_for_cells(self, form: ByCells, kinds: frozenset[Due]) -> tuple[Runner, list[Due]]:
         fixed, states = self._runner.fixed, [Due(), *sorted(kinds - {Due()}, key=_in_fixed_order)]
-        parts: dict[Relation, list[Integers]] = {t: [] for own in form.tables.values() for t in astuple(own, recurse=False)}
+        parts: dict[Relation, list[Integers]] = {
+            t: [] for own in form.tables.values() for t in astuple(own, recurse=False)
+        }
         for number, due in enumerate(states):
             for relation, tables in form.tables.items():
                 is_labelled = len(tables.admits.sorts) > 1

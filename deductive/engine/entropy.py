@@ -15,8 +15,8 @@ def entropy_outcome(graph: Hypergraph) -> Outcome:
     assert fixed is not None
     mean = fixed.rules @ np.log([float(rule.weight) for rule in graph.program.rules])
     for relation, facts in graph.problem.facts.items():
-        if relation.is_fixed:
+        if relation in fixed.facts:
             mean += fixed.facts[relation] @ facts.log_weights
-        elif not facts.is_unweighted:
+        elif not relation.is_fixed and not facts.is_unweighted:
             mean += np.vdot(graph.fact_counts(relation), facts.form.arranged(facts.log_weights))
     return Outcome((graph.value, max(0.0, graph.value - float(mean))), None, graph.pruned)

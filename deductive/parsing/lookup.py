@@ -161,12 +161,12 @@ class Lookup:
             )
         return inputs
 
-    def leaves(self, reading: Reading, proof: Proof) -> Sequence[str]:
+    def leaves(self, reading: Reading, proof: Proof) -> tuple[str, ...]:
         """With the alternatives that the proof has."""
         if not reading.leaves:
             return reading.tokens
         chosen = {start: word for word, start, *_ in proof.uses(self._system.relations["word"])}
-        return [reading.leaves[k][chosen[k]] if k in reading.leaves else t for k, t in enumerate(reading.tokens)]
+        return tuple(reading.leaves[k][chosen[k]] if k in reading.leaves else t for k, t in enumerate(reading.tokens))
 
 
 def is_intermediate(name: str) -> bool:

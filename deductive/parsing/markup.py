@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 
 from attrs import frozen
 
@@ -25,8 +26,8 @@ class Markup:
     tagged: bool = False
     alternatives: bool = False
     brackets: bool = False
-    require: tuple[Span, ...] = ()
-    forbid: tuple[Span, ...] = ()
+    require: Sequence[Span] = ()
+    forbid: Sequence[Span] = ()
 
     def read(self, line: str) -> Constrained:
         tokens: list[Token] = []

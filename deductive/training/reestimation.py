@@ -31,6 +31,7 @@ class Round:
     Attributes:
         log_likelihood, tokens: of the sentences that have a parse.
         left_out: by its place among the sentences, why each of the others has none.
+        refused: whether any of those is past a limit.
     """
 
     iteration: int
@@ -38,6 +39,7 @@ class Round:
     log_likelihood: float
     tokens: int
     left_out: dict[int, str]
+    refused: bool
 
     @property
     def bits_per_token(self) -> float:
@@ -121,7 +123,9 @@ class _Corpus:
         by_fact = np.concatenate([sums.counts(cky.relations[kind]) for kind in _KINDS])
         left_out = {place: faults[sentence] for place, sentence in enumerate(self._sentences) if sentence in faults}
         counts = np.bincount(owners, by_fact, count + 1)[1:].astype(np.float64)
-        return Round(iteration, grammar, likelihood, tokens, left_out), counts
+        return Round(
+            iteration, grammar, likelihood, tokens, left_out, any(own.refusal for own in readings.values())
+        ), counts
 
 
 def _maximize(grammar: Grammar, counts: Floats) -> Grammar:

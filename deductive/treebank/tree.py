@@ -43,7 +43,7 @@ class Tree:
         """The words, from left to right."""
         return [node for node in self.walk() if isinstance(node, str)]
 
-    def pretty(self, width: int | None = None, confidences: Sequence[float] | None = None) -> str:
+    def pretty(self, width: int | None = None, confidences: Sequence[float | None] | None = None) -> str:
         """A top-down drawing, or an indented outline if the drawing would be wider than `width`.
 
         `confidences` has a probability for each node that is not a word, in the order of `walk`.
@@ -52,7 +52,7 @@ class Tree:
 
         return draw_tree(self, width=width, confidences=confidences).plain
 
-    def svg(self, confidences: Sequence[float] | None = None) -> str:
+    def svg(self, confidences: Sequence[float | None] | None = None) -> str:
         """A standalone SVG document, on one line. `confidences` is as for `pretty`."""
         from deductive.display.svg import Figure, trees_svg
 

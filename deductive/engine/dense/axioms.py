@@ -188,9 +188,10 @@ def places_of(items: Iterable[Item], geometry: Geometry) -> Places:
     tables, store = geometry.tables, geometry.tables.plan.cell_store
     assert tables.plan.program.cell is not None
     relation = tables.plan.program.cell.item.relation
-    rows = {key: row for row, key in enumerate(zip(tables.row_relations, tables.row_labels, strict=True))}
     found = [
-        (rows.get((relation, item.labels), MISSING), *item.positions) for item in items if item.relation is relation
+        (tables.row_of.get((relation, item.labels), MISSING), *item.positions)
+        for item in items
+        if item.relation is relation
     ]
     row, *positions = np.array(found, np.int64).reshape(-1, 1 + len(relation.position_fields)).T
     known = {f"p{k}": position for k, position in enumerate(positions)}

@@ -14,8 +14,8 @@ from deductive.engine.dense.axioms import places_of
 from deductive.engine.dense.evaluation import Detail, Reading, dropped, method_for, survivors
 from deductive.engine.dense.geometry import Geometry
 from deductive.engine.dense.model import Model
-from deductive.engine.dense.reading import items_at
 from deductive.engine.dense.run import Batch
+from deductive.engine.dense.solution import solution_of
 from deductive.engine.dense.source import kernel_source
 from deductive.engine.dense.tables import is_open
 from deductive.engine.interpreter import Solution
@@ -103,11 +103,7 @@ class Dense(Backend):
         if not self._suits([problem]):
             return self._agenda.solve_every_item(problem, keep)
         model, (reading,) = self._evaluate([problem], keep, NEVER_CANCELLED, Detail.PROOFS)
-        pairs = zip(items_at(reading.places, model.geometry(problem.sizes)), reading.values, strict=True)
-        values = {item: value for item, value in pairs if value != self._semiring.zero}
-        return Solution(
-            {**model.fixed.values, **values}, reading.derivation.ways if reading.derivation else model.fixed.best
-        )
+        return solution_of(model, model.geometry(problem.sizes), reading)
 
     def columns(
         self, problems: Sequence[Problem], keep: CellFilter, relation: Relation, cancelled: Event

@@ -1,6 +1,6 @@
 """From a chart's places and forests back to items and the rules as written."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -106,24 +106,32 @@ class Forest:
 
     def ways(self, problem: int) -> dict[Item, Way]:
         own = np.flatnonzero(self._nodes[:, node.PROBLEM] == problem)
-        model, nodes = self.model, self._nodes[own].astype(np.int64)
+        nodes = self._nodes[own].astype(np.int64)
         items = items_at(Places(nodes[:, node.SLAB], nodes[:, node.ROW], nodes[:, node.LANE]), self._geometry)
-        chosen, children = nodes[:, node.WAY].tolist(), own.searchsorted(nodes[:, node.CHILDREN :]).tolist()
-        steps, starts = model.weighted.way_steps.take(chosen, mode="clip").tolist(), model.weighted.step_starts.tolist()
+        nodes[:, node.CHILDREN :] = own.searchsorted(nodes[:, node.CHILDREN :])
+        choices = nodes[:, node.WAY :].tolist()
+        declared = ((number, item) for number, item in enumerate(items) if item.relation.is_declared)
+        found = {item: self._way(number, choices.__getitem__, items.__getitem__) for number, item in declared}
+        return {**self.model.fixed.best, **found}
+
+    def way_of(self, number: int) -> Way:
+        nodes, item_at = self._nodes, self._geometry.item_at
+        return self._way(number, lambda k: nodes[k, node.WAY :].tolist(), lambda k: item_at(*nodes[k, :3].tolist()))
+
+    def _way(self, root: int, choice_of: Callable[[int], list[int]], item_of: Callable[[int], Item]) -> Way:
+        """A node's choice is its best way, and then that way's nodes."""
+        model = self.model
 
         def premises(number: int) -> Iterator[tuple[int, Item | int]]:
-            step = steps[number]
-            for slot, column in model.tables.entries[step].fixed_items.items():
-                yield slot, model.tables.fixed_items[column[chosen[number] - starts[step]]]
-            for (slot, _), child in zip(model.plan.steps[step].operands, children[number], strict=False):
-                if chosen[child] != node.NONE:
-                    yield slot, child if slot == NO_SLOT else items[child]
+            way, *children = choice_of(number)
+            step, entries, entry = model.entry_of(way)
+            for slot, column in entries.fixed_items.items():
+                yield slot, model.tables.fixed_items[column[entry]]
+            for (slot, atom), child in zip(step.operands, children, strict=False):
+                if slot == NO_SLOT or atom.relation.is_declared:
+                    yield slot, child if slot == NO_SLOT else item_of(child)
 
-        ways = dict(model.fixed.best)
-        for number, item in enumerate(items):
-            if item.relation.is_declared:
-                ways[item] = way_as_written(model.plan.steps[steps[number]].rule, number, premises)
-        return ways
+        return way_as_written(model.entry_of(choice_of(root)[0])[0].rule, root, premises)
 
 
 class ForestProof(Derivation):
@@ -136,6 +144,9 @@ class ForestProof(Derivation):
     @cached_property
     def ways(self) -> Mapping[Item, Way]:
         return self._forest.ways(self._problem)
+
+    def way_of(self, node: int) -> Way:
+        return self._forest.way_of(node)
 
     def outline(self) -> tuple[list[int], list[tuple[Hashable, ...]]]:
         return self._forest.outline(self._root) or super().outline()

@@ -126,6 +126,10 @@ class Tables:
             for labels in decoded(relation.label_sorts, rows.labels, self.vocabularies)
         ]
 
+    @cached_property
+    def row_of(self) -> dict[tuple[Relation, tuple[Hashable, ...]], int]:
+        return {key: row for row, key in enumerate(zip(self.row_relations, self.row_labels, strict=True))}
+
     def fixed(self, atom: Atom, slot: int | None = None) -> Table:
         """The facts or fixed items that match an atom. The number of each goes in the column of its slot."""
         relation = atom.relation
