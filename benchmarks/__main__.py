@@ -6,7 +6,7 @@ import tempfile
 from itertools import chain
 from pathlib import Path
 
-from benchmarks import own_systems, sparse_systems
+from benchmarks import own_systems, questions, sparse_systems
 from benchmarks.report import print_table
 from benchmarks.rule_sets import RuleSets
 from benchmarks.startup import measure_command, measure_compiling
@@ -19,7 +19,7 @@ NEEDED = [*(f"{name}.gr" for name in EVERY_GRAMMAR), "usual.txt", "long.txt"]
 command = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 command.add_argument("workload", nargs="?", type=Path, help=f"a folder with {', '.join(NEEDED)} (default: make one)")
 command.add_argument("--rounds", type=int, default=3, help="timed rounds of each parser (default: %(default)s)")
-command.add_argument("--only", choices=("cky", "rule-sets", "systems"), help="one part (default: all)")
+command.add_argument("--only", choices=("cky", "rule-sets", "systems", "questions"), help="one part (default: all)")
 options = command.parse_args()
 if options.workload and (missing := [name for name in NEEDED if not (options.workload / name).is_file()]):
     command.error(f"{options.workload} lacks {', '.join(missing)}")
@@ -40,6 +40,7 @@ with tempfile.TemporaryDirectory() as folder:
             sparse_systems.against_nltk(rounds),
             measure_compiling(scratch),
         ],
+        "questions": [questions.against_yardstick(workload, yardstick, rounds), questions.against_torch_struct(rounds)],
     }
     all_met = print_table(chain(*(each for name, own in parts.items() if options.only in (None, name) for each in own)))
 sys.exit(0 if all_met else 1)

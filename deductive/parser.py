@@ -15,6 +15,7 @@ from deductive.engine.chart import Chart
 from deductive.engine.choice import BackendName
 from deductive.engine.hypergraph import Hypergraph
 from deductive.engine.proofs import Proof
+from deductive.engine.questions.posterior import Posterior
 from deductive.engine.questions.proving import best_proofs, least_risky_proof, sampled_proofs
 from deductive.engine.solver import Solver, proofs_bulk
 from deductive.errors import DivergenceError, InputError, LimitError, OptionError
@@ -79,6 +80,12 @@ class Parse:
 def _spans(tree: Tree) -> list[Span]:
     labels = (node.label for node in tree.walk() if isinstance(node, Tree))
     return [Span(*span, label) for span, label in zip(spans_of(tree), labels, strict=True)]
+
+
+def _within_limits(reading: Reading) -> Reading:
+    if reading.refusal:
+        raise LimitError(reading.refusal)
+    return reading
 
 
 class Parser:
@@ -172,7 +179,7 @@ class Parser:
     def kbest(self, sentence: Sentence, k: int | None = None) -> Iterator[Parse]:
         """The parses from the best down, each found when it is asked for; without `k`, all. There may be none."""
         self._need_viterbi()
-        reading = self._checked(sentence)
+        reading = _within_limits(self._lookup.read(sentence))
         chart = self._run(self.solver, reading)
         return (self._parse_of(reading, proof, chart.exact) for proof in (() if reading.fault else chart.kbest(k)))
 
@@ -192,7 +199,7 @@ class Parser:
 
     def sample(self, sentence: Sentence, count: int = 1, seed: int | None = None) -> list[Parse]:
         """Parses that are drawn independently and in proportion to their weights. There may be none."""
-        self._checked(sentence)
+        _within_limits(self._lookup.read(sentence))
         return [parse for parse in next(self.sample_all([sentence], count, seed, 1)) if parse.tree]
 
     def sample_all(
@@ -213,11 +220,16 @@ class Parser:
         bulk = proofs_bulk(check_count(count, "samples"))
         return self._finish(self._decode_all(sentences, INSIDE, draw, jobs, bulk), confidence, jobs)
 
+    def posterior_all(self, sentences: Iterable[Sentence], jobs: int | None = None) -> Iterator[Posterior]:
+        """The marginals of each sentence's items, in batches. Raises `LimitError` for a sentence past a limit."""
+        with in_the_grammars_terms():
+            solver = self.solver.under(INSIDE)
+        problems = (self._lookup.inputs(_within_limits(reading)) for reading in self._readings(sentences))
+        return solver.posterior_all(problems, jobs=jobs)
+
     def chart(self, sentence: Sentence) -> SpanChart:
         """Every span of the sentence that has a proof. Raises `LimitError` for a sentence past a limit."""
-        reading = self._checked(sentence)
-        if reading.fault and not reading.unknown:
-            reading = reading._replace(words=[None] * len(reading.tokens))
+        reading = _within_limits(self._lookup.read(sentence))
         return SpanChart(reading.tokens, self._run(self.solver, reading), lambda: self._run(self._viterbi, reading))
 
     def diagnose(self, sentence: Sentence) -> Diagnosis:
@@ -251,7 +263,7 @@ class Parser:
 
         self._need_viterbi()
         tree = tree if isinstance(tree, Tree) else tree_from_text(tree)
-        reading = self._checked([*map(self._judge.token_for, tree.leaves())])
+        reading = _within_limits(self._lookup.read([*map(self._judge.token_for, tree.leaves())]))
         (value, missing), chart = self._judge.weigh(tree), self._run(self.solver, reading)
         best, dropped = self._answer(reading, chart), self._judge.first_dropped(tree, chart) if value > -inf else None
         return Verdict(
@@ -302,12 +314,6 @@ class Parser:
             raise OptionError(
                 f"this gives trees with their log probabilities, so it needs viterbi, not {self.semiring.name}"
             )
-
-    def _checked(self, sentence: Sentence) -> Reading:
-        reading = self._lookup.read(sentence)
-        if reading.refusal:
-            raise LimitError(reading.refusal)
-        return reading
 
     def _run(self, solver: Solver, reading: Reading) -> Chart:
         return solver.run(None, **self._lookup.inputs(reading))

@@ -53,12 +53,16 @@ class Scaled(Encoding):
 
     def facts(self, log_weights: Floats) -> tuple[Floats, int]:
         """A weight of zero gets some other value."""
-        live = log_weights[log_weights > -np.inf]
-        top = math.floor(live.max() / LOG_2) if len(live) else 0
+        highest, lowest = log_weights.max(initial=-np.inf), log_weights.min(initial=0)
+        top = math.floor(highest / LOG_2) if highest > -np.inf else 0
+        if max(highest, -lowest) < LARGEST_LOG / 2:
+            numbers = np.exp(log_weights)
+            return np.multiply(numbers, 2.0**-top, out=numbers), top
+        # Scaling by powers of two is exact, so a weight gets the same digits whichever way its batch goes.
         log_weights = np.maximum(log_weights, (top - 2 * LARGEST_LOG) * LOG_2)
-        own = np.floor(log_weights / LOG_2)
-        fraction = np.exp(np.clip(log_weights - own * LOG_2, -1, 1))
-        return np.ldexp(fraction, np.maximum(own - top, -LARGEST_LOG // LOG_2).astype(np.int32)), int(top)
+        taken = np.where(np.abs(log_weights) < LARGEST_LOG / 2, 0, np.floor(log_weights / LOG_2))
+        fraction, own = np.frexp(np.exp(np.clip(log_weights - taken * LOG_2, -LARGEST_LOG, LARGEST_LOG)))
+        return np.ldexp(fraction, np.maximum(own + taken - top, -LARGEST_LOG // LOG_2).astype(np.int32)), top
 
     def decode(self, stored: NDArray[Any], exponents: Integers) -> list[Any]:
         fraction, own = np.frexp(stored)

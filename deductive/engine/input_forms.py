@@ -18,7 +18,7 @@ from deductive.engine.vocabulary import Vocabularies
 from deductive.errors import InputError
 from deductive.limits import LARGEST_NUMBER
 from deductive.logic.rules import Relation
-from deductive.logic.sorts import Numeric, Sort
+from deductive.logic.sorts import Number, Numeric, Sort
 
 
 @frozen
@@ -41,6 +41,8 @@ def read_input(
             return Tokens(ids, len(relation.sorts)), {relation.sorts[1]: len(given)}
         except TypeError:  # a token with alternatives is a dict, which cannot be looked up
             pass
+    if numeric and (grid := _as_grid(relation, given, vocabularies, may_add_labels=True)):
+        return grid
     logarithmic = isinstance(given, LogWeights)
     if isinstance(given, LogWeights):
         given = given.weights if isinstance(given.weights, Mapping) else np.asanyarray(given.weights)
@@ -84,34 +86,43 @@ def read_quickly(
             return None
         return Tokens(ids, len(relation.sorts)), {relation.sorts[1]: len(ids)}
     arity = len(relation.sorts)
-    if len(relation.position_fields) < arity or not arity:
+    if len(relation.position_fields) == arity > 0:
+        if type(given) is int and arity == 1 and given >= 0:
+            return _one_fact(relation, (given,))
+        if type(given) is tuple and len(given) == arity > 1 and all(type(n) is int and n >= 0 for n in given):
+            return _one_fact(relation, given)
+        if type(given) is range and arity == 1 and given.start == 0 < given.stop < 1 << 12 and given.step == 1:
+            return positions_between(0, given.stop), {relation.sorts[0]: given.stop - 1}
+    return _as_grid(relation, given, vocabularies, may_add_labels=False) if numeric else None
+
+
+def _as_grid(
+    relation: Relation, given: object, vocabularies: Vocabularies, may_add_labels: bool
+) -> tuple[Grid, dict[Sort, int]] | None:
+    """For a problem's array of good weights whose indices are its labels' own numbers."""
+    array, sorts = given.weights if isinstance(given, LogWeights) else given, relation.sorts
+    if not (type(array) is np.ndarray and array.ndim == len(sorts) and array.size and array.dtype.kind in "fiub"):
         return None
-    if type(given) is int and arity == 1 and given >= 0:
-        return _one_fact(relation, (given,))
-    if type(given) is tuple and len(given) == arity > 1 and all(type(n) is int and n >= 0 for n in given):
-        return _one_fact(relation, given)
-    if type(given) is range and arity == 1 and given.start == 0 < given.stop < 1 << 12 and given.step == 1:
-        return positions_between(0, given.stop), {relation.sorts[0]: given.stop - 1}
-    array = given.weights if isinstance(given, LogWeights) else given
-    if not (
-        numeric and type(array) is np.ndarray and array.ndim == arity and array.size and array.dtype.kind in "fiub"
-    ):
+    if not relation.position_fields or Number in sorts:
         return None
+    for field in relation.label_fields:
+        vocabulary, indices = vocabularies[sorts[field]], range(array.shape[field])
+        if vocabulary.listed != len(indices):
+            if vocabulary.listed or not may_add_labels or vocabulary.ids(indices) != list(indices):
+                return None
+            vocabulary.is_indexed = True
     # A copy, since a chart may read it again after the caller has reused the array.
-    logs = array.astype(np.float64)
+    logs = array.astype(np.float64, order="C")
     if array is given:
         with np.errstate(divide="ignore", invalid="ignore"):
             np.log(logs, out=logs)
-    return (
-        (Grid(logs, array is not given), _sizes(relation, tuple([n - 1 for n in logs.shape])))
-        if logs.max() < np.inf
-        else None
-    )
+    sizes = _sizes(relation, tuple([logs.shape[field] - 1 for field in relation.position_fields]))
+    return (Grid(logs, array is not given), sizes) if logs.max() < np.inf else None
 
 
 @lru_cache(maxsize=1024)
 def _sizes(relation: Relation, largest: tuple[int, ...]) -> dict[Sort, int]:
-    return dict(sorted(zip(relation.sorts, largest, strict=True), key=itemgetter(1)))
+    return dict(sorted(zip(relation.position_sorts, largest, strict=True), key=itemgetter(1)))
 
 
 @lru_cache(maxsize=1024)

@@ -110,10 +110,10 @@ class Lookup:
     def _with_spans(self, reading: Reading, sentence: Constrained) -> Reading:
         count, spans = len(reading.tokens), (*sentence.require, *sentence.forbid)
         if unknown := [*dict.fromkeys(span.label for span in spans if span.label and span.label not in self._labels)]:
-            return reading._replace(fault=f"the grammar has no {listed('label', unknown)}")
+            return reading._replace(words=[None] * count, fault=f"the grammar has no {listed('label', unknown)}")
         if beyond := [span for span in sentence.require if span.end > count]:
             fault = f"the span {beyond[0].start}:{beyond[0].end} is required, but there are only {count} tokens"
-            return reading._replace(fault=fault)
+            return reading._replace(words=[None] * count, fault=fault)
         return reading._replace(require=sentence.require, forbid=tuple(s for s in sentence.forbid if s.end <= count))
 
     @cached_property

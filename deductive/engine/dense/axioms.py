@@ -172,7 +172,11 @@ class _Packer:
             values, exponent = encoding.weights([value for each in facts for value in lifted(each, self._semiring)]), 0
         else:
             values, exponent = encoding.facts(logs)
-            lowest = lowest_exponent(values[logs > -np.inf]) if isinstance(encoding, Scaled) else 0
+            lowest = (
+                lowest_exponent(values if logs.min(initial=0) > -np.inf else values[logs > -np.inf])
+                if isinstance(encoding, Scaled)
+                else 0
+            )
         self._logs.append(logs)
         self._values.append(values)
         self._log_count += len(logs)

@@ -61,7 +61,9 @@ class Outside:
         most_found = elements // len(run.batch.problems) + 1
         layout = Memory(CHART)
         layout.reserve(
-            cleared | {"entering": run.geometry.cell_count, "found_scores": most_found, "found_places": 3 * most_found}
+            cleared
+            | dict.fromkeys(("entering", "needed"), run.geometry.cell_count)
+            | {"found_scores": most_found, "found_places": 3 * most_found}
         )
         self._memory = memory = layout.placed(stack.enter_context(arena_for(layout.size, run.batch.lasting, True)))
         memory.include(chart)

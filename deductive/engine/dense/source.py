@@ -32,9 +32,9 @@ from deductive.engine.kernel.scaling import foresee, measure_level, rescaling"""
 
 _BACKWARD_IMPORTS = """\
 from deductive.engine.kernel.outside import (
-    count_cyclic, count_entries, count_facts, list_counts, pass_down, pull, reverse_closure, settle_level,
+    count_cyclic, count_entries, count_facts, list_counts, pass_down, passes_down, pull, reverse_closure, settle_level,
 )
-from deductive.engine.kernel.rows import WORK_PER_CALL, is_needed, sum_products, sum_ragged
+from deductive.engine.kernel.rows import WORK_PER_CALL, sum_products, sum_ragged
 from deductive.engine.kernel.scaling import rescaling"""
 
 _LISTING_IMPORTS = """\

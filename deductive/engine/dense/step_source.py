@@ -206,29 +206,31 @@ class StepWriter(SourceWriter):
 
     def _by_operands(self, nest: Nest, head: _Access, operands: list[_Access]) -> None:
         """The sum over positions is taken once for each group, and then goes to all of its heads."""
-        with self._groups(nest, head, operands), self._block(f"if ways and {_summing(nest)}"):
+        test = (cells := self._filter_cells(nest)) and f"is_needed(m, group, {cells})"
+        with self._groups(nest, head, operands, test), self._block(f"if ways and {_summing(nest)}"):
             self._write(f"apply_rules(m, group, {head.slab}, {head.offset} * batch, count)")
 
     def _pass_down(self, number: int) -> None:
         with self._step_function("pass_down", number, LEVEL) as (nest, head, operands), self._heads(nest):
             self._write(f"count = {_lane_count(nest)}")
             heads = f"{head.cells}, {head.offset} * batch"
-            with self._groups(nest, head, operands), self._block(f"if ways and pull(m, group, {heads}, count)"):
+            groups = self._groups(nest, head, operands, f"passes_down(m, group, {head.cells})")
+            with groups, self._block(f"if ways and pull(m, group, {heads}, count)"):
                 self._write(f"pass_down(m, ways, {len(operands)}, count, {bool(nest.ragged)})")
                 with self._block(f"if m.counting and {_summing(nest)}"):
                     self._write(f"count_entries(m, group, m.entering, {heads}, m.product_at, count)")
 
     @contextmanager
-    def _groups(self, nest: Nest, head: _Access, operands: list[_Access]) -> Iterator[None]:
-        """Loops over the groups, with the addresses of each one's live ways."""
+    def _groups(self, nest: Nest, head: _Access, operands: list[_Access], test: str | None) -> Iterator[None]:
+        """Loops over the groups that pass the test, with the addresses of each one's live ways."""
         arity = len(operands)
         self._write("group = m.step_groups[step]")
         with self._block("while group < m.step_groups[step + 1]"):
             if operands:
                 with self._block("if first_level[m.group_lead[group]] > last_level[m.group_lead[group]]"):
                     self._write("group = m.group_skip[group]", "continue")
-            if cells := self._filter_cells(nest):
-                with self._block(f"if not is_needed(m, group, {cells})"):
+            if test:
+                with self._block(f"if not {test}"):
                     self._write("group += 1", "continue")
             self._write("ways = 0")
             with self._live_ways(nest.ragged[:-1] or nest.inner, operands, "group_rows", "group"):

@@ -76,6 +76,7 @@ ARRAYS: dict[str, Any] = {
     # The backward pass.
     "outside": VALUES,
     "entering": np.int32,  # like `where`
+    "needed": np.int8,  # whether a row is in some proof
     "entry_counts": VALUES,  # a vector for each
     "table_counts": VALUES,
     "fact_counts": VALUES,

@@ -52,16 +52,17 @@ def settle_level(m: Any, number: int, level: int, twins: int) -> None:
         size = row_size(m, slab)
         m.work += rows * (size + 8)
         for cell in range(m.slab_cells[slab] + first_row, m.slab_cells[slab] + first_row + rows):
-            at, twin, live = where[cell], where[cell + twins], 0
+            at, twin, live, needed = where[cell], where[cell + twins], 0, 0
             for lane in range(0, size if at else 0, m.width):
                 keep_rolled()
                 own = chosen_lanes(load(outside, at + lane, zero), live_bits(load(values, at + lane, zero)))
                 store(outside, at + lane, own)
+                needed |= live_bits(own)
                 if twins:
                     own = chosen_lanes(own, live_bits(load(values, twin + lane, zero)))
                     store(outside, twin + lane, own)
                 live |= live_bits(own)
-            m.entering[cell] = twin if live else 0
+            m.entering[cell], m.needed[cell] = twin if live else 0, min(needed, 1)
 
 
 @inline
@@ -79,13 +80,19 @@ def _pull_tile(m: Any, total: Any, group: int, cells: int, offset: int, lane: in
 
 
 @inline
-def pull(m: Any, group: int, cells: int, offset: int, count: int) -> bool:
-    """Sums the weighted outside values of a group's heads into the product row. False if that is all zero."""
-    needed = live = 0
+def passes_down(m: Any, group: int, cells: int) -> bool:
+    needed = 0
     for entry in range(m.group_entries[group], m.group_entries[group + 1]):
         keep_rolled()
         needed |= m.entering[cells + m.entry_head[entry]]
-    for lane in range(0, count if needed else 0, 4 * m.width):
+    return needed != 0
+
+
+@inline
+def pull(m: Any, group: int, cells: int, offset: int, count: int) -> bool:
+    """Sums the weighted outside values of a group's heads into the product row. False if that is all zero."""
+    live = 0
+    for lane in range(0, count, 4 * m.width):
         keep_rolled()
         live |= _pull_tile(m, zeros(m.values, 4), group, cells, offset, lane, count)
     return live != 0
@@ -178,7 +185,7 @@ def list_counts(m: Any) -> None:
         cells, start, lanes = m.slab_cells[slab], m.slab_start[slab], m.slab_lanes[slab]
         for row in range(first_row, first_row + m.stores[own + ROWS]):
             at = m.where[cells + row]
-            for lane in range(lanes if at else 0):
+            for lane in range(lanes if m.needed[cells + row] else 0):
                 keep_rolled()
                 inside, above = values[at + lane * batch + m.problem], outside[at + lane * batch + m.problem]
                 places[3 * found], places[3 * found + 1], places[3 * found + 2] = slab, row, start + lane
