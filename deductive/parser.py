@@ -181,7 +181,7 @@ class Parser:
         self._need_viterbi()
         reading = _within_limits(self._lookup.read(sentence))
         chart = self._run(self.solver, reading)
-        return (self._parse_of(reading, proof, chart.exact) for proof in (() if reading.fault else chart.kbest(k)))
+        return (self._parse_of(reading, proof, chart.exact, not rank) for rank, proof in enumerate(chart.kbest(k)))
 
     def kbest_all(
         self, sentences: Iterable[Sentence], k: int | None, jobs: int | None = None, *, confidence: bool = False
@@ -356,7 +356,7 @@ class Parser:
         for reading, answer in zip(mine, found, strict=True):
             if isinstance(answer, tuple):
                 proofs, exact = answer
-                parses = [self._parse_of(reading, proof, exact) for proof in proofs if proof]
+                parses = [self._parse_of(reading, proof, exact, not k) for k, proof in enumerate(proofs) if proof]
                 yield reading, parses or [self._failure(reading, exact)]
             else:
                 yield reading, [self._rejection(reading) or self.refusal(reading.tokens, answer)]
@@ -412,9 +412,11 @@ class Parser:
             return self.refusal(reading.tokens, reading.refusal)
         return Parse(reading.tokens, self.semiring.zero, reason=reading.fault) if reading.fault else None
 
-    def _parse_of(self, reading: Reading, proof: Proof, exact: bool) -> Parse:
+    def _parse_of(self, reading: Reading, proof: Proof, exact: bool, is_first: bool = True) -> Parse:
+        """The first tree is built at once, which shows whether the rule set's proofs read as trees."""
         tokens = self._lookup.leaves(reading, proof)
-        return Parse(tokens, proof.value, (self.rules.tree or self._trees.tree)(proof, tokens), exact)
+        read = self.rules.tree or (self._trees.tree if is_first else self._trees.unbuilt)
+        return Parse(tokens, proof.value, read(proof, tokens), exact)
 
     def _answer(self, reading: Reading, chart: Chart) -> Parse:
         if not chart.proved:

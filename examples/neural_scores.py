@@ -58,9 +58,10 @@ if __name__ == "__main__":
         scores -= marginals - wanted
 
     print("the three best trees of the first sentence:")
-    (proofs,) = solver.kbest_all(problems(scores[:1], lengths[:1]), 3)
-    for proof in proofs:
-        print(f"  {np.exp(proof.value - log_totals[0]):.3f}", *(f"{c}[{a}:{b}]" for a, b, c in proof.uses(score)))
+    chart = solver.run(**problems(scores, lengths)[0])
+    total = chart.posterior().log_total
+    for proof in chart.kbest(3):
+        print(f"  {np.exp(proof.value - total):.3f}", *(f"{c}[{a}:{b}]" for a, b, c in proof.uses(score)))
 
     # Arc scores go the same way.
     from eisner import arc, eisner

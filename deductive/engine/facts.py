@@ -73,26 +73,31 @@ class Grid:
 
     logarithmic, is_unweighted = True, False
 
-    def __init__(self, logs: Floats, given_as_logs: bool) -> None:
-        self.shape, self.all_logs, self.given_as_logs = logs.shape, logs.ravel(), given_as_logs
+    def __init__(self, logs: NDArray[np.floating[Any]], given_as_logs: bool) -> None:
+        self.shape, self.logs, self.given_as_logs = logs.shape, logs, given_as_logs
+        self.highest = logs.max()
+
+    @property
+    def all_logs(self) -> Floats:
+        return self.logs.astype(np.float64, copy=False).ravel()
 
     @cached_property
     def form(self) -> Form:
-        if (live := self.all_logs > -np.inf).all():
+        if (live := self.logs.ravel() > -np.inf).all():
             return Form(self.shape, self.given_as_logs)
         return Form(self.shape, self.given_as_logs, np.flatnonzero(live), self.all_columns[~live])
 
     @property
     def all_columns(self) -> Integers:
-        return (_indices if self.all_logs.size <= MOST_REMEMBERED else _indices.__wrapped__)(self.shape)
+        return (_indices if self.logs.size <= MOST_REMEMBERED else _indices.__wrapped__)(self.shape)
 
     @cached_property
     def columns(self) -> Integers:
-        return np.argwhere(self.all_logs.reshape(self.shape) > -np.inf)
+        return np.argwhere(self.logs > -np.inf)
 
     @cached_property
     def weights(self) -> Floats:
-        return self.all_logs[self.all_logs > -np.inf]
+        return self.logs[self.logs > -np.inf].astype(np.float64, copy=False)
 
     @property
     def log_weights(self) -> Floats:

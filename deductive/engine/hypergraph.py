@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from deductive.engine.facts import Floats
 from deductive.engine.kernel.listing import NEAR_TIE
 from deductive.engine.marginals import Marginals
 from deductive.engine.problem import Problem
+from deductive.engine.proofs import Outline
 from deductive.logic.rules import Item, Relation
 from deductive.logic.system import Program
 
@@ -19,7 +20,6 @@ from deductive.logic.system import Program
 Node = Hashable
 # One way to prove a node: what the back end's reader needs to describe it, and the nodes that it needs.
 Edge = tuple[Any, tuple[Node, ...]]
-Outline = tuple[list[int], list[tuple[Hashable, ...]]]
 
 
 class Ways(NamedTuple):
@@ -54,7 +54,7 @@ class Reader:
         application: Application = origin
         return application
 
-    def outline(self, origins: Sequence[Any]) -> Outline | None:
+    def outline(self, origins: Iterable[Any]) -> Outline | None:
         """As `Derivation.outline`, for a proof's edges in preorder, if there is a quick way."""
         return None
 
@@ -99,12 +99,12 @@ class Hypergraph(ABC):
     def ways(self, node: Node) -> Ways:
         """Of ways that tie, the one that Viterbi would choose comes first."""
 
-    def best_ways(self, node: Node, most: int) -> list[tuple[float, Edge]]:
-        """The scores and edges of the best, in order."""
+    def best_ways(self, node: Node, most: int) -> tuple[list[float], Callable[[int], Edge]]:
+        """As `ways`, for the best few, in order."""
         scores, edge = self.ways(node)
         best = scores.max()
         ranks = np.where(scores >= best - NEAR_TIE * (10 + abs(best)), -best, -scores).argsort(kind="stable")[:most]
-        return [(scores.item(k), edge(k)) for k in ranks.tolist()]
+        return scores[ranks].tolist(), lambda place: edge(ranks.item(place))
 
     @abstractmethod
     def item_counts(self, relation: Relation) -> Marginals:

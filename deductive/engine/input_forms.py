@@ -112,12 +112,14 @@ def _as_grid(
                 return None
             vocabulary.is_indexed = True
     # A copy, since a chart may read it again after the caller has reused the array.
-    logs = array.astype(np.float64, order="C")
+    logs: NDArray[Any] = array.astype(
+        np.float32 if array.dtype == np.float32 and array is not given else np.float64, order="C"
+    )
     if array is given:
         with np.errstate(divide="ignore", invalid="ignore"):
             np.log(logs, out=logs)
     sizes = _sizes(relation, tuple([logs.shape[field] - 1 for field in relation.position_fields]))
-    return (Grid(logs, array is not given), sizes) if logs.max() < np.inf else None
+    return (grid, sizes) if (grid := Grid(logs, array is not given)).highest < np.inf else None
 
 
 @lru_cache(maxsize=1024)

@@ -26,8 +26,16 @@ class Marginals:
         counts: how often each is in a proof, on average. If it cannot be in one twice, that is its probability.
     """
 
-    def __init__(self, relation: Relation, problem: Problem, counts: Floats, fields: Callable[[], list[Integers]]):
+    def __init__(
+        self,
+        relation: Relation,
+        problem: Problem,
+        counts: Floats,
+        fields: Callable[[], list[Integers]],
+        has_repeats: bool = True,
+    ):
         self.relation, self.counts, self._problem, self._fields = relation, counts, problem, fields
+        self._has_repeats = has_repeats
 
     @staticmethod
     def of(relation: Relation, problem: Problem, counts: Mapping[Item, float]) -> Marginals:
@@ -73,8 +81,7 @@ class Marginals:
 
     def items(self, least: float = 0.0) -> dict[Item, float]:
         """Those whose count is above `least`."""
-        # An item may come in several parts, each of them small.
-        chosen = np.flatnonzero(self.counts > least * 1e-6)
+        chosen = np.flatnonzero(self.counts > (0 if self._has_repeats else least))
         columns = np.array([column[chosen] for column in self.fields], np.int64).reshape(len(self.fields), len(chosen))
         totals: dict[tuple[Any, ...], float] = {}
         rows = decoded(self.relation.sorts, columns.T, self._problem.vocabularies)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, partial, reduce
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
@@ -20,6 +20,8 @@ from deductive.semirings.equations import product
 if TYPE_CHECKING:
     from rich.console import ConsoleRenderable
 
+# For each item of a proof, conclusions first: the number of its rule, and its labels.
+Outline = tuple[Sequence[int], Sequence[tuple[Hashable, ...]]]
 # Empty rules can make a proof exponentially larger than its chart.
 MOST_PROOF_STEPS = 5_000_000
 
@@ -50,8 +52,7 @@ class Derivation(ABC):
                 raise too_long_a_proof()
         return found
 
-    def outline(self) -> tuple[list[int], list[tuple[Hashable, ...]]]:
-        """For each of `items`, the number of the rule that proves it, and its labels."""
+    def outline(self) -> Outline:
         ways = self.ways
         return [ways[item].rule for item in self.items], [item.labels for item in self.items]
 
@@ -178,8 +179,8 @@ class Proof:
             self._value = product((proof.own_value for _, proof in self.walk()), self.semiring)
         return self._value
 
-    def outline(self) -> tuple[list[int], list[tuple[Hashable, ...]]]:
-        """For each item in it, conclusions first: the number of its rule, and its labels. It is the quickest walk."""
+    def outline(self) -> Outline:
+        """The quickest walk through its items."""
         return (self._derivation if self._node is None else ChosenWays(self._node, self._derivation.ways)).outline()
 
     def walk(self) -> Iterator[tuple[int, Proof]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from math import prod
 from threading import Event
@@ -20,7 +20,7 @@ from deductive.engine.hypergraph import FixedCounts, Hypergraph
 from deductive.engine.planning.joins import plan_joins
 from deductive.engine.problem import Inputs, Problem
 from deductive.engine.proofs import Proof
-from deductive.engine.questions.posterior import ExpectedCounts, Posterior, check_relation
+from deductive.engine.questions.posterior import ExpectedCounts, Posterior, check_relation, posteriors
 from deductive.engine.questions.proving import best_proofs, sampled_proofs
 from deductive.engine.runner import Runner
 from deductive.errors import InputError, LimitError, OptionError
@@ -187,11 +187,9 @@ class Solver:
         for relation in relations:
             check_relation(self._program, relation)
 
-        def solve(runner: Runner, batch: Sequence[Problem], cancelled: Event) -> list[Posterior]:
-            return runner.explore(batch, cancelled, lambda graph: Posterior(runner, graph, relations))
-
+        solve = partial(posteriors, relations=relations)
         bulk = None if all(relation.is_input for relation in relations) else _items_bulk
-        return _strictly(in_order(self.under(INSIDE)._tasks(problems, numbered=True), jobs, solve, bulk))
+        return _strictly(in_order(self.under(INSIDE)._tasks(problems), jobs, solve, bulk))
 
     def expected_counts(
         self, problems: Iterable[Given], weights: Sequence[float] | None = None, jobs: int | None = None

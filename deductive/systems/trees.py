@@ -6,17 +6,38 @@ which they are written: a node, a word, or the children of an item that is no no
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 from deductive.engine.interpreter import Way
-from deductive.engine.proofs import Proof
+from deductive.engine.proofs import Outline, Proof
 from deductive.errors import DivergenceError, RuleError
 from deductive.logic import Item, Rule
 from deductive.systems.feeds import HiddenLabel
 from deductive.treebank import Tree
+from deductive.treebank.tree import escape_brackets
 
 # In place of a count of children.
 _WORD = -1
+
+
+class _Unbuilt(Tree):
+    """A tree that makes its nodes when they are first needed. Most of a long list of trees is only printed."""
+
+    __slots__ = ("_parts", "_reader")
+
+    def __init__(self, reader: "TreeReader", proof: Proof, tokens: Sequence[str]) -> None:
+        self._reader, self._parts = reader, (proof, tokens)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("label", "children"):
+            raise AttributeError(name)
+        tree = self._reader.tree(*self._parts)
+        self.label, self.children = tree.label, tree.children
+        return getattr(tree, name)
+
+    def __str__(self) -> str:
+        return self._reader.text(*self._parts)
 
 
 class TreeReader:
@@ -25,15 +46,46 @@ class TreeReader:
         # By the identity of the rules, which are slow to hash.
         self._shapes: dict[int, tuple[Sequence[Rule], list[int] | None]] = {}
 
-    def tree(self, proof: Proof, tokens: Sequence[str]) -> Tree:
+    def _outline(self, proof: Proof) -> Outline:
+        """For each item, conclusions first: how many children it has, and its labels."""
         rules = proof.rules
         if id(rules) not in self._shapes:
             self._shapes[id(rules)] = rules, _child_counts(rules)
         if (by_rule := self._shapes[id(rules)][1]) is None:
-            counts, labels = _spelled_out(proof)
-        else:
-            numbers, labels = proof.outline()
-            counts = list(map(by_rule.__getitem__, numbers))
+            return _spelled_out(proof)
+        numbers, labels = proof.outline()
+        return list(map(by_rule.__getitem__, numbers)), labels
+
+    def unbuilt(self, proof: Proof, tokens: Sequence[str]) -> Tree:
+        return _Unbuilt(self, proof, tokens)
+
+    @cached_property
+    def _openings(self) -> dict[Hashable, str]:
+        return {label: f" ({escape_brackets(name)}" for label, name in self._names.items()}
+
+    def text(self, proof: Proof, tokens: Sequence[str]) -> str:
+        """As `str(tree(…))`, in a fraction of the time."""
+        counts, labels = self._outline(proof)
+        sentence = "".join(tokens)
+        unread = [*map(escape_brackets, tokens)] if "(" in sentence or ")" in sentence else list(tokens)
+        built: list[str] = []
+        opening_of, take, put, inside = self._openings.get, built.pop, built.append, ""
+        # The latest text stays out of the list, as the next item usually takes it.
+        for count, own in zip(reversed(counts), reversed(labels), strict=True):
+            if count == 2:
+                inside += take()
+            elif count == _WORD:
+                put(inside)
+                inside = f" {unread.pop()}"
+            elif count != 1:
+                put(inside)
+                inside = "".join([take() for _ in range(count)])
+            if own and (opening := opening_of(own[0])):
+                inside = f"{opening}{inside})"
+        return inside[1:]
+
+    def tree(self, proof: Proof, tokens: Sequence[str]) -> Tree:
+        counts, labels = self._outline(proof)
         unread, name_of = list(tokens), self._names.get
         built: list[tuple[Any, ...]] = []
         # From the last item back to the goal, so that children are built first.
@@ -61,7 +113,7 @@ def _child_counts(rules: Sequence[Rule]) -> list[int] | None:
     return None if any(own and count + own > 1 for count, own in pairs) else [_WORD if own else n for n, own in pairs]
 
 
-def _spelled_out(proof: Proof) -> tuple[list[int], list[tuple[Hashable, ...]]]:
+def _spelled_out(proof: Proof) -> Outline:
     """With an entry of its own for each word."""
 
     def shows(item: Item) -> bool:

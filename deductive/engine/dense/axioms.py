@@ -1,7 +1,7 @@
 """Hands a batch's facts to the kernel, with the tables that turn them into rows."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,10 @@ from deductive.engine.dense.geometry import Geometry, Places
 from deductive.engine.dense.tables import Tables
 from deductive.engine.encodings import Encoding, Scaled, Users, lowest_exponent
 from deductive.engine.facts import AnyFacts, Floats, Grid, Integers, Tokens, gathered, lifted, token_columns
-from deductive.engine.kernel.placing import ABSENT, AXIOM_FIELDS
+from deductive.engine.kernel.placing import ABSENT, AXIOM_FIELDS, FAR_LEVEL
+from deductive.engine.planning.inequalities import implies
+from deductive.engine.planning.plan import Plan
+from deductive.engine.planning.schedule import at, known_in
 from deductive.engine.planning.steps import Axiom
 from deductive.engine.problem import Problem
 from deductive.logic.rules import Item
@@ -30,14 +33,16 @@ class _Axiom:
         self.table = table = table.take(index.order)
         self.rows = tables.rows[axiom.relation].find([table.columns[name] for name in axiom.label_names], len(table))
         self.is_direct = len(self._shared) == len(self.source.labels) <= 1
+        # Labels that are variables of their own, and meet no table, make no difference to where a fact goes.
+        self.is_keyless = not self._shared and len(set(self.source.label_names)) == len(self.source.labels)
         keys = table.columns[self._shared[0]] if self.is_direct and self._shared else index.numbers[index.order]
         self.starts = keys.searchsorted(np.arange(keys.max(initial=0) + 2))
         self.most_rows = int(index.counts.max(initial=0))
 
     def keys(self, columns: Integers) -> Integers | None:
         labels = [columns[:, field] for field in self.source.relation.label_fields]
-        if self.is_direct:
-            return labels[0] if labels else None
+        if self.is_keyless or self.is_direct:
+            return None if self.is_keyless else labels[0]
         numbered = Table({"#": np.arange(len(columns))}, np.zeros(len(columns)))
         facts, keys = matching(self.source, labels, numbered, self._vocabularies), np.full(len(columns), MISSING)
         keys[facts.columns["#"]] = self._index.find([facts.columns[name] for name in self._shared], len(facts))
@@ -118,15 +123,27 @@ class Axioms:
         known: dict[object, tuple[int, ...]] = {}
         for number, axiom in enumerate(self._axioms):
             relation = axiom.source.relation
-            key = relation if axiom.is_direct else axiom
+            key = (relation, axiom.is_keyless) if axiom.is_direct or axiom.is_keyless else axiom
             if key not in known:
                 known[key] = packer.add(axiom, [problem.facts[relation] for problem in problems])
             *source, exponent, lowest, are_tokens = known[key]
             if isinstance(encoding, Scaled):
                 exponent, lowest = exponent + self._scales[number][0], lowest + self._scales[number][1]
             sources += [*source, exponent, lowest, are_tokens and axiom.axiom.relation in self._selectors]
+            is_array = isinstance(problems[0].facts[relation], Grid)
+            sources += _useful_levels(self._tables.plan, number) if is_array else (-FAR_LEVEL, FAR_LEVEL)
             most.append(source[1] * source[2] * axiom.most_rows)
         return {"fact_sources": sources, **packer.fields()}, tuple(most)
+
+
+@lru_cache(maxsize=256)
+def _useful_levels(plan: Plan, axiom: int) -> tuple[int, int]:
+    """An array of spans' scores has every pair of positions, but its rule may need only those with `i < j`."""
+    store = plan.stores[axiom]
+    step, atom = next((step, atom) for step in plan.steps for atom in step.atoms if atom.relation in store.relations)
+    known, level = known_in(step, plan.order.invariants), at(atom, store.layout.slab[0])
+    first = next((least for least in (1, 0, -1) if implies(known, level - least)), -FAR_LEVEL)
+    return first, next((most for most in (-1, 0, 1) if implies(known, -level + most)), FAR_LEVEL)
 
 
 class _Packer:
@@ -149,9 +166,12 @@ class _Packer:
                 columns_at, keys_at = self._put(token_columns(period, first.arity)), self._put(np.array(ids, np.int64))
                 return columns_at, period, count, ABSENT, keys_at, period, ABSENT, 0, 0, True
         owners_at, logs = ABSENT, None
-        grids = [each.all_logs for each in facts if isinstance(each, Grid) and each.shape == getattr(first, "shape", 0)]
+        grids = [each.logs for each in facts if isinstance(each, Grid) and each.shape == getattr(first, "shape", 0)]
         if isinstance(first, Grid) and len(grids) == count:
-            columns, logs = first.all_columns, np.concatenate(grids) if count > 1 else grids[0]
+            columns, logs = (
+                first.all_columns,
+                np.concatenate(grids, None, dtype=np.float64) if count > 1 else first.all_logs,
+            )
         elif all(each is first for each in facts) and first.is_unweighted:
             columns = first.columns
         else:

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,9 +20,10 @@ from deductive.engine.dense.outside import OutOfRange, Outside, Uses
 from deductive.engine.dense.run import Batch, Run, running
 from deductive.engine.encodings import Encoding, Scaled
 from deductive.engine.facts import Floats
-from deductive.engine.hypergraph import Application, Edge, FixedCounts, Hypergraph, Node, Outline, Reader, Ways
+from deductive.engine.hypergraph import Application, Edge, FixedCounts, Hypergraph, Node, Reader, Ways
 from deductive.engine.kernel.arithmetic import LOG_SUM, MAX64
 from deductive.engine.marginals import Marginals
+from deductive.engine.proofs import Outline
 from deductive.engine.vocabulary import decoded
 from deductive.logic.rules import Item, Relation
 from deductive.semirings import VITERBI
@@ -77,23 +78,26 @@ class _Lister:
     def __init__(self, run: Run) -> None:
         self._memory, self._width = run.memory.copy(), run.model.weighted.arity + 1
         self._header = self._memory.header
+        self._fields = self._header.data
         self._kernel = run.model.kernel(run.encoding.arithmetic, run.batch.filter is not None, "list_ways")
         names = ("wanted", "problem", "sorting", "found_capacity", "found_count")
         self._wanted, self._problem, self._sorting, self._capacity, self._count = map(self._memory.slot, names)
         self._make_room(FIRST_CAPACITY)
 
     def _make_room(self, capacity: int) -> None:
-        self.scores, self.rows = np.empty(capacity + 1), np.empty((capacity + 1, self._width), np.int64)
+        self.scores, self.rows = np.empty(capacity + 1), np.empty((capacity + 1) * self._width, np.int64)
         self._memory.set(found_scores=self.scores, found_ways=self.rows)
+        self.score_view: Any = self.scores.data
+        self.row_view: Any = self.rows.data
 
     def find(self, problem: int, node: Any, most: int) -> int:
         """Puts the `most` best ways into `scores` and `rows`, or all of them for 0; and says how many they are."""
-        header = self._header
+        header = self._fields
         header[self._wanted], header[self._problem], header[self._sorting] = node, problem, most
         while True:
             header[self._capacity] = most or len(self.scores) - 1
-            self._kernel(header)
-            count: int = header.item(self._count)
+            self._kernel(self._header)
+            count = header[self._count]
             if most or count < len(self.scores):
                 return min(count, most or count)
             self._make_room(2 * count)
@@ -106,32 +110,31 @@ class DenseGraph(Hypergraph):
         self._model, self.program, self.problem = run.model, run.model.plan.program, run.batch.problems[number]
         slab, row = run.geometry.goal.slab.item(), run.geometry.goal.row.item()
         self.root = (slab * run.model.tables.row_count + row) * shared.stride if value > -math.inf else None
-        self.reader = _DenseReader(shared, number)
+        self.reader, self._width = _DenseReader(shared, number), run.model.weighted.arity + 1
 
-    def _edge(self, row: list[int]) -> Edge:
-        way, ends = row[0], self._model.way_ends
-        if way >= len(ends):
-            return (way - len(ends), row[1]), ()
+    def _edge(self, rows: Any, place: int) -> Edge:
+        at, ends = place * self._width, self._model.way_ends
+        if (way := rows[at]) >= len(ends):
+            return (way - len(ends), rows[at + 1]), ()
         if (end := ends[way]) > 0:
-            return way, tuple(row[1:end])
+            return way, tuple(rows[at + 1 : at + end])
         entries, entry = self._model.entry_of(way)[1:]
         items = (self._model.tables.fixed_items[column[entry]] for column in entries.fixed_items.values())
-        return way, (*row[1:-end], *items)
+        return way, (*rows[at + 1 : at - end], *items)
 
     def ways(self, node: Node) -> Ways:
         if isinstance(node, Item):
             return self._model.fixed_graph.ways(node)
         lister = self._shared.lister
         count = lister.find(self._number, node, 0)
-        rows = lister.rows[:count].copy()
-        return Ways(lister.scores[:count].copy(), lambda place: self._edge(rows[place].tolist()))
+        return Ways(lister.scores[:count].copy(), partial(self._edge, lister.rows[: count * self._width].copy().data))
 
-    def best_ways(self, node: Node, most: int) -> list[tuple[float, Edge]]:
+    def best_ways(self, node: Node, most: int) -> tuple[list[float], Callable[[int], Edge]]:
         if most > FIRST_CAPACITY or type(node) is not int:
             return super().best_ways(node, most)
         lister = self._shared.lister
         count = lister.find(self._number, node, most)
-        return list(zip(lister.scores[:count].tolist(), map(self._edge, lister.rows[:count].tolist()), strict=True))
+        return lister.score_view[:count].tolist(), partial(self._edge, lister.row_view[: count * self._width].tolist())
 
     def item_counts(self, relation: Relation) -> Marginals:
         if relation not in self._model.plan.store_of:
@@ -162,11 +165,8 @@ class _DenseReader(Reader):
 
     def _fact(self, relation: Relation, number: int, is_whole: bool = False) -> Item:
         facts: Any = self._problem.facts[relation]
-        if is_whole:
-            return Item(relation, tuple(map(int, np.unravel_index(number, facts.shape))))
-        return Item(
-            relation, decoded(relation.sorts, facts.columns[number : number + 1], self._problem.vocabularies)[0]
-        )
+        row = np.array(np.unravel_index(number, facts.shape)) if is_whole else facts.columns[number]
+        return Item(relation, decoded(relation.sorts, row[None], self._problem.vocabularies)[0])
 
     def application(self, origin: Any) -> Application:
         if isinstance(origin, Application):
@@ -189,8 +189,6 @@ class _DenseReader(Reader):
         facts = (self._fact(axiom.source.relation, use - own.start, is_whole), *tables)
         return Application(PIECE, tuple(zip(axiom.slots, facts, strict=True)), ())
 
-    def outline(self, origins: Sequence[Any]) -> Outline | None:
-        rules_of, labels_of = self._model.way_outlines
-        ways = [way for way in origins if type(way) is int and rules_of[way] != PIECE]
-        rules = [*map(rules_of.__getitem__, ways)]
-        return None if MIXED in rules else (rules, [*map(labels_of.__getitem__, ways)])
+    def outline(self, origins: Iterable[Any]) -> Outline | None:
+        rules, labels = zip(*filter(None, map(self._model.way_outlines.get, origins)), strict=True)
+        return None if MIXED in rules else (rules, labels)

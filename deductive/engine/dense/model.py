@@ -67,10 +67,11 @@ class Model:
         return np.append(np.array(rules)[self.weighted.way_steps], PIECE)
 
     @cached_property
-    def way_outlines(self) -> tuple[list[int], list[tuple[Hashable, ...]]]:
-        """For each way, `plain_rules` and the labels of its head."""
+    def way_outlines(self) -> dict[object, tuple[int, tuple[Hashable, ...]]]:
+        """For each way that is no piece, `plain_rules` and the labels of its head."""
         heads = np.concatenate([entries.rows[:, 0] for entries in self.tables.entries])
-        return self.plain_rules.tolist(), [*map(self.tables.row_labels.__getitem__, heads.tolist())]
+        pairs = zip(self.plain_rules.tolist(), map(self.tables.row_labels.__getitem__, heads.tolist()), strict=False)
+        return {way: pair for way, pair in enumerate(pairs) if pair[0] != PIECE}
 
     @cached_property
     def way_ends(self) -> list[int]:

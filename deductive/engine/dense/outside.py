@@ -73,6 +73,9 @@ class Outside:
         memory.set(stage=1, levels_done=0, counting=counting)
         run.finish("retreat", memory)
         self._fact_counts = self._counts(memory.array("fact_counts"))
+        self._axioms: dict[Relation, list[int]] = {}
+        for number, axiom in enumerate(model.plan.axioms):
+            self._axioms.setdefault(axiom.source.relation, []).append(number)
 
     def _seed(self) -> None:
         """The derivative of the log total by the goal's number, times the problem's weight."""
@@ -85,9 +88,10 @@ class Outside:
             np.subtract(np.log(weights), goals, out=seeds[: len(problems)], where=goals > -np.inf)
 
     def _counts(self, numbers: Any) -> Floats:
+        """They may be the same array."""
         if self._is_scaled and not numbers.max(initial=0) < np.inf:
             raise OutOfRange
-        counts: Floats = numbers.copy() if self._is_scaled else np.exp(numbers)
+        counts: Floats = numbers if self._is_scaled else np.exp(numbers)
         return counts
 
     def item_counts(self, relation: Relation, problem: int) -> Marginals:
@@ -97,7 +101,7 @@ class Outside:
         memory.set(wanted=store.number, wanted_levels=highest - lowest + 1, problem=problem)
         self._run.finish("retreat", memory)
         found = memory.integer("found_count")
-        counts = self._counts(memory.array("found_scores")[:found])
+        counts = self._counts(memory.array("found_scores")[:found].copy())
         places = memory.array("found_places")[: 3 * found].reshape(-1, 3).copy()
         if len(store.relations) > 1:
             own = (places[:, 1] >= rows.first) & (places[:, 1] < rows.first + len(rows))
@@ -109,17 +113,18 @@ class Outside:
             found = [*(labels.take(row) for labels in rows.labels.T), *geometry.positions(store, slab, lane)]
             return [found[k] for k in np.argsort(relation.label_fields + relation.position_fields)]
 
-        return Marginals(relation, self._run.batch.problems[problem], counts, columns)
+        return Marginals(relation, self._run.batch.problems[problem], counts, columns, has_repeats=False)
 
     def fact_counts(self, relation: Relation, problem: int) -> Floats:
-        facts, total = self._run.batch.problems[problem].facts[relation], None
-        for number, axiom in enumerate(self._run.model.plan.axioms):
-            if axiom.source.relation is relation:
-                own, is_whole = self._uses.of(number, problem)
-                counts = self._fact_counts[own]
-                counts = counts.reshape(facts.shape) if is_whole else facts.form.arranged(counts)  # type: ignore[union-attr]
-                total = counts.copy() if total is None else total + counts
-        return np.zeros(facts.form.shape) if total is None else total
+        facts: Any = self._run.batch.problems[problem].facts[relation]
+        parts = [self._uses.of(number, problem) for number in self._axioms.get(relation, ())]
+        if not parts:
+            return np.zeros(facts.form.shape)
+        total = self._fact_counts[parts[0][0]].copy()
+        for own, _ in parts[1:]:
+            total += self._fact_counts[own]
+        arranged: Floats = total.reshape(facts.shape) if parts[0][1] else facts.form.arranged(total)
+        return arranged
 
     @cached_property
     def fixed_counts(self) -> FixedCounts:

@@ -1,6 +1,6 @@
 """From a chart's places and forests back to items and the rules as written."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -15,7 +15,7 @@ from deductive.engine.kernel.arithmetic import MAX64
 from deductive.engine.kernel.header import Memory
 from deductive.engine.kernel.memory import CHART
 from deductive.engine.planning.steps import NO_SLOT
-from deductive.engine.proofs import Derivation, way_as_written
+from deductive.engine.proofs import Derivation, Outline, way_as_written
 from deductive.engine.vocabulary import decoded
 from deductive.errors import LimitError
 from deductive.logic.rules import Item, Relation
@@ -73,7 +73,7 @@ class Forest:
             self._in_order[shown, node.ROW].tolist(),
         )
 
-    def outline(self, root: int) -> tuple[list[int], list[tuple[Hashable, ...]]] | None:
+    def outline(self, root: int) -> Outline | None:
         """As `Derivation.outline`, if the listing serves."""
         if not self._are_plain[root]:
             return None
@@ -148,7 +148,7 @@ class ForestProof(Derivation):
     def way_of(self, node: int) -> Way:
         return self._forest.way_of(node)
 
-    def outline(self) -> tuple[list[int], list[tuple[Hashable, ...]]]:
+    def outline(self) -> Outline:
         return self._forest.outline(self._root) or super().outline()
 
     def uses(self, relation: Relation) -> list[tuple[Any, ...]] | None:

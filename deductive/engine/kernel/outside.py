@@ -99,39 +99,39 @@ def pull(m: Any, group: int, cells: int, offset: int, count: int) -> bool:
 
 
 @inline
-def _share(m: Any, above: Any, way: int, operand: int, arity: int, lane: int) -> Any:
+def _pass_tile(m: Any, like: Any, ways: int, arity: int, lane: int, count: int, ragged: bool, is_last: bool) -> None:
     """The factor goes with a sibling first, as in the forward pass, which keeps the product in range."""
-    siblings = spread(m.factors[way] if m.scaled else 0.0, above)
-    for other in range(arity):
-        if other != operand:
-            siblings *= load(m.values, m.addresses[way * arity + other] + lane, above)
-    return siblings * above
-
-
-@inline
-def _pass_tile(m: Any, like: Any, ways: int, arity: int, lane: int, count: int, ragged: bool) -> None:
-    outside, limits = m.outside, m.way_lanes
+    values, outside, addresses, factors, limits = m.values, m.outside, m.addresses, m.factors, m.way_lanes
     above = load(outside, m.product_at + lane, like)
-    for way in range(ways):
+    for way in range(ways if live_bits(above) else 0):
         keep_rolled()
         first, end = (limits[2 * way] - lane, limits[2 * way + 1] - lane) if ragged else (0, count - lane)
-        for operand in range(arity if first < size_of(like) and end > 0 else 0):
-            share, at = _share(m, above, way, operand, arity, lane), m.addresses[way * arity + operand] + lane
-            share = lanes_between(share, first, end) if ragged else first_lanes(share, end)
+        if ragged and (first >= size_of(like) or end <= 0):
+            continue
+        for operand in range(arity):
+            share, at = spread(factors[way] if m.scaled else 0.0, like), addresses[way * arity + operand] + lane
+            for other in range(arity):
+                if other != operand:
+                    share *= load(values, addresses[way * arity + other] + lane, like)
+            share *= above
+            if ragged or is_last:
+                share = lanes_between(share, first, end) if ragged else first_lanes(share, end)
             store(outside, at, load(outside, at, like) + share)
 
 
 @inline
 def pass_down(m: Any, ways: int, arity: int, count: int, ragged: bool) -> None:
     """Adds to each operand in `addresses` the product row times its siblings."""
-    lane = 0
+    lane, wide, narrow = 0, zeros(m.values, 4), zeros(m.values, 1)
     m.work += 2 * (ways + 1) * (count + 64)
-    while count - lane > m.width:
+    while count - lane >= size_of(wide):
         keep_rolled()
-        _pass_tile(m, zeros(m.values, 2), ways, arity, lane, count, ragged)
-        lane += 2 * m.width
-    if count > lane:
-        _pass_tile(m, zeros(m.values, 1), ways, arity, lane, count, ragged)
+        _pass_tile(m, wide, ways, arity, lane, count, ragged, False)
+        lane += size_of(wide)
+    while lane < count:
+        keep_rolled()
+        _pass_tile(m, narrow, ways, arity, lane, count, ragged, True)
+        lane += size_of(narrow)
 
 
 @helper

@@ -16,9 +16,9 @@ from deductive.engine.kernel.scaling import EMPTY
 TABLE, KEYS, ARITY, SLAB, LANE, AXIOM_FIELDS = range(6)
 # A batch's facts for one axiom: `PERIOD` rows of fields, which `COPIES` problems share, or else each has an owner.
 # The others say where things are in `fact_numbers` and `fact_logs`, with ABSENT for key zero and weight one.
-COLUMNS_AT, PERIOD, COPIES, OWNERS_AT, KEYS_AT, KEY_STRIDE, LOGS_AT, EXPONENT, LOWEST, ONE_HOT, SOURCE_FIELDS = range(
-    11
-)
+COLUMNS_AT, PERIOD, COPIES, OWNERS_AT, KEYS_AT, KEY_STRIDE, LOGS_AT, EXPONENT, LOWEST, ONE_HOT = range(10)
+# Facts are placed only between these levels.
+FIRST_LEVEL, LAST_LEVEL, SOURCE_FIELDS = range(10, 13)
 # A note has where a fact went, the table entry that it met, its place in `fact_logs`, its number among the facts of
 # all axioms and problems, and the note before it with the same address.
 ADDRESS, ENTRY, WEIGHT, USE, PREVIOUS, NOTE_FIELDS = range(6)
@@ -91,6 +91,9 @@ def _place_axiom(m: Any, axiom: int) -> None:
             )
             slab, lane = slab + position * forms[own], lane + position * forms[own + 1]
             matches &= forms[own + 2] == ABSENT or forms[own + 2] == position
+        matches &= (
+            sources[source + FIRST_LEVEL] <= m.slab_coordinates[slab * m.coordinates] <= sources[source + LAST_LEVEL]
+        )
         start = (lane - m.slab_start[slab]) * m.batch + (
             0 if owners_at == ABSENT else numbers[owners_at + fact] * m.words
         )

@@ -38,12 +38,17 @@ def lowest_bit(_: Any, bits: Any) -> Any:
 
 @intrinsic
 def power_of_two(_: Any, exponent: Any) -> Any:
-    """For an exponent between -1022 and 1023."""
+    """For an exponent between -1022 and 1023. Only its low twelve bits count."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.bitcast(builder.shl(builder.add(arguments[0], INT64(1023)), INT64(52)), ir.DoubleType())
 
     return types.float64(types.int64), emit
+
+
+@intrinsic
+def bits_of_float(_: Any, value: Any) -> Any:
+    return types.int64(types.float64), lambda c, builder, s, arguments: builder.bitcast(arguments[0], INT64)
 
 
 @intrinsic

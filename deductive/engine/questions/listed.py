@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
-from deductive.engine.hypergraph import Node, Outline, Reader
+from deductive.engine.hypergraph import Node, Reader
 from deductive.engine.interpreter import Way
-from deductive.engine.proofs import Derivation
+from deductive.engine.proofs import Derivation, Outline
 from deductive.logic.rules import Item
+
+_origin_of = attrgetter("origin")
 
 
 class Choice:
@@ -72,4 +74,4 @@ class Listed(Derivation):
         return self._whole[item].premises
 
     def outline(self) -> Outline:
-        return self._reader.outline([choice.origin for choice in self._choices]) or super().outline()
+        return self._reader.outline(map(_origin_of, self._choices)) or super().outline()

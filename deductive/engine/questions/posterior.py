@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from threading import Event
 
 import numpy as np
 from attrs import frozen
@@ -12,6 +13,7 @@ from deductive.engine.facts import Facts, Floats, Grid
 from deductive.engine.hypergraph import FixedCounts, Hypergraph
 from deductive.engine.marginals import Marginals
 from deductive.engine.problem import Problem, as_item
+from deductive.engine.questions.summed_labels import SummedLabels, summed_inputs
 from deductive.engine.runner import Runner
 from deductive.errors import OptionError
 from deductive.logic.rules import Atom, Item, Relation, Rule
@@ -48,6 +50,12 @@ class Posterior:
         self._runner, self._problem, self._program = runner, graph.problem, graph.program
         self.log_total, self.pruned = graph.value, graph.pruned
         self._varying = {relation: _counts_in(graph, relation) for relation in relations if self._varies(relation)}
+
+    def _restore_labels(self, summed: SummedLabels) -> None:
+        self._problem = summed.whole
+        for relation, counts in self._varying.items():
+            if not isinstance(counts, Marginals):
+                self._varying[relation] = summed.shared_out(relation, counts)
 
     @property
     def proved(self) -> bool:
@@ -102,8 +110,9 @@ class Posterior:
         if not relation.is_input:
             raise OptionError(f"{relation.name} is no input, so it has no weights: use counts({relation.name})")
         facts = self._problem.facts[relation]
-        if isinstance(facts, Facts | Grid) and not (form := facts.form).logarithmic:
-            gradient = counts / np.exp(form.arranged(facts.log_weights))
+        if not (facts.given_as_logs if isinstance(facts, Grid) else facts.logarithmic):
+            form = facts.form
+            gradient = np.asarray(counts / np.exp(form.arranged(facts.log_weights)))
             if form.places is not None and self.proved:
                 np.put(gradient, np.delete(np.arange(counts.size), form.places), self._gradient_at_zeros(relation))
             return gradient
@@ -124,6 +133,19 @@ class Posterior:
 
     def __repr__(self) -> str:
         return f"<Posterior of {self._program.name}: log total {self.log_total}>"
+
+
+def posteriors(
+    runner: Runner, problems: Sequence[Problem], cancelled: Event, relations: Sequence[Relation]
+) -> list[Posterior]:
+    may_sum = not runner.strategy.prunes and runner.backend.name != "interpreter"
+    inputs = summed_inputs(runner.program) if may_sum else {}
+    summed = [SummedLabels(inputs, problem) for problem in problems if inputs]
+    problems = [own.summed for own in summed] or problems
+    found = runner.explore(problems, cancelled, lambda graph: Posterior(runner, graph, relations))
+    for posterior, own in zip(found, summed, strict=False):
+        posterior._restore_labels(own)
+    return found
 
 
 @frozen(eq=False, repr=False)

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from heapq import heappop, heappush
-from itertools import count
-from math import inf
+from itertools import compress, count
+from operator import attrgetter
 from typing import Any
 
 from deductive.engine.hypergraph import Hypergraph, Node
@@ -17,11 +17,15 @@ from deductive.engine.kernel.listing import NEAR_TIE
 from deductive.engine.proofs import MOST_PROOF_STEPS, too_long_a_proof
 from deductive.engine.questions.listed import Choice
 
+# Stands for a regret of zero, so that a node with a second way has a true `detour`.
+_NO_REGRET = 1e-300
+_detour_of = attrgetter("detour")
+
 
 class _Ranked(Choice):
     """Attributes:
     rank, regret: its place among its node's ways, and how much lower its score is than the best's.
-    detour: for a node's best way, the regret of the next one.
+    detour: for a node's best way, the regret of the next one, or 0 if there is none.
     size: for a node's best way, how many choices its best proof has.
     """
 
@@ -32,24 +36,27 @@ class _Ranked(Choice):
     size: int
 
 
+def _regret(best: float, score: float) -> float:
+    return best - score if best - score > NEAR_TIE * (10 + abs(best)) else _NO_REGRET
+
+
 class _Ranker:
     def __init__(self, graph: Hypergraph) -> None:
         self._graph = graph
-        self._ways: dict[Node, tuple[list[Any], int]] = {}
+        self._ways: dict[Node, tuple[Any, ...]] = {}
         self._best: dict[Node, _Ranked] = {}
 
     def _way(self, node: Node, place: int) -> _Ranked | None:
         """In the order of the scores. Most nodes are asked for two, and a back end can find few faster than all."""
-        ways, asked = self._ways.get(node) or ([], 0)
-        if place >= asked == len(ways):
+        scores, edge, asked = self._ways.get(node) or ([], None, 0)
+        if place >= asked == len(scores):
             asked = 8 * place + 2
-            ways = self._graph.best_ways(node, asked)
-            self._ways[node] = ways, asked
-        if place >= len(ways):
+            scores, edge = self._graph.best_ways(node, asked)
+            self._ways[node] = scores, edge, asked
+        if place >= len(scores):
             return None
-        (score, (origin, children)), best = ways[place], ways[0][0]
-        way = _Ranked(node, origin, children)
-        way.rank, way.regret = place, best - score if best - score > NEAR_TIE * (10 + abs(best)) else 0.0
+        way = _Ranked(node, *edge(place))
+        way.rank, way.regret = place, _regret(scores[0], scores[place]) if place else _NO_REGRET
         return way
 
     def other_way(self, node: Node, rank: int) -> _Ranked | None:
@@ -63,39 +70,38 @@ class _Ranker:
         while path:
             way = path[-1]
             assert way is not None
-            size = 1
+            node, size = way.node, 1
             for child in way.children:
                 if child not in best:
                     break
                 size += best[child].size
             else:
-                best[way.node], way.size = way, size
-                other = self.other_way(way.node, 1)
-                way.detour = other.regret if other else inf
-                barred.remove(way.node)
+                if size > MOST_PROOF_STEPS:
+                    raise too_long_a_proof()
+                best[node], way.size, scores = way, size, self._ways[node][0]
+                way.detour = _NO_REGRET if way.rank else _regret(scores[0], scores[1]) if len(scores) > 1 else 0
+                barred.remove(node)
                 dead_ends.clear()
                 path.pop()
                 continue
             if child not in barred and child not in dead_ends:
                 barred.add(child)
                 path.append(self._way(child, 0))
-            elif (other := self._way(way.node, way.rank + 1)) and (not other.regret or len(path) == 1):
+            elif (other := self._way(node, way.rank + 1)) and (other.regret == _NO_REGRET or len(path) == 1):
                 path[-1] = other
             else:
-                barred.remove(way.node)
-                dead_ends.add(way.node)
+                barred.remove(node)
+                dead_ends.add(node)
                 path.pop()
         return best[root]
 
-    def best_proofs(self, nodes: tuple[Node, ...]) -> list[_Ranked]:
+    def add_best_proofs(self, nodes: tuple[Node, ...], proof: list[_Ranked]) -> None:
         """End to end, in preorder."""
-        best, found, pending = self._best, [], list(nodes[::-1])
-        if sum((best.get(node) or self._settle(node)).size for node in nodes) > MOST_PROOF_STEPS:
-            raise too_long_a_proof()
+        known, pending = self._best.get, list(nodes[::-1])
         while pending:
-            found.append(way := best[pending.pop()])
+            way = known(node := pending.pop()) or self._settle(node)
+            proof.append(way)
             pending += way.children[::-1]
-        return found
 
 
 def ranked(graph: Hypergraph) -> Iterator[tuple[float, list[_Ranked]]]:
@@ -104,29 +110,31 @@ def ranked(graph: Hypergraph) -> Iterator[tuple[float, list[_Ranked]]]:
         return
     ranker, serial = _Ranker(graph), count()
     # A regret, a tie breaker, and how to make the proof: its source, the detours left to that, and the way to take.
-    waiting: list[tuple[float, int, float, list[_Ranked], list[tuple[float, int]], int, int]] = []
+    waiting: list[tuple[float, int, float, list[_Ranked], list[tuple[float, int]], int, int, _Ranked | None]] = []
 
     def offer_next_place(regret: float, proof: list[_Ranked], places: list[tuple[float, int]]) -> None:
         if places:
             detour, place = places.pop()
-            heappush(waiting, (regret + detour, next(serial), regret, proof, places, place, 1))
+            heappush(waiting, (regret + detour, next(serial), regret, proof, places, place, 1, None))
 
-    regret, proof, first_free = 0.0, ranker.best_proofs((graph.root,)), 0
+    regret, proof, first_free = 0.0, list[_Ranked](), 0
+    ranker.add_best_proofs((graph.root,), proof)
     while True:
-        yield graph.value - regret, proof
-        places = [(way.detour, place) for place, way in enumerate(proof[first_free:], first_free) if way.detour < inf]
-        places.sort(reverse=True)
-        offer_next_place(regret, proof, places)
+        yield graph.value - (regret if regret > 1e-200 else 0), proof
+        detours = [*map(_detour_of, proof[first_free:])]
+        offer_next_place(regret, proof, sorted(compress(zip(detours, count(first_free)), detours), reverse=True))
         if not waiting:
             return
-        regret, _, before, source, places, place, rank = heappop(waiting)
+        regret, _, before, source, places, place, rank, way = heappop(waiting)
         replaced = source[place]
-        if rank == 1:
+        if way is None:
             offer_next_place(before, source, places)
+            way = ranker.other_way(replaced.node, 1)
+            assert way is not None
         if following := ranker.other_way(replaced.node, rank + 1):
             later = max(regret, before + following.regret)
-            heappush(waiting, (later, next(serial), before, source, places, place, rank + 1))
-        way = ranker.other_way(replaced.node, rank)
-        assert way is not None
-        proof = [*source[:place], way, *ranker.best_proofs(way.children), *source[place + replaced.size :]]
-        first_free = place + 1
+            heappush(waiting, (later, next(serial), before, source, places, place, rank + 1, following))
+        proof, first_free = source[:place], place + 1
+        proof.append(way)
+        ranker.add_best_proofs(way.children, proof)
+        proof += source[place + replaced.size :]
