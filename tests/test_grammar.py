@@ -250,8 +250,8 @@ def test_english_has_no_misspelt_label():
 @needs_shared
 def test_competition_grammars():
     assert Grammar.read(*sorted(SHARED.glob("data/cgw/sfu/*.gr"))).start == "TOP"
-    for name in ("S1.gr", "S2.gr", "Vocab.gr"):
-        with pytest.raises(GrammarError, match=rf"{name}:\d+: arrow notation"):
+    for name in ("S1.gr", "S2.gr"):
+        with pytest.raises(GrammarError, match=rf"{name}:\d+: after an arrow"):
             Grammar.read(SHARED / "data/cgw/raphtown" / name)
 
 

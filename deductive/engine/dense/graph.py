@@ -11,6 +11,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from functools import cached_property, partial
+from operator import itemgetter
 from typing import Any, TypeVar
 
 import numpy as np
@@ -30,6 +31,7 @@ from deductive.semirings import VITERBI
 
 Answer = TypeVar("Answer")
 FIRST_CAPACITY = 1024
+_first, _second = itemgetter(0), itemgetter(1)
 
 
 def explore(model: Model, batch: Batch, read: Callable[[Hypergraph], Answer]) -> list[Answer]:
@@ -190,5 +192,6 @@ class _DenseReader(Reader):
         return Application(PIECE, tuple(zip(axiom.slots, facts, strict=True)), ())
 
     def outline(self, origins: Iterable[Any]) -> Outline | None:
-        rules, labels = zip(*filter(None, map(self._model.way_outlines.get, origins)), strict=True)
-        return None if MIXED in rules else (rules, labels)
+        steps = [*filter(None, map(self._model.way_outlines.get, origins))]
+        rules = [*map(_first, steps)]
+        return None if MIXED in rules else (rules, [*map(_second, steps)])

@@ -110,19 +110,19 @@ def ranked(graph: Hypergraph) -> Iterator[tuple[float, list[_Ranked]]]:
         return
     ranker, serial = _Ranker(graph), count()
     # A regret, a tie breaker, and how to make the proof: its source, the detours left to that, and the way to take.
-    waiting: list[tuple[float, int, float, list[_Ranked], list[tuple[float, int]], int, int, _Ranked | None]] = []
+    waiting: list[tuple[float, int, float, list[_Ranked], list[int], int, int, _Ranked | None]] = []
 
-    def offer_next_place(regret: float, proof: list[_Ranked], places: list[tuple[float, int]]) -> None:
+    def offer_next_place(regret: float, proof: list[_Ranked], places: list[int]) -> None:
         if places:
-            detour, place = places.pop()
-            heappush(waiting, (regret + detour, next(serial), regret, proof, places, place, 1, None))
+            place = places.pop()
+            heappush(waiting, (regret + proof[place].detour, next(serial), regret, proof, places, place, 1, None))
 
     regret, proof, first_free = 0.0, list[_Ranked](), 0
     ranker.add_best_proofs((graph.root,), proof)
     while True:
         yield graph.value - (regret if regret > 1e-200 else 0), proof
-        detours = [*map(_detour_of, proof[first_free:])]
-        offer_next_place(regret, proof, sorted(compress(zip(detours, count(first_free)), detours), reverse=True))
+        detours = [0.0] * first_free + [*map(_detour_of, proof[first_free:])]
+        offer_next_place(regret, proof, sorted(compress(count(), detours), key=detours.__getitem__, reverse=True))
         if not waiting:
             return
         regret, _, before, source, places, place, rank, way = heappop(waiting)
