@@ -58,7 +58,7 @@ def test_json():
     value = pytest.approx(math.log(3 / 8), abs=1e-12)
     assert good == {"tokens": ["owls", "hoot"], "value": value, "tree": HOOT.split("\t")[1], "exact": True}
     assert (bad["value"], bad["tree"], blank["tokens"]) == (None, None, [])
-    assert "does not derive" in bad["reason"]
+    assert "ends too soon" in bad["reason"]
     (record,) = map(json.loads, lines("owls.gr", "--format", "json", "--chart", "--stats", stdin="owls hoot"))
     assert (len(record["chart"]), record["stats"]["items"]) == (5, 5)
 
@@ -218,7 +218,7 @@ def test_the_kernel_cache(folder):
 
 
 @needs_shared
-@pytest.mark.parametrize("issue", ["2", "3"])
+@pytest.mark.parametrize("issue", ["2", "3", "4"])
 def test_the_acceptance_cases(issue):
     done = subprocess.run(
         [sys.executable, SHARED / "cases/run.py", "--issue", issue], capture_output=True, text=True, cwd=ROOT

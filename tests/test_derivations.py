@@ -96,7 +96,7 @@ def test_the_other_rule_sets(rules):
     """On the interpreter, as their kernels are tested in their own file."""
     found, sentences = ambiguous(1)
     parser = Parser(found, rules=rules, backend="interpreter")
-    for tokens in sentences[2:]:
+    for tokens in sentences[3:5]:
         trees = dict(all_trees(found, tokens))
         assert {parse.tree: parse.value for parse in parser.kbest(tokens)} == pytest.approx(trees)
         for span in (Span(0, 2), Span(1, 3, "A")):

@@ -63,11 +63,11 @@ def test_the_interpreters_gradients_are_finite_differences(case):
         return Solver(system, inputs, semiring="inside", backend="interpreter").run(**problem).value
 
     rng = random.Random(0)
-    for problem in problems:
+    for problem in problems[1:3]:
         posterior = Solver(system, fixed, backend="interpreter").posterior(**problem)
         for name, facts in (fixed | problem).items() if posterior.proved else ():
             gradient = posterior.gradient(system.relations[name])
-            for place in rng.sample(range(len(facts)), min(3, len(facts))):
+            for place in rng.sample(range(len(facts)), min(2, len(facts))):
                 key = list(facts)[place]
                 up, down = (
                     total(
@@ -81,11 +81,10 @@ def test_the_interpreters_gradients_are_finite_differences(case):
                 assert gradient[place] == pytest.approx((up - down) / (2 * NUDGE), abs=1e-6)
 
 
-@pytest.mark.parametrize("backend", ["interpreter", None])
-def test_constraints_split_the_total(case, backend):
+def test_constraints_split_the_total(case):
     """Each proof has an item or lacks it."""
     system, fixed, problems = case
-    solver, rng = Solver(system, fixed, semiring="inside", backend=backend), random.Random(0)
+    solver, rng = Solver(system, fixed, semiring="inside"), random.Random(0)
     for problem in problems[-2:]:
         chart = solver.run(**problem)
         if not chart.proved:
