@@ -335,6 +335,16 @@ def test_em_never_lowers_the_likelihood(seed):
     assert (np.diff(likelihoods[1:]) > -1e-9).all() and likelihoods[1] > likelihoods[0]
 
 
+def test_a_sentence_that_needs_a_wider_pass_takes_no_counts_with_it():
+    found = grammar("1 S A c; 1 S B d; 9 A a; 1 A b; 1 B a; 9 B b")
+    sentences = ["a d", "a c", "b d", "b c"]
+    pruned, whole = (
+        list(reestimate(found, sentences, 1, strategy=own))[1] for own in ("topk:1,merit=inside", "exhaustive")
+    )
+    assert [rule.weight for rule in pruned.grammar.productions] == pytest.approx([0.5] * 6)
+    assert pruned.log_likelihood == same(whole.log_likelihood)
+
+
 def test_em_on_a_grammar_in_parent_form():
     found = grammar("1 S N V; 1 V v N; 1 N^S a; 1 N^S b; 1 N a; 1 N b")
     last = list(reestimate(found, ["a v b", "a v b", "a v a"], 1))[-1].grammar

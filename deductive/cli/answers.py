@@ -48,7 +48,7 @@ def with_reasons(
         yield from ([evolve(parses[0], reason=next(reasons))] if parses[0].reason else parses for _, parses in gathered)
 
 
-class Answers:
+class Writer:
     def __init__(self, parser: Parser, output: Output, options: argparse.Namespace, only: ChartFilter) -> None:
         self._parser, self._output, self._options, self._only = parser, output, options, only
         self._format, self._bits, self._several = options.format, options.bits, bool(options.kbest or options.samples)

@@ -140,22 +140,22 @@ def run(options: argparse.Namespace) -> int:
     grammar, sentences = read_inputs(options)
 
     # Only now, so that a mistake is reported without waiting for numba.
-    from deductive.cli.answers import Answers, with_reasons
+    from deductive.cli.answers import Writer, with_reasons
     from deductive.parser import Parser
 
     settings = {"max_length": options.max_length, "max_items": options.max_items, "backend": options.backend}
     parser = Parser(grammar, rules=options.rules, semiring=semiring, strategy=strategy, **settings)
     status = count = 0
     with Output("sentences", None if sentences.are_typed else sentences.count) as output:
-        answers = Answers(parser, output, options, only)
+        writer = Writer(parser, output, options, only)
         for lines, given in sentences.read_as(read_markup(options)):
             found = with_reasons(parser, given, _parses(parser, given, count, options), options.jobs)
             for line, sentence, parses in zip(lines, given, found, strict=True):
-                parse = answers.write(sentence, parses)
+                parse = writer.write(sentence, parses)
                 if parse.reason and parse.tokens:
                     report(f"{line.file}:{line.number}: {'refused' if parse.refused else 'no parse'}: {parse.reason}")
                 status |= parse.refused
                 output.advance()
             count += len(lines)
-        answers.finish()
+        writer.finish()
     return status

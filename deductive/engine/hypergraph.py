@@ -81,7 +81,7 @@ class FixedCounts(NamedTuple):
 
 
 class Hypergraph(ABC):
-    """One problem's chart, under Viterbi or inside. Counts are for inside alone, and are of `weight` times its proofs.
+    """One problem's chart, under Viterbi or inside. Counts are for inside alone, and are times the problem's weight.
 
     Attributes:
         value: the goal's.
@@ -116,4 +116,4 @@ class Hypergraph(ABC):
 
     @abstractmethod
     def fixed_counts(self) -> FixedCounts | None:
-        """Of problems that were solved together, the first may have the sum of them all, and the others None."""
+        """Of problems that were solved together, one may have the sum of them all, and the others None."""

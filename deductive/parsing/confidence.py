@@ -5,10 +5,12 @@ The chart gives how often the tree has it on average. That is the same unless a 
 """
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
+from itertools import tee
 
 import numpy as np
+from attrs import evolve
 
 from deductive.engine.hypergraph import Hypergraph
 from deductive.engine.solver import Solver
@@ -16,6 +18,8 @@ from deductive.grammar import Grammar
 from deductive.grammar.binarize import Children
 from deductive.grammar.parent_form import plain_name
 from deductive.graphs import components
+from deductive.parsing.answers import Answers, Parse
+from deductive.parsing.decoding import Decoded
 from deductive.parsing.lookup import Lookup, Reading
 from deductive.parsing.sentences import Span
 from deductive.systems.cky import cky
@@ -23,28 +27,52 @@ from deductive.systems.feeds import Feed
 
 
 class Confidences:
-    def __init__(self, grammar: Grammar, feed: Feed, lookup: Lookup, solver: Solver) -> None:
+    def __init__(self, grammar: Grammar, feed: Feed, lookup: Lookup, solver: Solver, answers: Answers) -> None:
+        """The solver is under inside."""
+        self._answers = answers
         self._grammar, self._names, self._lookup, self._solver = grammar, feed.tree_names, lookup, solver
 
-    def counts(self, graph: Hypergraph, spans: Collection[Span]) -> dict[Span, float]:
+    def add(self, decoded: Decoded, jobs: int | None) -> Iterator[list[Parse]]:
+        """The same parses, with their confidences."""
+        (mine, ahead), wanted = tee(decoded), dict[int, set[Span]]()
+
+        def problems() -> Iterator[dict[str, object] | None]:
+            for number, (reading, parses) in enumerate(ahead):
+                wanted[number] = {span for parse in parses for span, _ in parse.constituents()}
+                yield self._lookup.inputs(reading) if wanted[number] else None
+
+        def count(graph: Hypergraph) -> tuple[float, dict[Span, float]]:
+            return graph.value, self._counts(graph, wanted[graph.problem.number])
+
+        for number, (found, (reading, parses)) in enumerate(
+            zip(self._solver.ask_all(problems(), count, jobs), mine, strict=True)
+        ):
+            del wanted[number]
+            if isinstance(found, tuple):
+                known = {span: self._probability(reading, found[0], span, n) for span, n in found[1].items()}
+                yield [evolve(p, confidences=tuple(known[span] for span, _ in p.constituents())) for p in parses]
+            else:
+                yield [self._answers.refusal(reading.tokens, found)] if found else parses
+
+    def _counts(self, graph: Hypergraph, spans: Collection[Span]) -> dict[Span, float]:
         """How often each is in a tree, on average."""
         totals, size = dict.fromkeys(spans, 0.0), max(graph.problem.sizes.values()) + 1
         wanted = np.zeros((size, size), bool)
         wanted[[span.start for span in spans], [span.end for span in spans]] = True
         for relation in self._lookup.span_relations:
-            marginals, vocabulary = graph.item_counts(graph.program.version_of(relation)), relation.label_fields[0]
+            marginals, first = graph.item_counts(graph.program.version_of(relation)), relation.label_fields[0]
             starts, ends = (marginals.fields[field] for field in relation.position_fields)
-            labels = marginals.labels(vocabulary)
+            labels = marginals.labels(first)
             names = {span.label for span in spans}
             is_named = np.array([self._names.get(label) in names for label in labels])
-            chosen = np.flatnonzero(wanted[starts, ends] & is_named[marginals.fields[vocabulary]])
-            columns = (own[chosen].tolist() for own in (starts, ends, marginals.fields[vocabulary], marginals.counts))
+            chosen = np.flatnonzero(wanted[starts, ends] & is_named[marginals.fields[first]])
+            columns = (own[chosen].tolist() for own in (starts, ends, marginals.fields[first], marginals.counts))
             for start, end, label, count in zip(*columns, strict=True):
                 if (span := Span(start, end, self._names[labels[label]])) in totals:
                     totals[span] += count
         return totals
 
-    def probability(self, reading: Reading, log_total: float, span: Span, count: float) -> float | None:
+    def _probability(self, reading: Reading, log_total: float, span: Span, count: float) -> float | None:
         """None for an empty constituent, as the chart has those without their positions."""
         if span.start == span.end:
             return None

@@ -50,10 +50,8 @@ def _read_all(model: Model, encoding: Encoding, batch: Batch, read: Callable[[Hy
     with running(model, encoding, batch) as run, ExitStack() as stack:
         if not run.reliable:
             raise OutOfRange
-        shared, answers = _Shared(run, stack), []
-        for number, (value, pruned) in enumerate(zip(run.goal_values(), run.pruned, strict=True)):
-            answers.append(read(DenseGraph(shared, number, value, pruned)))
-        return answers
+        shared = _Shared(run, stack)
+        return [read(DenseGraph(shared, k, *own)) for k, own in enumerate(zip(shared.values, run.pruned, strict=True))]
 
 
 class _Shared:
@@ -63,6 +61,9 @@ class _Shared:
         self.run, self._stack, self.uses = run, stack, Uses(run)
         self.stride = run.memory.integer("choice_stride")
         self._outside: Outside | None = None
+        self.values: list[float] = run.goal_values()
+        # The answer for a problem without a proof may give way to that of a wider pass.
+        self.first_proved = next((number for number, value in enumerate(self.values) if value > -math.inf), 0)
 
     def outside(self, counting: bool = False) -> Outside:
         if self._outside is None or counting > self._outside.counting:
@@ -147,7 +148,7 @@ class DenseGraph(Hypergraph):
         return self._shared.outside().fact_counts(relation, self._number)
 
     def fixed_counts(self) -> FixedCounts | None:
-        return None if self._number else self._shared.outside(counting=True).fixed_counts
+        return self._shared.outside(counting=True).fixed_counts if self._number == self._shared.first_proved else None
 
 
 class _DenseReader(Reader):

@@ -1,0 +1,89 @@
+"""The answer for a sentence, from its chart or its proof."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from attrs import field, frozen
+
+from deductive.engine.chart import Chart
+from deductive.engine.proofs import Proof
+from deductive.parsing.lookup import Lookup, Reading
+from deductive.parsing.sentences import Span
+from deductive.systems.feeds import Feed
+from deductive.systems.rule_set import RuleSet
+from deductive.systems.trees import TreeReader
+from deductive.treebank import Tree
+from deductive.treebank.brackets import spans_of
+
+
+@frozen
+class Parse:
+    """The answer for one sentence.
+
+    Attributes:
+        value: under Viterbi the tree's natural log probability, under inside the sentence's; the number of
+            trees, which may be `math.inf`; or a truth value. With no parse, the semiring's zero.
+        tree: the best tree, under Viterbi.
+        exact: False if pruning dropped anything.
+        reason: why there is no parse, or None if there is one.
+        refused: whether the sentence is past a limit, so that nothing is known about it.
+        confidences: if they were asked for, the probability that the sentence's tree has each node of this one, in
+            the order of `tree.walk()`.
+    """
+
+    tokens: tuple[str, ...]
+    value: Any
+    tree: Tree | None = None
+    exact: bool = True
+    reason: str | None = None
+    refused: bool = field(default=False, kw_only=True)
+    confidences: tuple[float | None, ...] | None = field(default=None, kw_only=True)
+
+    def constituents(self) -> list[tuple[Span, float | None]]:
+        """Each node of the tree, with its confidence if that is known."""
+        spans = _spans(self.tree) if self.tree else []
+        return list(zip(spans, self.confidences or [None] * len(spans), strict=True))
+
+
+def _spans(tree: Tree) -> list[Span]:
+    labels = (node.label for node in tree.walk() if isinstance(node, Tree))
+    return [Span(*span, label) for span, label in zip(spans_of(tree), labels, strict=True)]
+
+
+class Answers:
+    def __init__(self, lookup: Lookup, feed: Feed, rules: RuleSet, start: str, zero: Any) -> None:
+        self._lookup, self._trees, self._own_tree = lookup, TreeReader(feed.tree_names), rules.tree
+        self._start, self._zero = start, zero
+
+    def refusal(self, tokens: tuple[str, ...], reason: object) -> Parse:
+        """The answer for a sentence that is past a limit."""
+        return Parse(tokens, self._zero, exact=False, reason=str(reason), refused=True)
+
+    def rejection(self, reading: Reading) -> Parse | None:
+        if reading.refusal:
+            return self.refusal(reading.tokens, reading.refusal)
+        return Parse(reading.tokens, self._zero, reason=reading.fault) if reading.fault else None
+
+    def parse_of(self, reading: Reading, proof: Proof, exact: bool, is_first: bool = True) -> Parse:
+        """The first tree is built at once, which shows whether the rule set's proofs read as trees."""
+        tokens = self._lookup.leaves(reading, proof)
+        read = self._own_tree or (self._trees.tree if is_first else self._trees.unbuilt)
+        return Parse(tokens, proof.value, read(proof, tokens), exact)
+
+    def answer(self, reading: Reading, chart: Chart) -> Parse:
+        if not chart.proved:
+            return self.failure(reading, chart.exact)
+        if chart.derivation and (proof := chart.proof()):
+            return self.parse_of(reading, proof, chart.exact)
+        return Parse(reading.tokens, chart.value, None, chart.exact)
+
+    def failure(self, reading: Reading, exact: bool) -> Parse:
+        if not exact:
+            reason = "pruning left no parse, although the grammar may have one: widen the beam, or drop retry=no"
+        elif reading.require or reading.forbid:
+            reason = "no tree of the grammar meets the constraints"
+        else:
+            words = "these words" if reading.tokens else "the empty sentence"
+            reason = f"the grammar does not derive {words} from {self._start}"
+        return Parse(reading.tokens, self._zero, exact=exact, reason=reason)

@@ -1,0 +1,110 @@
+"""Parses many sentences at once: for the best tree, the k best, samples, or the safest tree."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import islice, tee
+from math import inf
+from typing import Any
+
+from deductive.engine.batching import Bulk
+from deductive.engine.hypergraph import Hypergraph
+from deductive.engine.proofs import Proof
+from deductive.engine.questions.proving import best_proofs, least_risky_proof, sampled_proofs
+from deductive.engine.solver import PROOFS_AHEAD, Solver, proofs_bulk
+from deductive.errors import LimitError
+from deductive.grammar.parent_form import plain_name
+from deductive.limits import MOST_LISTED, check_count
+from deductive.logic import Item
+from deductive.parsing.answers import Answers, Parse
+from deductive.parsing.lookup import Lookup, Reading, is_intermediate
+from deductive.semirings import COUNT, INSIDE, VITERBI, Semiring
+from deductive.systems.feeds import Feed
+from deductive.systems.trees import in_the_grammars_terms
+
+Decoded = Iterator[tuple[Reading, list[Parse]]]
+
+
+class Decoding:
+    """Each method gives a sentence's parses, or else the one answer that says why it has none."""
+
+    def __init__(self, solver: Solver, lookup: Lookup, feed: Feed, answers: Answers) -> None:
+        self._solver, self._lookup, self._names, self._answers = solver, lookup, feed.tree_names, answers
+
+    def best(self, readings: Iterator[Reading], jobs: int | None) -> Decoded:
+        mine, ahead = tee(readings)
+        for reading, chart in zip(mine, self._solver.attempt_all(self._problems(ahead), jobs), strict=True):
+            try:
+                if isinstance(chart, LimitError):
+                    raise chart
+                answer = self._answers.answer(reading, chart) if chart else self._answers.rejection(reading)
+            except LimitError as error:
+                answer = self._answers.refusal(reading.tokens, error)
+            assert answer is not None
+            yield reading, [answer]
+
+    def k_best(self, readings: Iterator[Reading], k: int | None, jobs: int | None) -> Decoded:
+        bulk = proofs_bulk(check_count(k, "parses")) if k is not None else None
+        if bulk is None:
+            counts: dict[int, int] = {}
+            readings, bulk = self._few_enough(readings, counts, jobs), lambda own: counts.pop(own.number) / PROOFS_AHEAD
+        return self._decode(readings, VITERBI, lambda graph: [*islice(best_proofs(graph), k)], jobs, bulk)
+
+    def samples(
+        self, readings: Iterator[Reading], count: int, seed: int | None, first: int, jobs: int | None
+    ) -> Decoded:
+        bulk = proofs_bulk(check_count(count, "samples"))
+        return self._decode(
+            readings, INSIDE, lambda graph: [*islice(sampled_proofs(graph, seed, first), count)], jobs, bulk
+        )
+
+    def safest(self, readings: Iterator[Reading], jobs: int | None) -> Decoded:
+        return self._decode(readings, INSIDE, lambda graph: [least_risky_proof(graph, self._part)], jobs, None)
+
+    def _problems(self, readings: Iterable[Reading]) -> Iterator[dict[str, object] | None]:
+        return (None if own.fault or own.refusal else self._lookup.inputs(own) for own in readings)
+
+    def _decode(
+        self,
+        readings: Iterator[Reading],
+        semiring: Semiring[Any],
+        decode: Callable[[Hypergraph], Sequence[Proof | None]],
+        jobs: int | None,
+        bulk: Bulk | None,
+    ) -> Decoded:
+        with in_the_grammars_terms():
+            solver = self._solver.under(semiring)
+        (mine, ahead), answers = tee(readings), self._answers
+        found = solver.ask_all(self._problems(ahead), lambda graph: (decode(graph), not graph.pruned), jobs, bulk)
+        for reading, answer in zip(mine, found, strict=True):
+            if isinstance(answer, tuple):
+                proofs, exact = answer
+                parses = [answers.parse_of(reading, proof, exact, not k) for k, proof in enumerate(proofs) if proof]
+                yield reading, parses or [answers.failure(reading, exact)]
+            else:
+                yield reading, [answers.rejection(reading) or answers.refusal(reading.tokens, answer)]
+
+    def _few_enough(self, readings: Iterator[Reading], counts: dict[int, int], jobs: int | None) -> Iterator[Reading]:
+        """Refuses the sentences with too many parses to list, and notes by its place how many each other has."""
+        (mine, ahead), solver = tee(readings), self._solver.under(COUNT)
+        for number, (reading, chart) in enumerate(
+            zip(mine, solver.attempt_all(self._problems(ahead), jobs), strict=True)
+        ):
+            if isinstance(chart, LimitError):
+                reading = reading._replace(refusal=str(chart))
+            elif chart and chart.value > MOST_LISTED:
+                many = "infinitely many" if chart.value == inf else f"more than {MOST_LISTED:,}"
+                reading = reading._replace(refusal=f"there are {many} parses: ask for the best few, as with --kbest 10")
+            elif chart:
+                counts[number] = chart.value
+            yield reading
+
+    @cached_property
+    def _scored_names(self) -> dict[Hashable, str]:
+        return {label: plain_name(name) for label, name in self._names.items() if not is_intermediate(name)}
+
+    def _part(self, item: Item) -> Hashable:
+        """A constituent counts as a scorer would count it, without a treebank's annotations."""
+        name = self._scored_names.get(item.labels[0]) if item.relation in self._lookup.span_relations else None
+        return name and (name, item.positions)
