@@ -161,8 +161,8 @@ class StepWriter(SourceWriter):
 
     def _rescaling(self, way: str, head: _Access, operands: list[_Access]) -> None:
         if self._arithmetic.scaled:
-            own = f"m.level_exponent[{head.level_index}]"
-            self._write(f"m.factors[{way}] = rescaling({_total('exponent', operands)} - {own})")
+            exponent = f"{_total('exponent', operands)} - m.level_exponent[{head.level_index}]"
+            self._write(f"m.factors[{way}] = rescaling({exponent}, {_total('high', operands)})")
 
     def _by_head(self, step: Step, nest: Nest, head: _Access, operands: list[_Access]) -> None:
         shared = [k for k in range(len(operands)) if k not in step.summed]

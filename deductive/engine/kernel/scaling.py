@@ -31,9 +31,10 @@ def foresee(m: Any, head: int, step: int, high: int, low: int) -> None:
 
 
 @inline
-def rescaling(exponent: int) -> float:
+def rescaling(exponent: int, high: int) -> float:
+    """A way from a level of zeros was not foreseen, so its factor could overflow, and make NaN of the zeros."""
     factor: float = power_of_two(max(-1022, min(1023, exponent)))
-    return factor
+    return factor if high > EMPTY // 2 else 0.0
 
 
 @helper
