@@ -1,4 +1,4 @@
-"""A treebank-sized workload made from the bundled English grammar, for those who have no treebank.
+"""A treebank-sized workload made from examples/small_english.gr, for those who have no treebank.
 
 Trees are drawn from that grammar and roughened as real ones are (flat phrases, stray labels, many words with
 several tags). Three grammars are then read off them in the ways that people read them off a treebank.
@@ -26,7 +26,7 @@ Rule = tuple[str, tuple[str, ...]]
 class Sampler:
     def __init__(self) -> None:
         self._rng, self._rules = random.Random(0), defaultdict(list)
-        for rule in Grammar.english().productions:
+        for rule in Grammar.read(Path(__file__).parents[1] / "examples" / "small_english.gr").productions:
             self._rules[rule.parent].append(rule)
         self._tags = sorted(parent for parent, rules in self._rules.items() if _is_word(rules[0].children))
         self._phrases = sorted(set(self._rules) - {"ROOT", *self._tags})

@@ -1,9 +1,9 @@
 """Weighted deductive chart parsing: rules, a semiring and a strategy, compiled into one kernel."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from deductive.errors import DeductiveError
+from deductive.lazy import on_first_use
 
 if TYPE_CHECKING:
     from deductive.engine.chart import Chart
@@ -32,7 +32,10 @@ if TYPE_CHECKING:
     from deductive.parsing.sentences import Constrained, Span, Tagged
     from deductive.prefixes import PrefixParser
     from deductive.semirings import Semiring
+    from deductive.sweeping import sweep
     from deductive.systems.rule_set import RuleSet
+    from deductive.training.counting import count_rules
+    from deductive.training.models import train
     from deductive.training.reestimation import reestimate
     from deductive.treebank import Tree
 
@@ -64,9 +67,12 @@ __all__ = [
     "Tagged",
     "Tree",
     "computed",
+    "count_rules",
     "explain",
     "needed",
     "reestimate",
+    "sweep",
+    "train",
     "variables",
 ]
 
@@ -84,6 +90,9 @@ _HOMES = {
     "parser": "Parse Parser",
     "parsing.sentences": "Constrained Span Tagged",
     "training.reestimation": "reestimate",
+    "training.counting": "count_rules",
+    "training.models": "train",
+    "sweeping": "sweep",
     "prefixes": "PrefixParser",
     "semirings": "Semiring",
     "systems.rule_set": "RuleSet",
@@ -91,11 +100,7 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
-    for module, names in _HOMES.items():
-        if name in names.split():
-            return getattr(import_module(f"deductive.{module}"), name)
-    raise AttributeError(f"module 'deductive' has no attribute {name!r}")
+__getattr__ = on_first_use(__name__, _HOMES)
 
 
 def __dir__() -> list[str]:

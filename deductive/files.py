@@ -41,7 +41,7 @@ def read_lines(path: str | os.PathLike[str], encoding: str = "utf-8") -> Iterato
     name = display_name(path)
     try:
         with (
-            _open_bytes(os.fspath(path)) as stream,
+            open_bytes(os.fspath(path)) as stream,
             io.TextIOWrapper(stream, encoding, _MARK_UNDECODABLE, newline="\n") as text,
         ):
             yield from _checked_lines(text, name, encoding)
@@ -65,14 +65,21 @@ def read_lines(path: str | os.PathLike[str], encoding: str = "utf-8") -> Iterato
 
 def write_text(path: str | os.PathLike[str], text: str) -> None:
     """In UTF-8. `-` is standard output, and a `.gz` file is compressed."""
+    if os.fspath(path) == STANDARD_INPUT:
+        sys.stdout.write(text)
+    else:
+        write_bytes(path, text.encode())
+
+
+def write_bytes(path: str | os.PathLike[str], data: bytes) -> None:
     import shutil
     import tempfile
     from pathlib import Path
 
     if os.fspath(path) == STANDARD_INPUT:
-        sys.stdout.write(text)
+        sys.stdout.buffer.write(data)
         return
-    data, target = text.encode(), Path(path)
+    target = Path(path)
     data = gzip.compress(data, mtime=0) if target.suffix.lower() == ".gz" else data
     try:
         if target.exists() and not target.is_file():
@@ -112,7 +119,7 @@ def split_fields(line: str) -> list[str]:
     return fields if all(fields) else list(filter(None, fields))
 
 
-def _open_bytes(path: str) -> io.BufferedReader | gzip.GzipFile:
+def open_bytes(path: str) -> io.BufferedReader | gzip.GzipFile:
     if path == STANDARD_INPUT:
         # Not sys.stdin: the interpreter aborts at exit if a daemon thread is holding that object's lock.
         return open(0, "rb", closefd=False)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, cached_property
 from math import inf
 from typing import TYPE_CHECKING, Any, Literal
+
+from attrs import evolve
 
 from deductive.engine.chart import Chart
 from deductive.engine.choice import BackendName
@@ -24,7 +26,7 @@ from deductive.spans import SpanChart
 from deductive.strategies import AStar, Strategy, as_strategy
 from deductive.systems.feeds import Feed
 from deductive.systems.rule_set import RuleSet, as_rule_set
-from deductive.systems.trees import in_the_grammars_terms
+from deductive.systems.trees import TreeReader, in_the_grammars_terms
 from deductive.treebank import Tree
 from deductive.treebank.brackets import tree_from_text
 
@@ -38,10 +40,11 @@ __all__ = ["Parse", "Parser", "as_grammar"]
 Decoder = Literal["best", "mbr"]
 
 
-def as_grammar(grammar: Grammar | None) -> Grammar:
+def as_grammar(grammar: Grammar | None, tokenize: bool | None = None) -> Grammar:
     if not isinstance(grammar, Grammar | None):
         raise OptionError(f"a parser needs a Grammar, such as Grammar.read(path), not {grammar!r}")
-    return grammar or Grammar.english()
+    grammar = grammar or Grammar.english()
+    return grammar if tokenize is None else evolve(grammar, tokenizes=tokenize)
 
 
 def _within_limits(reading: Reading) -> Reading:
@@ -57,14 +60,16 @@ class Parser:
     may be `Tagged`, or a dict of weighted alternatives.
 
     Args:
-        grammar: by default, the small English one.
+        grammar: by default, the bundled English model.
         rules: "cky", "ternary", "parent", "earley", a `System` or a `RuleSet`. By default "cky", or "parent"
             for a grammar in parent form.
         semiring: a `Semiring`, or "viterbi", "inside", "count", "boolean" or "entropy".
-        strategy: a `Strategy`, or its spelling, such as "topk:5".
+        strategy: a `Strategy`, or its spelling, such as "topk:5". By default "exhaustive"; but to find the best tree
+            alone, a model may name another.
         max_length: longer sentences are refused.
         max_items: so are those for which an agenda would derive more items.
         backend: "interpreter" needs no compiling, and is slow.
+        tokenize: whether a string is running English text. By default it is for the bundled model alone.
     """
 
     def __init__(
@@ -73,24 +78,48 @@ class Parser:
         *,
         rules: RuleSet | System | str | None = None,
         semiring: Semiring[Any] | str = "viterbi",
-        strategy: Strategy | str = "exhaustive",
+        strategy: Strategy | str | None = None,
         max_length: int = DEFAULT_MAX_LENGTH,
         max_items: int | None = None,
         backend: BackendName | None = None,
+        tokenize: bool | None = None,
     ) -> None:
         if max_length < 0:
             raise OptionError(f"the most tokens in a sentence cannot be {max_length}")
-        self.semiring, self.strategy = as_semiring(semiring), as_strategy(strategy)
-        self.grammar, self.max_length, self._max_items = as_grammar(grammar), max_length, max_items
+        self.semiring, self.strategy = as_semiring(semiring), as_strategy(strategy or "exhaustive")
+        self.grammar, self.max_length, self._max_items = as_grammar(grammar, tokenize), max_length, max_items
+        self._exhaustive_twin: Callable[[], Parser] = lambda: self
+        if strategy is None and self.semiring is VITERBI and (trained := self.grammar.trained):
+            self.strategy = as_strategy(trained.strategy)
+            settings: Any = {"rules": rules, "max_length": max_length, "max_items": max_items, "backend": backend}
+            if self.strategy.prunes:
+                self._exhaustive_twin = cache(lambda: Parser(self.grammar, strategy="exhaustive", **settings))
         self.rules = as_rule_set(rules or ("parent" if self.grammar.parent_form else "cky"))
-        self._feed, self._backend = Feed(self.grammar, self.rules.system, takes_tags=True), backend
-        self._lookup = Lookup(self.grammar, self._feed, self.rules.system, max_length, self.strategy.uses_estimate)
-        self.solver = self._make_solver(self.semiring, backend)
-        self._answers = Answers(self._lookup, self._feed, self.rules, self.grammar.start, self.semiring.zero)
+        self._backend = backend
+        self._feed, system = Feed(self.grammar, self.rules.system, takes_tags=True), self.rules.system
+        self._lookup = Lookup(self.grammar, self._feed, system, max_length, self.strategy.uses_estimate)
+        if has_heads := bool(self.grammar.trained and self.grammar.trained.head_words):
+            self._lexicalize()
+        self.solver = self._make_solver(self.semiring, self._backend)
+        zero = self.semiring.zero
+        self._answers = Answers(self._lookup, self._feed, self.rules, self.grammar.start, zero, not has_heads)
         self._decoding = Decoding(self.solver, self._lookup, self._feed, self._answers)
 
-    def _make_solver(self, semiring: Semiring[Any], backend: BackendName | None) -> Solver:
-        strategy, own = self.strategy, self.rules.inputs(self.grammar) if self.rules.inputs else {}
+    def _lexicalize(self) -> None:
+        """The rules, the pruning and the back end that were asked for become those of the coarser pass."""
+        from deductive.parsing.anchoring import LEXICALIZED, AnchoringLookup
+
+        exhaustive = as_strategy("exhaustive")
+        coarse = self._lookup, self._make_solver(INSIDE, self._backend, None if self.strategy.prunes else exhaustive)
+        self.rules, self.strategy = LEXICALIZED, exhaustive
+        self._backend = "interpreter" if self._backend == "interpreter" else "agenda"
+        self._feed = Feed(self.grammar, self.rules.system, takes_tags=True)
+        self._lookup = AnchoringLookup(self.grammar, self._feed, self.max_length, coarse, self._backend)
+
+    def _make_solver(
+        self, semiring: Semiring[Any], backend: BackendName | None, strategy: Strategy | None = None
+    ) -> Solver:
+        strategy, own = strategy or self.strategy, self.rules.inputs(self.grammar) if self.rules.inputs else {}
         inputs, labels = self._feed.fixed(strategy.prunes, strategy.uses_estimate, complete=not own)
         if isinstance(strategy, AStar) and not strategy.function and strategy.projection is None:
             strategy = AStar(projection=self._feed.projection(labels))
@@ -130,18 +159,17 @@ class Parser:
         """Lazily and in order, on `jobs` threads (all cores). It reads ahead, and is faster than a loop."""
         if decode not in ("best", "mbr"):
             raise OptionError(f"unknown decoder {decode!r}: choose best or mbr, or call sample")
-        if decode == "mbr" or confidence:
-            self._need_viterbi()
-        found = (self._decoding.safest if decode == "mbr" else self._decoding.best)(self._readings(sentences), jobs)
-        return (parses[0] for parses in self._finish(found, confidence, jobs))
+        own = self._for_many_trees() if decode == "mbr" or confidence else self
+        found = (own._decoding.safest if decode == "mbr" else own._decoding.best)(own._readings(sentences), jobs)
+        return (parses[0] for parses in own._finish(found, confidence, jobs))
 
     def kbest(self, sentence: Sentence, k: int | None = None) -> Iterator[Parse]:
         """The parses from the best down, each found when it is asked for; without `k`, all. There may be none."""
-        self._need_viterbi()
-        reading = _within_limits(self._lookup.read(sentence))
-        chart = self._run(self.solver, reading)
+        own = self._for_many_trees()
+        reading = _within_limits(own._lookup.read(sentence))
+        chart = own._run(own.solver, reading)
         return (
-            self._answers.parse_of(reading, proof, chart.exact, not rank) for rank, proof in enumerate(chart.kbest(k))
+            own._answers.parse_of(reading, proof, chart.exact, not rank) for rank, proof in enumerate(chart.kbest(k))
         )
 
     def kbest_all(
@@ -151,8 +179,8 @@ class Parser:
 
         With `k=None` it has all of them, and a sentence that has more than a million is refused.
         """
-        self._need_viterbi()
-        return self._finish(self._decoding.k_best(self._readings(sentences), k, jobs), confidence, jobs)
+        own = self._for_many_trees()
+        return own._finish(own._decoding.k_best(own._readings(sentences), k, jobs), confidence, jobs)
 
     def sample(self, sentence: Sentence, count: int = 1, seed: int | None = None) -> list[Parse]:
         """Parses that are drawn independently and in proportion to their weights. There may be none."""
@@ -170,15 +198,16 @@ class Parser:
         confidence: bool = False,
     ) -> Iterator[list[Parse]]:
         """As `kbest_all`. A sentence's draws depend on the seed and on its place, counted from `first`."""
-        self._need_viterbi()
-        found = self._decoding.samples(self._readings(sentences), count, seed, first, jobs)
-        return self._finish(found, confidence, jobs)
+        own = self._for_many_trees()
+        found = own._decoding.samples(own._readings(sentences), count, seed, first, jobs)
+        return own._finish(found, confidence, jobs)
 
     def posterior_all(self, sentences: Iterable[Sentence], jobs: int | None = None) -> Iterator[Posterior]:
         """The marginals of each sentence's items, in batches. Raises `LimitError` for a sentence past a limit."""
+        own = self._exhaustive_twin()
         with in_the_grammars_terms():
-            solver = self.solver.under(INSIDE)
-        problems = (self._lookup.inputs(_within_limits(reading)) for reading in self._readings(sentences))
+            solver = own.solver.under(INSIDE)
+        problems = (own._lookup.inputs(_within_limits(reading)) for reading in own._readings(sentences))
         return solver.posterior_all(problems, jobs=jobs)
 
     def chart(self, sentence: Sentence) -> SpanChart:
@@ -213,25 +242,44 @@ class Parser:
 
     def explain_tree(self, tree: Tree | str) -> Verdict:
         """Why the parser does not find this tree for its words, if it does not."""
-        from deductive.parsing.verdicts import Verdict
+        from deductive.parsing.verdicts import Missing, Verdict
 
         self._need_viterbi()
         tree = tree if isinstance(tree, Tree) else tree_from_text(tree)
         reading = _within_limits(self._lookup.read([*map(self._judge.token_for, tree.leaves())]))
-        (value, missing), chart = self._judge.weigh(tree), self._run(self.solver, reading)
-        best, dropped = (
-            self._answers.answer(reading, chart),
-            self._judge.first_dropped(tree, chart) if value > -inf else None,
-        )
+        chart, missing, dropped = self._run(self.solver, reading), list[Missing](), None
+        if self.grammar.trained:
+            value, derived = self._derivation(tree, reading)
+        else:
+            (value, missing), derived = self._judge.weigh(tree), tree
+        if value > -inf and self.strategy.prunes:
+            dropped = self._judge.first_dropped(derived, chart)
+        best = self._answers.answer(reading, chart)
         return Verdict(
             tree=tree,
-            start=self.grammar.start,
+            start=tree.label if self.grammar.trained else self.grammar.start,
             missing=missing,
             value=value,
             dropped=dropped,
             best_tree=best.tree,
             best_value=best.value,
         )
+
+    def _derivation(self, tree: Tree, reading: Reading) -> tuple[float, Tree]:
+        """In a model: the tree's log probability, and if it has one, the tree in the model's own symbols."""
+        from deductive.parsing.refining import MOST_TRIED, only_like
+
+        narrowed = self._lookup.read(only_like(tree, reading.tokens))
+        chart = self._run(self._unpruned if self.strategy.prunes else self.solver, narrowed)
+        for proof in chart.kbest(MOST_TRIED):
+            if str(self._answers.parse_of(narrowed, proof, True).tree) == str(tree):
+                names = self.grammar.nonterminals
+                return proof.value, TreeReader(dict(zip(names, names, strict=True))).tree(proof, reading.tokens)
+        return -inf, tree
+
+    @cached_property
+    def _unpruned(self) -> Solver:
+        return self._make_solver(VITERBI, self._backend, as_strategy("exhaustive"))
 
     def refusal(self, tokens: tuple[str, ...], reason: object) -> Parse:
         """The answer for a sentence that is past a limit."""
@@ -240,7 +288,7 @@ class Parser:
     @cached_property
     def _viterbi(self) -> Solver:
         try:
-            return self._make_solver(VITERBI, "interpreter" if self._backend == "interpreter" else None)
+            return self._make_solver(VITERBI, None if self._backend == "dense" else self._backend)
         except DivergenceError as error:
             raise DivergenceError(error.items, error.semiring, ", from which statistics take their ratios") from None
 
@@ -261,6 +309,11 @@ class Parser:
             raise OptionError(
                 f"this gives trees with their log probabilities, so it needs viterbi, not {self.semiring.name}"
             )
+
+    def _for_many_trees(self) -> Parser:
+        """A model's own pruning serves only for the best tree."""
+        self._need_viterbi()
+        return self._exhaustive_twin()
 
     def _run(self, solver: Solver, reading: Reading) -> Chart:
         return solver.run(None, **self._lookup.inputs(reading))

@@ -13,8 +13,8 @@ from attrs import frozen
 from deductive.engine.backend import Columns
 from deductive.engine.solver import Solver
 from deductive.errors import InputError, LimitError
-from deductive.files import split_fields
 from deductive.grammar import Grammar
+from deductive.grammar.signatures import is_signature
 from deductive.limits import DEFAULT_MAX_LENGTH
 from deductive.logic import Item
 from deductive.parser import as_grammar
@@ -27,16 +27,12 @@ END = "</s>"
 Sentence = Sequence[str] | str
 
 
-def _as_tokens(sentence: Sentence) -> tuple[str, ...]:
-    return tuple(split_fields(sentence) if isinstance(sentence, str) else sentence)
-
-
 @frozen
 class Surprisals:
     """Attributes:
     bits: for each token, and then for the end: -log2 of its probability given those before it. An impossible
         one has infinity, and those after it NaN.
-    unknown: for each token, whether the grammar lacks it.
+    unknown: for each token, whether the grammar lacks it. A model then gives the bits of its class.
     refusal: why there are no bits, if the sentence is past a limit.
     """
 
@@ -49,8 +45,10 @@ class Surprisals:
 class PrefixParser:
     """A grammar as a language model. Probabilities are conditional on the derivation ending."""
 
-    def __init__(self, grammar: Grammar | None = None, *, max_length: int = DEFAULT_MAX_LENGTH) -> None:
-        self.grammar, self.max_length = as_grammar(grammar), max_length
+    def __init__(
+        self, grammar: Grammar | None = None, *, max_length: int = DEFAULT_MAX_LENGTH, tokenize: bool | None = None
+    ) -> None:
+        self.grammar, self.max_length = as_grammar(grammar, tokenize), max_length
         feed = Feed(conditioned(self.grammar), prefixes, weighs_predictions=True)
         inputs, labels = feed.fixed(prunes=False, uses_estimate=False)
         self.solver = Solver(prefixes, inputs, semiring="inside", labels=labels)
@@ -65,12 +63,13 @@ class PrefixParser:
         """Lazily and in order, on `jobs` threads (all cores)."""
         if isinstance(sentences, str):
             raise InputError("surprisals_all takes many sentences; give one string to surprisals")
-        mine, ahead = tee((tokens, [*map(self.grammar.terminal_for, tokens)]) for tokens in map(_as_tokens, sentences))
+        split = (tuple(self.grammar.tokens_of(own) if isinstance(own, str) else own) for own in sentences)
+        mine, ahead = tee((tokens, [*map(self.grammar.terminal_for, tokens)]) for tokens in split)
         problems = (
             {"word": words, "length": len(words)} if len(words) <= self.max_length else None for _, words in ahead
         )
         for (tokens, words), found in zip(mine, self.solver.tabulate(prefix, problems, jobs), strict=True):
-            unknown = tuple(word is None for word in words)
+            unknown = tuple(word is None or (bool(self.grammar.trained) and is_signature(word)) for word in words)
             try:
                 check_length(len(tokens), self.max_length)
                 if not isinstance(found, Columns):

@@ -6,8 +6,9 @@ deductive parse --strategy examples/custom_agenda.py:funnel
 """
 
 import sys
+from pathlib import Path
 
-from deductive import Parser
+from deductive import Grammar, Parser
 from deductive.strategies import Filter, Priority
 
 WORD_COST = 5.0
@@ -30,10 +31,11 @@ def funnel(score, best, rank, start, end, size):
 SENTENCE = "the old man who saw a dog in the park said that she can read the book with a telescope ."
 
 if __name__ == "__main__":
+    grammar = Grammar.read(Path(__file__).with_name("small_english.gr"))
     sentence = " ".join(sys.argv[1:]) or SENTENCE
     print(sentence)
     for name, strategy in {"bestfirst": "bestfirst", "hurried": hurried, "funnel": funnel}.items():
-        parser = Parser(strategy=strategy)
+        parser = Parser(grammar, strategy=strategy)
         parse = parser.parse(sentence)
         if parse.tree is None:
             sys.exit(parse.reason)

@@ -9,8 +9,9 @@ import math
 import operator
 import sys
 from fractions import Fraction
+from pathlib import Path
 
-from deductive import Parser, Semiring
+from deductive import Grammar, Parser, Semiring
 
 # The expectation semiring (Eisner, 2002). A set of parses is worth (Σ p, Σ -p log p).
 expectation = Semiring(
@@ -52,7 +53,8 @@ SENTENCES = (
 )
 
 if __name__ == "__main__":
-    expecting, counting, exact = (Parser(semiring=semiring) for semiring in (expectation, "count", fractions))
+    grammar = Grammar.read(Path(__file__).with_name("small_english.gr"))
+    expecting, counting, exact = (Parser(grammar, semiring=semiring) for semiring in (expectation, "count", fractions))
     for sentence in [" ".join(sys.argv[1:])] if sys.argv[1:] else SENTENCES:
         parse = expecting.parse(sentence)
         if parse.reason:

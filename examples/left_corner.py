@@ -5,6 +5,7 @@ deductive parse --rules examples/left_corner.py:left_corner
 """
 
 import sys
+from pathlib import Path
 
 from deductive import Constructor, Grammar, Labels, Parser, Position, Symbol, System, needed, variables
 
@@ -43,8 +44,9 @@ span[A, i, j] += begun[lacks(A, C), i, j] * null[C]
 left_corner.goal += start[A] * span[A, 0, n] * length[n] + start[A] * null[A] * length[0]
 
 if __name__ == "__main__":
+    grammar = Grammar.read(Path(__file__).with_name("small_english.gr"))
     sentence = " ".join(sys.argv[1:]) or "the old man who saw a dog in the park said that she can read the book ."
-    parser = Parser(Grammar.english(), rules=left_corner)
+    parser = Parser(grammar, rules=left_corner)
     parse = parser.parse(sentence)
     if parse.tree is None:
         sys.exit(parse.reason)

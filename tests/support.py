@@ -12,6 +12,8 @@ from deductive import Grammar
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="no shared data beside the checkout")
+SMALL_ENGLISH = ROOT / "examples" / "small_english.gr"
+ENGLISH = Grammar.read(SMALL_ENGLISH)
 SEMIRINGS = ("viterbi", "inside", "count", "boolean")
 
 

@@ -29,7 +29,7 @@ from deductive.strategies import AStar, Filter, Priority
 from examples import shortest_paths
 from examples.custom_semiring import expectation
 from tests.brute_force import all_trees, random_grammar
-from tests.support import SEMIRINGS, grammar, same
+from tests.support import ENGLISH, SEMIRINGS, grammar, same
 
 A, B, i, j, k, x = variables("A B i j k x")
 TROPICAL = Semiring("tropical", math.inf, 0.0, min, operator.add, idempotent=True, selective=True, commutative=True)
@@ -97,7 +97,7 @@ def test_bestfirst_in_a_users_semiring():
 @pytest.mark.parametrize("semiring", ["inside", "count", REAL])
 def test_stopping_early_needs_a_selective_semiring(strategy, semiring):
     with pytest.raises(OptionError, match="needs them all"):
-        Parser(semiring=semiring, strategy=strategy)
+        Parser(ENGLISH, semiring=semiring, strategy=strategy)
 
 
 def test_weights_above_one():
@@ -129,7 +129,7 @@ def test_astar_with_any_projection(seed):
 
 def test_astar_pops_less_than_bestfirst():
     sentence = "the old man saw a dog in the park with a telescope ."
-    best_first, astar = (Parser(strategy=name).chart(sentence).statistics() for name in ("bestfirst", "astar"))
+    best_first, astar = (Parser(ENGLISH, strategy=name).chart(sentence).statistics() for name in ("bestfirst", "astar"))
     assert astar.popped < best_first.popped / 2 < best_first.pushed
     assert astar.estimated > 0 == best_first.estimated
 
@@ -159,10 +159,12 @@ def test_pruning_keeps_what_the_dense_back_end_keeps(strategy, semiring):
 
 def test_a_filter_can_be_top_k():
     sentence = "the old man saw a dog in the park with a telescope ."
-    own, built_in = (Parser(strategy=s).chart(sentence).items for s in (Filter(lambda rank: rank < 2), "topk:2"))
+    own, built_in = (
+        Parser(ENGLISH, strategy=s).chart(sentence).items for s in (Filter(lambda rank: rank < 2), "topk:2")
+    )
     assert (own.value, own.pruned) == (same(built_in.value), built_in.pruned)
     nothing = Filter(lambda start, end, size: end - start == size, retry=False)
-    assert "pruning" in Parser(strategy=nothing).parse(sentence).reason
+    assert "pruning" in Parser(ENGLISH, strategy=nothing).parse(sentence).reason
 
 
 @pytest.mark.parametrize(
@@ -178,7 +180,7 @@ def test_a_filter_can_be_top_k():
 )
 def test_faulty_strategies(strategy, message):
     with pytest.raises(OptionError, match=message):
-        Parser(strategy=strategy()).parse("the dog saw a man .")
+        Parser(ENGLISH, strategy=strategy()).parse("the dog saw a man .")
 
 
 @pytest.mark.parametrize("backend", ["dense", "agenda"])
@@ -200,7 +202,7 @@ def test_a_compiled_semiring_of_pairs(backend):
 def test_which_semirings_compile():
     pairs = Semiring("pairs", (0, 0), (1, 0), expectation.plus, expectation.times)
     boxed = Semiring("boxed", 0.0, 1.0, lambda a, b: float(Fraction(a) + Fraction(b)), operator.mul)
-    backends = [Parser(semiring=semiring).backend for semiring in (expectation, REAL, TROPICAL, pairs, boxed)]
+    backends = [Parser(ENGLISH, semiring=semiring).backend for semiring in (expectation, REAL, TROPICAL, pairs, boxed)]
     assert backends == ["dense", "agenda", "agenda", "interpreter", "interpreter"]
 
 
@@ -247,7 +249,9 @@ def test_a_search_that_outgrows_its_first_memory():
 
 
 def test_a_sentence_with_too_many_items_is_refused():
-    parses = Parser(strategy="bestfirst", max_items=60).parse_all(["the dog saw a man with a telescope .", "the"])
+    parses = Parser(ENGLISH, strategy="bestfirst", max_items=60).parse_all(
+        ["the dog saw a man with a telescope .", "the"]
+    )
     assert [parse.refused for parse in parses] == [True, False]
 
 
@@ -339,7 +343,9 @@ def test_a_computed_function_is_the_same_on_each_back_end(backend):
 
 
 def test_a_projection_takes_every_label_for_a_string():
-    assert Parser(strategy=AStar(projection={Symbol: lambda label: label[0]})).parse("the dog saw a man .").tree
+    assert (
+        Parser(ENGLISH, strategy=AStar(projection={Symbol: lambda label: label[0]})).parse("the dog saw a man .").tree
+    )
 
 
 @pytest.mark.parametrize("backend", ["dense", "agenda"])

@@ -57,7 +57,7 @@ def random_productions(rng):
 
 def test_labels_and_tables():
     grammar = binarized("3 S A b A;1 S A;1 A a;1 A")
-    assert grammar.names == grammar.tree_names == ["A", "S", "b", "S -> A b • A"]
+    assert grammar.names == ["A", "S", "b", "S -> A b • A"]
     assert grammar.kinds.tolist() == [PHRASE, PHRASE, TOKEN, INTERMEDIATE]
     assert (grammar.words, grammar.start) == (["a", "b"], 1)
     assert dict(rows(grammar.lexical)) == pytest.approx({(0, 0): 0.5, (2, 1): 1})
@@ -113,7 +113,6 @@ def test_a_probability_below_the_range_of_floats():
 def test_parent_form_is_annotated():
     grammar = binarized("1 S N V;1 V^S v N;3 N^S i;1 N^S N N;1 N me;1 N^V me;0 N^N x;1 N^P us;1 P N")
     assert grammar.names == ["N", "N^S", "N^V", "S", "V^S", "v"]
-    assert grammar.tree_names == ["N", "N", "N", "S", "V", "v"]
     assert grammar.words == ["i", "me", "us", "v"]
     assert grammar.names[grammar.start] == "S"
     assert unfactored(grammar) == pytest.approx(

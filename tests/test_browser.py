@@ -9,7 +9,7 @@ import pytest
 from deductive import Grammar, Parser
 from deductive.display.page import chart_page
 from deductive.treebank import Tree
-from tests.support import grammar
+from tests.support import ENGLISH, grammar
 
 webdriver = pytest.importorskip("selenium.webdriver", reason="selenium is not installed")
 Keys = webdriver.Keys
@@ -117,7 +117,7 @@ def test_the_label_filter(show, query, labels):
 
 
 def test_pruned_items(show):
-    page = show(Parser(strategy="topk:2").chart("the old man saw a dog with a telescope .").html())
+    page = show(Parser(ENGLISH, strategy="topk:2").chart("the old man saw a dog with a telescope .").html())
     next(each for each in find_all(page, "td") if "✗" in each.text).click()
     last = find_all(page, ".dc-items button")[-1]
     assert "✗" in last.text and "pruned" in last.text

@@ -14,9 +14,8 @@ from rich.console import Console
 
 from deductive import Grammar, Parser, Span
 from deductive.cli.main import run
-from deductive.errors import GrammarError, InputError
+from deductive.errors import GrammarError
 from deductive.grammar import Production, Terminal
-from deductive.treebank.brackets import read_trees, tree_from_text
 from tests.brute_force import random_grammar
 from tests.support import grammar, same
 
@@ -110,20 +109,6 @@ def test_the_rule_that_the_grammar_lacks(deductive):
     annotated = Parser(grammar("1 S N V; 1 V v N; 1 N^S a; 1 N b"), backend="interpreter")
     assert annotated.explain_tree("(S (N a) (V v (N b)))").value == 0
     assert annotated.explain_tree("(S (N b) (V v (N b)))").missing[0].rule.parent == "N^S"
-
-
-@pytest.mark.parametrize(
-    ("text", "fault"),
-    [
-        ("(S a\n(T b)", "t:1: this tree lacks 1 closing"),
-        ("(S a))", "t:1: this \\) closes"),
-        ("\nS (T b)", "t:2: 'S' is outside"),
-    ],
-)
-def test_faulty_trees(text, fault):
-    with pytest.raises(InputError, match=fault):
-        list(read_trees(text.splitlines(), "t"))
-    assert len(tree_from_text("(S a " * 3000 + ")" * 3000).leaves()) == 3000
 
 
 def test_the_trace_has_each_turn_in_order():

@@ -12,7 +12,6 @@ from deductive import Constrained, Grammar, Parser, Span, Tagged, reestimate
 from deductive.errors import InputError, LimitError, OptionError
 from deductive.grammar import Production, Terminal
 from deductive.treebank import Tree
-from deductive.treebank.brackets import spans_of
 from tests.brute_force import all_trees, log_weight, random_grammar, totals_by_height
 from tests.support import SHARED, grammar, needs_shared, same, totals
 
@@ -34,7 +33,7 @@ def ambiguous(seed, cyclic=False):
 
 def constituents(tree):
     labels = (node.label for node in tree.walk() if isinstance(node, Tree))
-    return [Span(*span, label) for span, label in zip(spans_of(tree), labels, strict=True)]
+    return [Span(*span, label) for span, label in zip(tree.spans(), labels, strict=True)]
 
 
 def posterior(found, tokens):
@@ -174,6 +173,28 @@ def test_a_count_on_a_cycle_is_no_probability(backend):
     ].confidences == pytest.approx((1, 0.5))
 
 
+@pytest.mark.parametrize("backend", ["dense", "interpreter"])
+@pytest.mark.parametrize(
+    ("rules", "safest"),
+    [
+        ("9 S a; 1 S X; 9 X X; 1 X a", "(S a)"),
+        ("4 S a; 6 S X; 9 X X; 1 X a", "(S (X a))"),
+        ("6 S a; 4 S N; 1 N^S N; 1 N^N a", "(S a)"),
+        ("4 S a; 6 S N; 1 N^S N; 1 N^N a", "(S (N (N a)))"),
+        ("1 S N; 4 N^S N; 6 N^S a; 1 N^N a", "(S (N a))"),
+    ],
+)
+def test_risk_where_a_label_lies_over_itself(rules, safest, backend):
+    assert str(Parser(grammar(rules), rules="cky", backend=backend).parse("a", decode="mbr").tree) == safest
+
+
+def test_constraints_that_leave_nothing_sum_to_nothing():
+    sentence = Constrained("stir soup with spoons", require=[(1, 3)])
+    assert Parser(SOUP, semiring="inside").parse(sentence).value == -math.inf
+    (found,) = reestimate(SOUP, [sentence, "stir soup"], 0)
+    assert found.left_out == {0: "no tree of the grammar meets the constraints"}
+
+
 def test_the_least_risky_tree_need_not_be_the_best():
     found = grammar("4 S X c; 3 S a Y; 3 S a Z; 1 X a b; 1 Z Y; 1 Y b c")
     parser = Parser(found)
@@ -228,6 +249,12 @@ def test_constraints_within_a_unary_cycle(backend):
     both = parser.parse(Constrained("a", require=[(0, 1, "X"), (0, 1, "Y")]))
     assert both.value == same(math.log(1 / 32)) and {"X", "Y"} < {span.label for span in constituents(both.tree)}
     assert parser.chart(Constrained("a", forbid=[(0, 1, "X")]))["X", 0, 1] == -math.inf
+
+
+def test_a_sum_over_rows_that_hold_only_zeros_is_zero():
+    found, _ = ambiguous(5, cyclic=True)
+    sentence = Constrained("a b b", require=[(0, 2)], forbid=[(1, 2, "A"), (0, 2, "A")])
+    assert Parser(found, semiring="inside", backend="dense").parse(sentence).value == -math.inf
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ from deductive.display.svg import Figure, trees_svg
 from deductive.display.trees import FittedTree
 from deductive.errors import OptionError
 from deductive.treebank import Tree
-from tests.support import grammar
+from tests.support import ENGLISH, grammar
 
 OWLS = "1 S NP VP; 3 NP owls; 1 NP moths; 1 N moths; 1 VP hoot; 1 VP chase NP"
 LONG_RULES = "1 S A and B E A; 3 S B; 1 A x; 3 A z; 1 B y; 1 E"
@@ -46,7 +46,7 @@ def drawn(renderable, width=100, **options):
 
 def long_chart(length, last="."):
     words = f"the man saw a dog{' in the park' * length}".split()[: length - 1]
-    return Parser().chart([*words, last])
+    return Parser(ENGLISH).chart([*words, last])
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +56,7 @@ def owls():
 
 @pytest.fixture(scope="module")
 def pruned():
-    return Parser(strategy="topk:2").chart(TELESCOPE)
+    return Parser(ENGLISH, strategy="topk:2").chart(TELESCOPE)
 
 
 @pytest.mark.parametrize(

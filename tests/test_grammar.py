@@ -6,7 +6,7 @@ import pytest
 
 from deductive.errors import DeductiveWarning, GrammarError
 from deductive.grammar import Grammar, Production, Terminal
-from tests.support import SHARED, needs_shared
+from tests.support import ENGLISH, SHARED, SMALL_ENGLISH, needs_shared
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -240,9 +240,9 @@ def test_from_productions_refuses_mistakes():
 
 
 def test_english_has_no_misspelt_label():
-    grammar = Grammar.english()
+    grammar = ENGLISH
     assert grammar.start == "ROOT"
-    assert Grammar.english(start="NP").start == "NP"
+    assert Grammar.read(SMALL_ENGLISH, start="NP").start == "NP"
     assert {word for word in grammar.terminals if word.isupper()} == {"A", "I"}
     assert grammar.rules.reachable_from(grammar.nonterminals.index("ROOT")).all()
 

@@ -15,7 +15,7 @@ from deductive.semirings import broken_laws
 from examples import ccg, custom_agenda, custom_semiring, lattice, lcfrs, left_corner, shortest_paths
 from examples import inversion_transduction as itg
 from tests.brute_force import all_trees, log_weight, random_grammar, totals_by_height
-from tests.support import ROOT, command, grammar, same, totals
+from tests.support import ENGLISH, ROOT, command, grammar, same, totals
 
 SEMIRINGS = ("viterbi", "inside", "count")
 
@@ -209,7 +209,10 @@ def test_left_corner(seed):
 
 def test_left_corner_gives_the_tree_of_cky():
     sentence = "the old man who saw a dog in the park said that she can read the book ."
-    ours, theirs = Parser(rules=left_corner.left_corner).parse(sentence), Parser(backend="interpreter").parse(sentence)
+    ours, theirs = (
+        Parser(ENGLISH, rules=left_corner.left_corner).parse(sentence),
+        Parser(ENGLISH, backend="interpreter").parse(sentence),
+    )
     assert theirs.tree is not None
     assert (ours.value, ours.tree) == (same(theirs.value), theirs.tree)
 
@@ -304,7 +307,7 @@ def test_custom_strategies_give_true_parses(name):
 
 def test_custom_strategies_save_work():
     best, hurried, funnel = (
-        Parser(strategy=strategy).chart(custom_agenda.SENTENCE).statistics()
+        Parser(ENGLISH, strategy=strategy).chart(custom_agenda.SENTENCE).statistics()
         for strategy in ("bestfirst", custom_agenda.hurried, custom_agenda.funnel)
     )
     assert hurried.popped < best.popped / 2

@@ -14,7 +14,7 @@ import pytest
 from deductive import Grammar, Parser, Semiring
 from deductive.errors import DivergenceError, InputError, LimitError, OptionError
 from tests.brute_force import log_weight
-from tests.support import SEMIRINGS, SHARED, grammar, needs_shared, same
+from tests.support import ENGLISH, SEMIRINGS, SHARED, grammar, needs_shared, same
 
 BACKENDS = ("dense", "interpreter")
 
@@ -182,7 +182,7 @@ def test_a_chart_past_the_budget_is_refused(monkeypatch):
 
 def test_parse_all_is_lazy_and_leaves_no_threads():
     before = set(threading.enumerate())
-    parses = Parser().parse_all(itertools.cycle(["she eats noodles", "the dog chased the cat ."]), jobs=2)
+    parses = Parser(ENGLISH).parse_all(itertools.cycle(["she eats noodles", "the dog chased the cat ."]), jobs=2)
     assert next(parses).tree.leaves() == ["she", "eats", "noodles"]
     parses.close()
     for thread in set(threading.enumerate()) - before:
@@ -191,18 +191,21 @@ def test_parse_all_is_lazy_and_leaves_no_threads():
 
 
 def test_one_parser_serves_many_threads():
-    parser, sentences = (Parser(strategy="topk:5"), ["she eats noodles" + " with chopsticks" * k for k in range(24)])
+    parser, sentences = (
+        Parser(ENGLISH, strategy="topk:5"),
+        ["she eats noodles" + " with chopsticks" * k for k in range(24)],
+    )
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(parser.parse, sentences)) == list(map(parser.parse, sentences))
 
 
 def test_bad_calls():
     with pytest.raises(OptionError, match="viterbi, inside"):
-        Parser(semiring="best")
+        Parser(ENGLISH, semiring="best")
     with pytest.raises(OptionError, match=r"Grammar\.read"):
         Parser("english.gr")
     with pytest.raises(InputError, match="many sentences"):
-        list(Parser().parse_all("she eats"))
+        list(Parser(ENGLISH).parse_all("she eats"))
 
 
 @pytest.mark.parametrize(
@@ -217,7 +220,7 @@ def test_bad_calls():
     ],
 )
 def test_english(sentence, fewest):
-    parser = Parser(semiring="count")
+    parser = Parser(ENGLISH, semiring="count")
     assert parser.parse(sentence).value >= fewest
     assert parser.parse(sentence.split()[::-1]).value == 0
 

@@ -9,7 +9,7 @@ from deductive import Grammar, Labels, Parser, Position, RuleSet, Symbol, System
 from deductive.errors import DivergenceError, OptionError, RuleError
 from deductive.systems.cky import cky, span
 from tests.brute_force import log_weight, random_grammar, totals_by_height
-from tests.support import SHARED, grammar, needs_shared, same
+from tests.support import ENGLISH, SHARED, grammar, needs_shared, same
 
 OTHERS = ["ternary", "parent", "earley"]
 PARENT_FORM = (
@@ -90,10 +90,10 @@ def test_predictions_do_not_make_a_sum_diverge(backend):
 @pytest.mark.parametrize("rules", OTHERS)
 def test_pruning_and_divergence(rules):
     sentence = "the old man saw a dog in the park with a telescope ."
-    assert Parser(rules=rules, strategy="topk:1,retry=no", backend="agenda").chart(sentence).items.pruned
-    parse = Parser(rules=rules, strategy="topk:2", backend="agenda").parse(sentence)
-    assert parse.value == same(log_weight(Grammar.english(), parse.tree))
-    assert Parser().parse(sentence).value - 3 < parse.value
+    assert Parser(ENGLISH, rules=rules, strategy="topk:1,retry=no", backend="agenda").chart(sentence).items.pruned
+    parse = Parser(ENGLISH, rules=rules, strategy="topk:2", backend="agenda").parse(sentence)
+    assert parse.value == same(log_weight(ENGLISH, parse.tree))
+    assert Parser(ENGLISH).parse(sentence).value - 3 < parse.value
     with pytest.raises(DivergenceError, match=r"through [AS], [AS] diverges"):
         Parser(grammar("2 S A; 1 A S; 1 A a", raw_weights=True), rules=rules)
 
@@ -118,14 +118,14 @@ def test_a_users_rule_set():
     with pytest.raises(RuleError, match="has unary rules, but scanning has no input named unary"):
         Parser(grammar("1 S A; 1 A a"), rules=scanning())
     with pytest.raises(OptionError, match="choose cky, ternary"):
-        Parser(rules="cyk")
+        Parser(ENGLISH, rules="cyk")
 
 
 def test_explain():
     explanation = explain(cky)
     assert explanation.planned.time == "O(n³·Symbol² + n²·Symbol³)"
-    assert explanation.source == Parser().solver.source
+    assert explanation.source == Parser(ENGLISH).solver.source
     assert "span, by end - start" in str(explanation)
     on_agenda = explain(cky, strategy="bestfirst")
-    assert on_agenda.source == Parser(strategy="bestfirst").solver.source
+    assert on_agenda.source == Parser(ENGLISH, strategy="bestfirst").solver.source
     assert "a new span[B, i, j], then binary[A, B, C] by B, then span[C, j, k] by C, j" in str(on_agenda)

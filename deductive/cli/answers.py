@@ -56,6 +56,7 @@ class Writer:
         self._needs_chart = any(map(vars(options).get, views)) or self._format in ("forest", "dot")
         self._figures: list[Figure] = []
         self._sections: list[str] = []
+        self._sentences = 0
 
     def write(self, sentence: Sentence, parses: Sequence[Parse]) -> Parse:
         """Returns the first answer as written: a sentence whose chart is too large to show is refused."""
@@ -73,6 +74,8 @@ class Writer:
                 self._output.write(chart.items.forest().dot() if chart and not parse.reason else "digraph forest {}")
             elif self._format == "svg":
                 self._draw(parses)
+            elif self._format == "conllu":
+                self._write_dependencies(parses)
             else:
                 self._write_text(parses, chart if parse.tokens else None)
         except LimitError as error:
@@ -101,6 +104,16 @@ class Writer:
         for parse in (parse for parse in parses if parse.tree or parse.tokens):
             caption = self._value(parse) if parse.tree else f"{self._value(parse)} {' '.join(parse.tokens)}"
             self._figures.append(Figure(parse.tree, caption, parse.confidences))
+
+    def _write_dependencies(self, parses: Sequence[Parse]) -> None:
+        """A sentence without a parse is left out, and the numbers of the others show where."""
+        from deductive.display.conllu import conllu
+        from deductive.treebank.refining import debinarize
+
+        self._sentences += 1
+        for rank, parse in enumerate(parses, 1):
+            if parse.tree and parse.tokens:
+                self._output.write(conllu(debinarize(parse.tree), f"{self._sentences}{f'-{rank}' * self._several}"))
 
     def _write_text(self, parses: Sequence[Parse], chart: SpanChart | None) -> None:
         after = statistics_lines(chart.statistics(), self._bits) if chart and self._options.stats else []

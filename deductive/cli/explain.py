@@ -18,7 +18,7 @@ def run(options: argparse.Namespace) -> int:
     from deductive.systems.rule_set import as_rule_set
 
     system = as_rule_set(options.rules or "cky").system
-    explanation = explain(system, semiring=options.semiring, strategy=options.strategy)
+    explanation = explain(system, semiring=options.semiring, strategy=options.strategy or "exhaustive")
     if options.source and explanation.source is None:
         raise OptionError(f"there is no kernel: {system.name} would be interpreted, since {explanation.reason}")
     print(explanation.source if options.source else explanation)

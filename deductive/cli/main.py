@@ -12,11 +12,22 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NoReturn
 
-from deductive.cli import explain, parse, reestimate, surprisal, why
+from deductive.cli import evaluate, explain, parse, reestimate, rules, surprisal, sweep, train, trees, why
 from deductive.cli.terminal import report
 from deductive.errors import DeductiveError
 
-COMMANDS = {"parse": parse, "why": why, "surprisal": surprisal, "reestimate": reestimate, "explain": explain}
+COMMANDS = {
+    "parse": parse,
+    "why": why,
+    "surprisal": surprisal,
+    "reestimate": reestimate,
+    "trees": trees,
+    "rules": rules,
+    "train": train,
+    "evaluate": evaluate,
+    "sweep": sweep,
+    "explain": explain,
+}
 
 
 def main() -> NoReturn:

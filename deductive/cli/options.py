@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from deductive.parsing.markup import Markup
     from deductive.parsing.sentences import Span
 
-GRAMMAR_SUFFIXES = (".gr", ".cfg", ".pcfg")
+GRAMMAR_SUFFIXES = (".gr", ".cfg", ".pcfg", ".model")
 
 
 def add_input_options(command: argparse.ArgumentParser) -> None:
@@ -30,11 +30,16 @@ def add_input_options(command: argparse.ArgumentParser) -> None:
         metavar="N",
         help="refuse sentences with more tokens (default: %(default)s)",
     )
+    add("--encoding", default="utf-8", help="of all input files (default: %(default)s)")
+    add("--tokenize", action=argparse.BooleanOptionalAction, help="split running English text (default: without -g)")
+    add_grammar_options(command)
+
+
+def add_grammar_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument_group("grammar").add_argument
-    add("-g", "--grammar", action="append", default=[], metavar="FILE", help="may be repeated (default: English)")
+    add("-g", "--grammar", action="append", default=[], metavar="FILE", help="a model, or grammars (default: English)")
     add("--start", metavar="SYMBOL", help="the start symbol")
     add("--raw-weights", action="store_true", help="do not normalise each parent's weights")
-    add("--encoding", default="utf-8", help="of all input files (default: %(default)s)")
 
 
 def add_engine_options(command: argparse.ArgumentParser, max_items: bool = True) -> None:
@@ -71,13 +76,13 @@ def span_option(text: str) -> Span:
     return Span(int(found[1]), int(found[2]), found[3])
 
 
-def read_markup(options: argparse.Namespace) -> Markup | None:
+def read_markup(options: argparse.Namespace, grammar: Grammar) -> Markup | None:
     settings = {name: vars(options)[name] for name in ("tagged", "alternatives", "brackets", "require", "forbid")}
     if not any(settings.values()):
         return None
     from deductive.parsing.markup import Markup
 
-    return Markup(**settings)
+    return Markup(**settings, split=grammar.tokens_of)
 
 
 def add_search_options(command: argparse.ArgumentParser, semiring: bool = True) -> None:
@@ -87,10 +92,15 @@ def add_search_options(command: argparse.ArgumentParser, semiring: bool = True) 
         add("--semiring", default="viterbi", help="viterbi (default), inside, count, boolean or entropy")
     add(
         "--strategy",
-        default="exhaustive",
-        help="exhaustive (default), bestfirst, astar, beam:RATIO or topk:K; "
+        help="exhaustive (default, unless a model names another), bestfirst, astar, beam:RATIO or topk:K; "
         "add ,merit=inside,retry=no for the textbook forms of the last two",
     )
+
+
+def whole_number(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 0 or more")
+    return int(text)
 
 
 def at_least_one(text: str) -> int:
@@ -99,9 +109,8 @@ def at_least_one(text: str) -> int:
     return int(text)
 
 
-def read_inputs(options: argparse.Namespace) -> tuple[Grammar, Sentences]:
-    """A grammar that is named twice is read once."""
-    from deductive.cli.sentences import Sentences
+def read_grammar(options: argparse.Namespace) -> tuple[Grammar, list[str]]:
+    """With the other files. A grammar that is named twice is read once."""
     from deductive.grammar import Grammar
 
     named = [path for path in options.files if path.lower().removesuffix(".gz").endswith(GRAMMAR_SUFFIXES)]
@@ -109,8 +118,18 @@ def read_inputs(options: argparse.Namespace) -> tuple[Grammar, Sentences]:
     others = [path for path in options.files if path not in named] or [STANDARD_INPUT]
     if STANDARD_INPUT in grammars and STANDARD_INPUT in others:
         raise OptionError("with -g -, standard input holds the grammar: name a file of sentences")
-    sentences = Sentences(others, options.encoding)
-    settings = {"start": options.start, "raw_weights": options.raw_weights}
-    if grammars:
-        return Grammar.read(*grammars, encoding=options.encoding, **settings), sentences
-    return Grammar.english(**settings), sentences
+    if not grammars:
+        return Grammar.english(start=options.start), others
+    return Grammar.read(
+        *grammars, encoding=options.encoding, start=options.start, raw_weights=options.raw_weights
+    ), others
+
+
+def read_inputs(options: argparse.Namespace) -> tuple[Grammar, Sentences]:
+    from attrs import evolve
+
+    from deductive.cli.sentences import Sentences
+
+    grammar, files = read_grammar(options)
+    grammar = grammar if options.tokenize is None else evolve(grammar, tokenizes=options.tokenize)
+    return grammar, Sentences(files, options.encoding)

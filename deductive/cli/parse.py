@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from deductive.semirings import Semiring
 
 SUMMARY = "Parse one sentence a line, and write one answer a line."
-FORMATS = ("text", "json", "tree", "pretty", "svg", "forest", "dot")
+FORMATS = ("text", "json", "tree", "pretty", "svg", "conllu", "forest", "dot")
 
 
 def add_options(command: argparse.ArgumentParser) -> None:
@@ -89,7 +89,7 @@ def _check(options: argparse.Namespace, semiring: Semiring[Any], stops_early: bo
         raise OptionError(
             f"{name} needs all the parses, and {options.strategy} stops at the first: use exhaustive, beam or topk"
         )
-    if options.format in ("tree", "pretty", "svg") and not shows_best_proof(semiring):
+    if options.format in ("tree", "pretty", "svg", "conllu") and not shows_best_proof(semiring):
         raise OptionError(f"{shown} shows the best tree, so it needs --semiring viterbi")
     if options.kbest and options.decode != "best":
         raise OptionError(
@@ -102,7 +102,9 @@ def _check(options: argparse.Namespace, semiring: Semiring[Any], stops_early: bo
     if options.proof_of and options.proof_of.label is None:
         raise OptionError("--proof-of takes a span and its label, as in 0:2:NP")
     dumps = ["--chart"] * options.chart + ["--stats"] * options.stats
-    for name in views * (options.format in ("json", "forest")) + (views + dumps) * (options.format in ("svg", "dot")):
+    for name in views * (options.format in ("json", "forest")) + (views + dumps) * (
+        options.format in ("svg", "conllu", "dot")
+    ):
         raise OptionError(f"{name} prints text, so it does not go with {shown}")
     for count in (count for count in (options.kbest, options.samples, options.trace_steps) if isinstance(count, int)):
         check_count(count, "trees or steps")
@@ -132,7 +134,7 @@ def run(options: argparse.Namespace) -> int:
     from deductive.strategies import as_strategy
     from deductive.strategies.strategy import Ordering
 
-    semiring, strategy = as_semiring(options.semiring), as_strategy(options.strategy)
+    semiring, strategy = as_semiring(options.semiring), as_strategy(options.strategy or "exhaustive")
     strategy.check(semiring)
     only = ChartFilter(labels=options.chart_label, span=options.chart_span, best=options.chart_best)
     options.chart |= only != ChartFilter() and not options.chart_html
@@ -143,12 +145,15 @@ def run(options: argparse.Namespace) -> int:
     from deductive.cli.answers import Writer, with_reasons
     from deductive.parser import Parser
 
+    # A model's own pruning serves only for the best tree.
+    has_many = options.kbest or options.confidence or options.decode != "best" or options.format in ("forest", "dot")
+    chosen = strategy if options.strategy or has_many else None
     settings = {"max_length": options.max_length, "max_items": options.max_items, "backend": options.backend}
-    parser = Parser(grammar, rules=options.rules, semiring=semiring, strategy=strategy, **settings)
+    parser = Parser(grammar, rules=options.rules, semiring=semiring, strategy=chosen, **settings)
     status = count = 0
     with Output("sentences", None if sentences.are_typed else sentences.count) as output:
         writer = Writer(parser, output, options, only)
-        for lines, given in sentences.read_as(read_markup(options)):
+        for lines, given in sentences.read_as(read_markup(options, grammar)):
             found = with_reasons(parser, given, _parses(parser, given, count, options), options.jobs)
             for line, sentence, parses in zip(lines, given, found, strict=True):
                 parse = writer.write(sentence, parses)

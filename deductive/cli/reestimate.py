@@ -4,7 +4,7 @@ import argparse
 import math
 import sys
 
-from deductive.cli.options import add_engine_options, add_input_options, read_inputs
+from deductive.cli.options import add_engine_options, add_input_options, read_inputs, whole_number
 from deductive.files import check_writable
 
 SUMMARY = "Fit a grammar's weights to raw sentences, by inside-outside EM."
@@ -15,7 +15,7 @@ def add_options(command: argparse.ArgumentParser) -> None:
     add_engine_options(command, max_items=False)
     add = command.add_argument_group("training").add_argument
     add("-o", "--output", required=True, metavar="FILE", help="the new grammar; - is standard output")
-    add("--iterations", type=_whole_number, default=10, metavar="N", help="(default: %(default)s)")
+    add("--iterations", type=whole_number, default=10, metavar="N", help="(default: %(default)s)")
     add(
         "--prior",
         type=_pseudocount,
@@ -25,12 +25,6 @@ def add_options(command: argparse.ArgumentParser) -> None:
     )
     add("--brackets", action="store_true", help="[NP the dog ] must be a constituent, and [! the dog ] must not")
     add("--strategy", default="exhaustive", help="exhaustive (default), beam:RATIO or topk:K")
-
-
-def _whole_number(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 0 or more")
-    return int(text)
 
 
 def _pseudocount(text: str) -> float:
@@ -52,7 +46,9 @@ def run(options: argparse.Namespace) -> int:
     from deductive.training.reestimation import reestimate
 
     pairs = (
-        pair for batch in sentences.read_as(Markup(brackets=options.brackets)) for pair in zip(*batch, strict=True)
+        pair
+        for batch in sentences.read_as(Markup(brackets=options.brackets, split=grammar.tokens_of))
+        for pair in zip(*batch, strict=True)
     )
     lines, given = [*zip(*(pair for pair in pairs if pair[0].text.strip()), strict=True)] or [(), ()]
     settings = {name: vars(options)[name] for name in ("prior", "strategy", "max_length", "backend", "jobs")}

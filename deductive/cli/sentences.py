@@ -75,12 +75,14 @@ class Sentences:
 
     def trees(self) -> Iterator[tuple[Line, Tree]]:
         """If the files hold bracketed trees: each, with the place where it begins."""
-        from deductive.treebank.brackets import read_trees
+        from deductive.treebank.brackets import read_entries
 
         for name, lines in groupby(self, attrgetter("file")):
-            yield from (
-                (Line(name, number, ""), tree) for number, tree in read_trees((line.text for line in lines), name)
-            )
+            for entry in read_entries((line.text for line in lines), name):
+                if isinstance(entry, InputError):
+                    raise entry
+                if entry.tree:
+                    yield Line(name, entry.line, ""), entry.tree
 
     def batches(self) -> Iterator[list[Line]]:
         """Whatever has arrived, and at least one line. A read error comes after the lines before it."""

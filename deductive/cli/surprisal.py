@@ -12,7 +12,7 @@ def add_options(command: argparse.ArgumentParser) -> None:
     add_input_options(command)
     add = command.add_argument_group("output").add_argument
     add("--format", choices=("text", "tsv", "json"), default="text", help="(default: %(default)s)")
-    add("--by", choices=("token", "word"), default="token", help="the same, as long as each word is one token")
+    add("--by", choices=("token", "word"), default="token", help="word sums the tokens of each word as it was typed")
 
 
 def run(options: argparse.Namespace) -> int:
@@ -32,12 +32,13 @@ def run(options: argparse.Namespace) -> int:
                 lines, parser.surprisals_all([line.text for line in lines], options.jobs), strict=True
             ):
                 number += 1
-                if (text := surprisal_text(found, line.text, number, options.format)) is not None:
+                if (text := surprisal_text(found, line.text, number, options.format, options.by == "word")) is not None:
                     output.write(text)
                 if found.refusal:
                     report(f"{line.file}:{line.number}: refused: {found.refusal}")
                     status = 1
                 for token in dict.fromkeys(compress(found.tokens, found.unknown)):
-                    report(f"{line.file}:{line.number}: unknown word {token!r}")
+                    scored = f", scored as {grammar.terminal_for(token)}" * bool(grammar.trained)
+                    report(f"{line.file}:{line.number}: unknown word {token!r}{scored}")
                 output.advance()
     return status

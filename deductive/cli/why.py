@@ -21,7 +21,7 @@ def add_options(command: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from deductive.strategies import as_strategy
 
-    strategy = as_strategy(options.strategy)
+    strategy = options.strategy and as_strategy(options.strategy)
     grammar, sentences = read_inputs(options)
 
     from deductive.cli.terminal import report

@@ -1,6 +1,7 @@
 """Diagnoses and verdicts in words."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from deductive.treebank import Tree
 
 MOST_LISTED = 8
 MOST_CONTEXT = 5
+_MARKUP = {"--brackets to parse": r"\[!?[A-Z]+", "--tagged to parse": r".+/[A-Z]+", "--trees to why": r"\([A-Z]+"}
 
 
 def _some(names: Sequence[str], last: str = " or ") -> str:
@@ -25,7 +27,9 @@ def unknown_text(unknown: Mapping[str, Sequence[str]]) -> str:
     words = (
         f"{word!r}{f' (did you mean {_some([*map(repr, near)])}?)' * bool(near)}" for word, near in unknown.items()
     )
-    return f"unknown word{'s' * (len(unknown) > 1)} {', '.join(words)}"
+    flags = [flag for flag, form in _MARKUP.items() if any(re.fullmatch(form, word) for word in unknown)]
+    hint = f" (if that is markup, pass {flags[0]})" if flags else ""
+    return f"unknown word{'s' * (len(unknown) > 1)} {', '.join(words)}{hint}"
 
 
 def _words(tokens: Sequence[str], span: Span) -> str:
@@ -44,6 +48,8 @@ def stuck_text(diagnosis: Diagnosis) -> str:
     if prefix == len(tokens):
         return f"the sentence ends too soon: expected {_some(expected)}"
     where = f"after {before!r}" if prefix else "first"
+    if repr(tokens[prefix]) in expected:
+        return f"stuck at word {prefix + 1}, {tokens[prefix]!r}: it cannot have that tag {where}"
     return f"stuck at word {prefix + 1}, {tokens[prefix]!r}: expected {_some(expected)} {where}"
 
 
@@ -88,10 +94,12 @@ def verdict_text(verdict: Verdict) -> str:
         span, kept = verdict.dropped
         cell = f"the cell {span.start}:{span.end}, {_words(tokens, span)!r}"
         lines.append(f"pruning dropped {span.label} from {cell}, which has {_some(kept, ' and ') or 'nothing'}")
-    if verdict.tree == verdict.best_tree:
+    if str(verdict.tree) == str(verdict.best_tree):
         return f"the parser finds this tree, with log probability {verdict.value:z.4f}"
     if verdict.value > -math.inf:
         lines.append(f"the grammar has this tree, with log probability {verdict.value:z.4f}")
+    elif not lines:
+        lines.append("the model does not have this tree, or its coarse pass drops it")
     if verdict.best_tree:
         lines.append(f"the parser finds, with log probability {verdict.best_value:z.4f}: {verdict.best_tree}")
     return "\n".join(lines)

@@ -10,10 +10,10 @@ from deductive.prefixes import END, Surprisals
 COLUMNS = ("sentence", "index", "start", "end", "token", "bits", "unknown")
 
 
-def surprisal_text(found: Surprisals, line: str, sentence: int, form: str) -> str | None:
+def surprisal_text(found: Surprisals, line: str, sentence: int, form: str, by_word: bool = False) -> str | None:
     """None if there is nothing to write. A blank line is no sentence, unless the grammar derives the empty one."""
     is_blank = not found.tokens and found.bits == (math.inf,)
-    rows = [] if found.refusal or is_blank else list(_rows(found, line, sentence))
+    rows = [] if found.refusal or is_blank else list(_rows(found, line, sentence, by_word))
     if form == "text":
         lines = [f"{row['token']}\t{row['bits']:.4f}\n" for row in rows]
         return "refused!\n" if found.refusal else "".join(lines)
@@ -26,10 +26,16 @@ def surprisal_text(found: Surprisals, line: str, sentence: int, form: str) -> st
     return "\n".join("\t".join(map(str, row.values())) for row in cells) or None
 
 
-def _rows(found: Surprisals, line: str, sentence: int) -> Iterator[dict[str, Any]]:
+def _rows(found: Surprisals, line: str, sentence: int, by_word: bool) -> Iterator[dict[str, Any]]:
+    pieces: list[tuple[int, int, float, bool]] = []
     end = 0
-    for index, (token, unknown) in enumerate(zip(found.tokens, found.unknown, strict=True), 1):
+    for token, bits, unknown in zip(found.tokens, found.bits, found.unknown, strict=False):
         start = line.index(token, end)
-        end = start + len(token)
-        yield dict(zip(COLUMNS, (sentence, index, start, end, token, found.bits[index - 1], unknown), strict=True))
-    yield dict(zip(COLUMNS, (sentence, len(found.bits), end, end, END, found.bits[-1], False), strict=True))
+        is_joined, end = by_word and pieces and start == end, start + len(token)
+        if is_joined:
+            start, _, before, was_unknown = pieces.pop()
+            bits, unknown = before if before == math.inf else before + bits, unknown or was_unknown
+        pieces.append((start, end, bits, unknown))
+    rows = [(start, stop, line[start:stop], bits, unknown) for start, stop, bits, unknown in pieces]
+    for index, row in enumerate([*rows, (end, end, END, found.bits[-1], False)], 1):
+        yield dict(zip(COLUMNS, (sentence, index, *row), strict=True))

@@ -35,6 +35,9 @@ def read_input(
 
     If `numeric`, weights must be finite numbers of at least zero; otherwise they are the semiring's affair.
     """
+    if hasattr(given, "__array__") and not isinstance(given, np.ndarray | np.generic):
+        array = np.asarray(given)  # such as a tensor
+        given = array if array.ndim else array.item()
     if isinstance(given, (list, tuple, str)) and _takes_tokens(relation):
         try:
             ids = vocabularies[relation.sorts[0]].ids(given)

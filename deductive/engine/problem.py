@@ -165,6 +165,7 @@ class Inputs:
                     relation.name for relation in self._program.relations if relation.is_input and not relation.is_range
                 ]
                 fault = misplaced if name in inputs else f"is no input; the inputs are {', '.join(inputs)}"
+                fault = "must be a Constraints(require=…, forbid=…)" if name == "constraints" else fault
                 raise InputError(f"in {self._program.name}, {name} {fault}")
         for name in wanted:
             if name not in given and name not in self._optional:

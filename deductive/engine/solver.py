@@ -180,10 +180,10 @@ class Solver:
         return next(self.posterior_all([inputs], jobs=1))
 
     def posterior_all(
-        self, problems: Iterable[Given], of: Iterable[Relation] | None = None, jobs: int | None = None
+        self, problems: Iterable[Given], of: Relation | Iterable[Relation] | None = None, jobs: int | None = None
     ) -> Iterator[Posterior]:
         """In batches. The counts `of` these relations come at once: by default all items, and the problems' inputs."""
-        relations = list(self._program.relations if of is None else of)
+        relations = list(self._program.relations if of is None else [of] if isinstance(of, Relation) else of)
         for relation in relations:
             check_relation(self._program, relation)
 

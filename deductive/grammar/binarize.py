@@ -5,7 +5,7 @@ from attrs import evolve, frozen
 from numpy.typing import NDArray
 
 from deductive.grammar.grammar import Grammar
-from deductive.grammar.parent_form import annotate, plain_name
+from deductive.grammar.parent_form import annotate
 from deductive.grammar.rules import Floats, Ids, Rules
 
 PHRASE, TOKEN, INTERMEDIATE = range(3)
@@ -30,7 +30,6 @@ class Binarized:
     """
 
     names: list[str]
-    tree_names: list[str]
     kinds: NDArray[np.int8]
     kin: Ids  # for each intermediate: its parent or -1, the child beside its dot, and how many children it knows
     covering: Ids  # for each child of each rule: the label that covers the rule up to and with it, or -1
@@ -100,14 +99,10 @@ class Children:
         three: bool = False,
     ) -> Binarized:
         rules, names, words = self.rules, self.names + intermediates, self._token_words
-        tree_names = names.copy()
-        if self._grammar.parent_form:
-            tree_names[: self._phrases] = map(plain_name, rules.nonterminals)
         counts, every = [self._phrases, len(words), len(intermediates)], np.ones(len(rules.parents), bool)
         tokens = of_weight_one(self._phrases + np.arange(len(words)), words)
         return Binarized(
             names=names,
-            tree_names=tree_names,
             kinds=np.repeat(np.array([PHRASE, TOKEN, INTERMEDIATE], dtype=np.int8), counts),
             kin=kin,
             covering=covering,

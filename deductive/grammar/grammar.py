@@ -12,16 +12,19 @@ from itertools import islice
 from attrs import frozen
 
 from deductive.errors import GrammarError, InputError
-from deductive.files import split_lines, write_text
+from deductive.files import split_fields, split_lines, write_bytes, write_text
 from deductive.grammar.listing import Listing, list_rules
-from deductive.grammar.parent_form import is_parent_form, plain_name
+from deductive.grammar.model_file import is_model, model_bytes, read_model
+from deductive.grammar.parent_form import is_parent_form
 from deductive.grammar.production import Production, Terminal
 from deductive.grammar.reader import list_file, merge_listings
 from deductive.grammar.rules import Rules, number_rules
 from deductive.grammar.spelling import other_spellings
 from deductive.grammar.start import StartLine, choose_start
+from deductive.grammar.trained import START, Trained
 from deductive.grammar.weights import settle_weights
 from deductive.grammar.writer import gr_lines
+from deductive.treebank.labels import plain_name
 
 
 @frozen(eq=False, repr=False, slots=False)
@@ -30,11 +33,14 @@ class Grammar:
 
     Each of them sums repeated rules, drops those of weight zero, and normalises the weights of each parent
     unless `raw_weights` is set. `parent_form` says that the rules of `N^G` serve a plain `N` under `G`.
+    A model, which `train` makes, is a grammar that has `trained`.
     """
 
     rules: Rules
     start: str
     parent_form: bool
+    trained: Trained | None = None
+    tokenizes: bool = False
 
     @classmethod
     def read(
@@ -44,9 +50,14 @@ class Grammar:
         raw_weights: bool = False,
         encoding: str = "utf-8",
     ) -> Grammar:
-        """Merge `.gr` files into one grammar. `-` is standard input, and `.gz` files are decompressed."""
+        """Merge `.gr` files into one grammar, or load one model. `-` is standard input, and `.gz` is decompressed."""
         if not paths:
             raise GrammarError("no grammar file was given; name at least one, or use Grammar.english()")
+        for path in filter(is_model, paths):
+            if len(paths) > 1:
+                raise GrammarError(f"{os.fspath(path)}: a model cannot be merged with another file; name it alone")
+            rules, trained, tokenizes = read_model(path)
+            return cls(trained.starting_from(rules, start) if start else rules, START, False, trained, tokenizes)
         return cls._from_listings([list_file(path, encoding) for path in paths], start, raw_weights)
 
     @classmethod
@@ -76,11 +87,9 @@ class Grammar:
 
     @classmethod
     def english(cls, *, start: str | None = None, raw_weights: bool = False) -> Grammar:
-        """The small English grammar that comes with the package."""
-        from importlib.resources import files
-
-        text = files("deductive.grammar").joinpath("english.gr").read_text("utf-8")
-        return cls._from_listings([list_rules("english.gr", text.splitlines())], start, raw_weights)
+        """The model that comes with the package. Its `trained.credit` names the treebanks."""
+        path = os.path.join(os.path.dirname(__file__), "english.model")  # noqa: PTH118, PTH120 (pathlib is slow)
+        return cls.read(path, start=start, raw_weights=raw_weights)
 
     @classmethod
     def _from_listings(cls, listings: Sequence[Listing], start: str | None, raw_weights: bool) -> Grammar:
@@ -143,13 +152,35 @@ class Grammar:
         raise GrammarError("the .gr format cannot hold this grammar: rename symbols that have spaces, quotes or a #")
 
     def write(self, path: str | os.PathLike[str]) -> None:
-        """As a `.gr` file, compressed if the name ends in `.gz`. An earlier file stays whole until this one is."""
-        write_text(path, self.to_text())
+        """As a model or a `.gr` file, gzipped if the name says so. An earlier file stays whole until this one is."""
+        if self.trained:
+            write_bytes(path, model_bytes(self.rules, self.trained, self.tokenizes))
+        else:
+            write_text(path, self.to_text())
+
+    def tokens_of(self, sentence: str) -> list[str]:
+        """Those of running text if it `tokenizes`, and otherwise what stands between spaces and tabs."""
+        if not self.tokenizes:
+            return split_fields(sentence)
+        from deductive.grammar.tokenizing import tokenize
+
+        return tokenize(sentence)
+
+    def tree_name(self, nonterminal: str) -> str | None:
+        """What trees call it; None if they leave it out."""
+        if self.trained:
+            return self.trained.shown.get(nonterminal)
+        return plain_name(nonterminal) if self.parent_form else nonterminal
 
     def terminal_for(self, token: str) -> str | None:
-        """The terminal that a token matches: as typed, else unquoted, else as a treebank spells it."""
+        """The terminal that a token matches: as typed, else unquoted, else as a treebank spells it.
+
+        A model has a class of unknown words for any other token.
+        """
         if token in self._vocabulary:
             return token
+        if self.trained:
+            return self.trained.terminal_for(token, self._vocabulary)
         return next((word for word in other_spellings(token) if word in self._vocabulary), None)
 
     @cached_property

@@ -7,16 +7,7 @@ from attrs import evolve
 
 from deductive.grammar.rules import Ids, Rules
 from deductive.grammar.spelling import is_quoted
-
-
-def split_annotation(symbol: str) -> tuple[str, str]:
-    """`N^G` as (N, G), and any other symbol as (itself, "")."""
-    name, _, context = symbol.partition("^")
-    return (name, context) if name and context else (symbol, "")
-
-
-def plain_name(symbol: str) -> str:
-    return split_annotation(symbol)[0]
+from deductive.treebank.labels import plain_name, split_annotation
 
 
 def is_parent_form(parents: Set[str], children: Set[str]) -> bool:

@@ -9,9 +9,10 @@ from deductive.errors import GrammarError
 from deductive.files import display_name, read_lines
 from deductive.grammar.comments import strip_comments
 from deductive.grammar.listing import ARROWS, NO_ARROWS, Listing, list_rules
-from deductive.grammar.parent_form import is_parent_form, plain_name
+from deductive.grammar.parent_form import is_parent_form
 from deductive.grammar.rules import Rules, number_rules
 from deductive.grammar.spelling import is_quoted, quote, unquote
+from deductive.treebank.labels import plain_name
 
 _CHOICE = re.compile(r"^[{(|]|[})|]$")
 _LETTER = re.compile(r"[^\W\d_]")

@@ -8,6 +8,12 @@ from deductive.treebank.tree import escape_brackets
 
 _ESCAPED = re.compile(r'\\(["\\])')
 _OTHER_BRACKETS = str.maketrans({"[": "-LSB-", "]": "-RSB-", "{": "-LCB-", "}": "-RCB-"})
+_STRAIGHT = str.maketrans("‘’“”", "''\"\"")
+
+
+def straightened(text: str) -> str:
+    """With plain quotation marks and apostrophes."""
+    return text.translate(_STRAIGHT)
 
 
 def is_quoted(symbol: str) -> bool:

@@ -7,8 +7,9 @@ from itertools import compress
 from attrs import evolve, frozen
 
 from deductive.errors import DeductiveWarning, GrammarError
-from deductive.grammar.parent_form import plain_ids, plain_name
+from deductive.grammar.parent_form import plain_ids
 from deductive.grammar.rules import Rules
+from deductive.treebank.labels import plain_name
 
 _ROOT_NAMES = ("START", "ROOT", "TOP")
 

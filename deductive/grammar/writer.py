@@ -15,5 +15,6 @@ def gr_lines(rules: Rules, start: str) -> Iterator[str]:
     yield f"%start {start}"
     rows = (column.tolist() for column in (rules.weights, rules.parents, rules.offsets, rules.lengths))
     for weight, parent, first, length in zip(*rows, strict=True):
-        yield f"{weight!r}\t{symbols[parent]}\t{' '.join(children[first : first + length])}".rstrip("\t")
+        fields = repr(weight).removesuffix(".0"), symbols[parent], " ".join(children[first : first + length])
+        yield "\t".join(fields).rstrip("\t")
     yield from (f"0\t{symbols[symbol]}" for symbol in np.flatnonzero(~rules.has_rules).tolist())

@@ -1,6 +1,7 @@
 """Items and facts that a proof must have, or must not have."""
 
 from collections.abc import Hashable, Iterable
+from numbers import Integral
 from typing import Any
 
 from attrs import field, frozen
@@ -45,7 +46,9 @@ def _pattern(written: object) -> Pattern:
         or any(a.names and not a.variable for a in written.arguments)
     ):
         raise InputError(f"in the constraint {written}, each field must be a value or a variable of its own")
-    values = (argument.value if isinstance(argument, Constant) else argument.constant for argument in written.arguments)
+    values = [argument.value if isinstance(argument, Constant) else argument.constant for argument in written.arguments]
+    if not all(isinstance(values[field], Integral | AnyOf) for field in written.relation.position_fields):
+        raise InputError(f"the constraint {written} has a label in place of a position; it is {written.relation}")
     return Pattern(
         written.relation,
         tuple(

@@ -14,7 +14,6 @@ from deductive.systems.feeds import Feed
 from deductive.systems.rule_set import RuleSet
 from deductive.systems.trees import TreeReader
 from deductive.treebank import Tree
-from deductive.treebank.brackets import spans_of
 
 
 @frozen
@@ -48,13 +47,14 @@ class Parse:
 
 def _spans(tree: Tree) -> list[Span]:
     labels = (node.label for node in tree.walk() if isinstance(node, Tree))
-    return [Span(*span, label) for span, label in zip(spans_of(tree), labels, strict=True)]
+    return [Span(*span, label) for span, label in zip(tree.spans(), labels, strict=True)]
 
 
 class Answers:
-    def __init__(self, lookup: Lookup, feed: Feed, rules: RuleSet, start: str, zero: Any) -> None:
+    def __init__(self, lookup: Lookup, feed: Feed, rules: RuleSet, start: str, zero: Any, is_whole: bool) -> None:
+        """Not `is_whole` if a coarser pass prunes each problem before it is solved."""
         self._lookup, self._trees, self._own_tree = lookup, TreeReader(feed.tree_names), rules.tree
-        self._start, self._zero = start, zero
+        self._start, self._zero, self._is_whole = start, zero, is_whole
 
     def refusal(self, tokens: tuple[str, ...], reason: object) -> Parse:
         """The answer for a sentence that is past a limit."""
@@ -69,21 +69,18 @@ class Answers:
         """The first tree is built at once, which shows whether the rule set's proofs read as trees."""
         tokens = self._lookup.leaves(reading, proof)
         read = self._own_tree or (self._trees.tree if is_first else self._trees.unbuilt)
-        return Parse(tokens, proof.value, read(proof, tokens), exact)
+        return Parse(tokens, proof.value, read(proof, tokens), exact and self._is_whole)
 
     def answer(self, reading: Reading, chart: Chart) -> Parse:
         if not chart.proved:
             return self.failure(reading, chart.exact)
         if chart.derivation and (proof := chart.proof()):
             return self.parse_of(reading, proof, chart.exact)
-        return Parse(reading.tokens, chart.value, None, chart.exact)
+        return Parse(reading.tokens, chart.value, None, chart.exact and self._is_whole)
 
     def failure(self, reading: Reading, exact: bool) -> Parse:
         if not exact:
             reason = "pruning left no parse, although the grammar may have one: widen the beam, or drop retry=no"
-        elif reading.require or reading.forbid:
-            reason = "no tree of the grammar meets the constraints"
         else:
-            words = "these words" if reading.tokens else "the empty sentence"
-            reason = f"the grammar does not derive {words} from {self._start}"
+            reason = reading.failure(self._start)
         return Parse(reading.tokens, self._zero, exact=exact, reason=reason)

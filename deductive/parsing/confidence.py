@@ -16,7 +16,6 @@ from deductive.engine.hypergraph import Hypergraph
 from deductive.engine.solver import Solver
 from deductive.grammar import Grammar
 from deductive.grammar.binarize import Children
-from deductive.grammar.parent_form import plain_name
 from deductive.graphs import components
 from deductive.parsing.answers import Answers, Parse
 from deductive.parsing.decoding import Decoded
@@ -88,10 +87,11 @@ class Confidences:
         """For each label that can lie over itself; None if it does so by way of another of its annotated forms."""
         names, chains = _chains(self._grammar)
         found: dict[str, float | None] = {}
-        if self._grammar.parent_form:
+        if self._grammar.parent_form or self._grammar.trained:
+            shown = [self._grammar.tree_name(name) or name for name in names]
             plain: dict[str, list[str]] = {}
             for parent, children in chains.items():
-                plain.setdefault(plain_name(names[parent]), []).extend(plain_name(names[child]) for child in children)
+                plain.setdefault(shown[parent], []).extend(shown[child] for child in children)
             return {name: None for own in components(plain) if len(own) > 1 or own[0] in plain[own[0]] for name in own}
         for members in components(chains):
             if len(members) > 1 or members[0] in chains[members[0]]:

@@ -14,14 +14,14 @@ from deductive.engine.proofs import Proof
 from deductive.engine.questions.proving import best_proofs, least_risky_proof, sampled_proofs
 from deductive.engine.solver import PROOFS_AHEAD, Solver, proofs_bulk
 from deductive.errors import LimitError
-from deductive.grammar.parent_form import plain_name
 from deductive.limits import MOST_LISTED, check_count
 from deductive.logic import Item
 from deductive.parsing.answers import Answers, Parse
-from deductive.parsing.lookup import Lookup, Reading, is_intermediate
+from deductive.parsing.lookup import Lookup, Reading
 from deductive.semirings import COUNT, INSIDE, VITERBI, Semiring
 from deductive.systems.feeds import Feed
 from deductive.systems.trees import in_the_grammars_terms
+from deductive.treebank.labels import is_intermediate, plain_name
 
 Decoded = Iterator[tuple[Reading, list[Parse]]]
 

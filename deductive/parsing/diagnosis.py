@@ -4,18 +4,19 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
-from attrs import frozen
+from attrs import evolve, frozen
 
 from deductive.engine.backend import Columns
 from deductive.engine.choice import BackendName
 from deductive.engine.solver import Solver
 from deductive.errors import LimitError
 from deductive.grammar import Grammar
-from deductive.grammar.parent_form import annotate, plain_name
-from deductive.parsing.lookup import Lookup, Reading, is_intermediate
+from deductive.grammar.parent_form import annotate
+from deductive.parsing.lookup import Lookup, Reading
 from deductive.parsing.sentences import Sentence, Span
 from deductive.systems.feeds import Feed, HiddenLabel
 from deductive.systems.stuck import found, stuck
+from deductive.treebank.labels import is_intermediate, plain_name
 
 MOST_SPELLINGS = 3
 # How alike two spellings must be, by edit distance over length.
@@ -75,7 +76,7 @@ class Diagnoser:
         """Without the rules that derive nothing."""
         whole = self._whole
         rules = annotate(whole.rules, whole.start) if whole.parent_form else whole.rules
-        return Grammar(rules.select(rules.productive), whole.start, False)
+        return evolve(whole, rules=rules.select(rules.productive), parent_form=False)
 
     @cached_property
     def _parts(self) -> tuple[Lookup, Solver, dict[Hashable, list[str]]]:

@@ -9,12 +9,11 @@ import numpy as np
 
 from deductive.engine.proofs import Proof
 from deductive.errors import InputError, LimitError, OptionError
-from deductive.files import split_fields
 from deductive.grammar import Grammar
-from deductive.grammar.parent_form import plain_name
 from deductive.logic import AnyOf, Atom, Constraints, Relation, System, variables
 from deductive.parsing.sentences import Constrained, Sentence, Span, Tagged, Token
 from deductive.systems.feeds import Feed
+from deductive.treebank.labels import is_intermediate, plain_name
 
 
 def check_length(tokens: int, limit: int) -> None:
@@ -37,6 +36,7 @@ class Reading(NamedTuple):
         unknown: the tokens that no terminal matches.
         fault: why it has no parse, if that is known without parsing.
         refusal: why it is not parsed.
+        sentence: as it was given, if it has tags or alternatives.
     """
 
     tokens: tuple[str, ...]
@@ -48,6 +48,13 @@ class Reading(NamedTuple):
     unknown: Sequence[str] = ()
     fault: str | None = None
     refusal: str | None = None
+    sentence: Sentence | None = None
+
+    def failure(self, start: str) -> str:
+        """What to say if an exhaustive search finds no parse."""
+        if self.require or self.forbid:
+            return "no tree of the grammar meets the constraints"
+        return f"the grammar does not derive {'these words' if self.tokens else 'the empty sentence'} from {start}"
 
 
 class Lookup:
@@ -58,12 +65,12 @@ class Lookup:
     def read(self, sentence: Sentence) -> Reading:
         constrained = sentence if isinstance(sentence, Constrained) else None
         given: Any = sentence.tokens if isinstance(sentence, Constrained) else sentence
-        tokens = tuple(split_fields(given) if isinstance(given, str) else given)
+        tokens = tuple(self._grammar.tokens_of(given) if isinstance(given, str) else given)
         if isinstance(given, str) or all(isinstance(token, str) for token in tokens):
             words = list(map(self._grammar.terminal_for, tokens))
             reading = Reading(tokens, words, words)
         else:
-            reading = self._read_marked(tokens)
+            reading = self._read_marked(tokens)._replace(sentence=constrained or tokens)
         try:
             check_length(len(tokens), self._max_length)
         except LimitError as error:
@@ -96,6 +103,8 @@ class Lookup:
             if len(options) > 1:
                 leaves[place] = texts
         fault = listed("unknown tag", list(unknown_tags)) if unknown_tags else None
+        for place in (k for k, token in enumerate(tokens) if not any(_options(token).values())):
+            fault = fault or f"each alternative of token {place + 1} has the weight zero"
         return Reading(tuple(shown), words, plain_words, leaves, fault=fault)
 
     def _terminals(self, token: str | Tagged) -> tuple[str, Mapping[Hashable, float]]:
@@ -167,11 +176,6 @@ class Lookup:
             return reading.tokens
         chosen = {start: word for word, start, *_ in proof.uses(self._system.relations["word"])}
         return tuple(reading.leaves[k][chosen[k]] if k in reading.leaves else t for k, t in enumerate(reading.tokens))
-
-
-def is_intermediate(name: str) -> bool:
-    """Whether a nonterminal comes from binarizing a treebank."""
-    return (name.startswith("@") and len(name) > 1) or "|<" in name
 
 
 def _options(token: Token) -> Mapping[str | Tagged, float]:

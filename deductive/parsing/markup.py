@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from attrs import frozen
 
@@ -21,6 +21,7 @@ class Markup:
     alternatives: `their:0.6|there:0.4` is one token. Without a number, a weight is 1.
     brackets: `[NP the dog ]` and `[ the dog ]` must be constituents; `[!NP … ]` and `[! … ]` must not.
     require, forbid: spans for every sentence.
+    split: takes a word apart into tokens, if there are neither tags nor alternatives.
     """
 
     tagged: bool = False
@@ -28,6 +29,7 @@ class Markup:
     brackets: bool = False
     require: Sequence[Span] = ()
     forbid: Sequence[Span] = ()
+    split: Callable[[str], Sequence[str]] = split_fields
 
     def read(self, line: str) -> Constrained:
         tokens: list[Token] = []
@@ -44,7 +46,7 @@ class Markup:
                     raise InputError(f"[{mark}{label} ] holds no token; put a space after the bracket and its label")
                 spans[mark].append(Span(start, len(tokens), label or None))
             else:
-                tokens.append(self._token(text))
+                tokens += [self._token(text)] if self.tagged or self.alternatives else self.split(text)
         if opened:
             raise InputError(
                 f"[{''.join(opened[-1][1:])} is never closed; a ] stands between spaces, as in [NP the dog ]"

@@ -12,12 +12,11 @@ from deductive.engine.backend import Columns
 from deductive.engine.chart import Chart
 from deductive.grammar import Grammar, Production, Terminal
 from deductive.grammar.binarize import Children
-from deductive.grammar.parent_form import plain_name
 from deductive.parsing.sentences import Span
 from deductive.systems.feeds import Feed
 from deductive.systems.trees import label_text
 from deductive.treebank import Tree
-from deductive.treebank.brackets import spans_of
+from deductive.treebank.labels import plain_name
 
 RightSide = tuple[str | Terminal, ...]
 MOST_NEAR_RULES = 3
@@ -85,7 +84,7 @@ class Judge:
     def _uses(self, tree: Tree) -> Iterator[tuple[Tree, Span, str, RightSide]]:
         """Each node, its span, the symbol whose rules serve it, and its children."""
         symbols = [tree.label]
-        for node, (start, end) in zip((n for n in tree.walk() if isinstance(n, Tree)), spans_of(tree), strict=True):
+        for node, (start, end) in zip((n for n in tree.walk() if isinstance(n, Tree)), tree.spans(), strict=True):
             children = tuple(
                 child.label
                 if isinstance(child, Tree)

@@ -14,9 +14,9 @@ from deductive.grammar import Grammar
 from deductive.grammar.binarize import PHRASE, TOKEN, RuleTable, binarize
 from deductive.grammar.boundaries import Side, estimate_boundaries
 from deductive.grammar.dotted import Dotted, dot
-from deductive.grammar.parent_form import plain_name, split_annotation
 from deductive.logic import Labels, System
 from deductive.systems.shared import REACH
+from deductive.treebank.labels import plain_name, split_annotation
 
 # What stands before the first word and after the last.
 _EDGE = object()
@@ -73,9 +73,6 @@ class Feed:
             name if kind == PHRASE else HiddenLabel(name, kind == TOKEN)
             for name, kind in zip(rules.names, kinds, strict=True)
         ]
-        self.tree_names: dict[Hashable, str] = dict(
-            zip(self._labels[: kinds.count(PHRASE)], rules.tree_names, strict=False)
-        )
         self._lists: dict[str, Sequence[Hashable]] = {"L": self._labels, "W": [*rules.words, _EDGE, _NOTHING]}
         start = RuleTable(np.array([[rules.start]]), np.zeros(1))
         self.tables = {"start": start, "empty": rules.empty, "lexical": rules.lexical}
@@ -88,6 +85,8 @@ class Feed:
             self.tables |= {"unary": rules.unary, "binary": rules.binary, "ternary": rules.ternary}
         self._fields = dict(_FIELDS)
         self._pairs = self._split_contexts(grammar.parent_form) if "under" in self._names else None
+        names = ((label, grammar.tree_name(label)) for label in self._lists["L"] if type(label) is str)
+        self.tree_names: dict[Hashable, str] = {label: name for label, name in names if name is not None}
 
     def _add_wildcards(self) -> None:
         """Each tag gets a word of its own, which stands for any word that is given with that tag."""
@@ -139,7 +138,6 @@ class Feed:
         plain, contexts = ({each: k for k, each in enumerate(dict.fromkeys(own))} for own in zip(*parts, strict=True))
         pairs = np.array([(plain[label], contexts[context]) for label, context in parts], np.int64)
         self._lists |= {"L": list(plain), "C": [context or None for context in contexts]}
-        self.tree_names = {label: label for label in plain if type(label) is str}
         links = [self.tables[name].columns[:, [0, k]] for name, k in (("unary", 1), ("binary", 1), ("binary", 2))]
         parents, children = np.concatenate(links).T
         under = np.unique(np.column_stack([pairs[parents, 0], pairs[children]]), axis=0)

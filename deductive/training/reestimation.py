@@ -64,9 +64,14 @@ def reestimate(
     """
     if isinstance(sentences, str):
         raise InputError("reestimate takes many sentences, not one string")
+    if grammar.trained and (grammar.trained.head_words or not prior):
+        raise OptionError(
+            "of models, reestimate takes plain and markov ones, and needs a prior to keep all their words"
+        )
     if iterations < 0 or not 0 <= prior < math.inf:
         raise OptionError(f"the iterations and the prior must be 0 or more, not {iterations} and {prior}")
-    given = [each if isinstance(each, Constrained) else Constrained(each) for each in sentences]
+    split = (grammar.tokens_of(each) if isinstance(each, str) else each for each in sentences)
+    given = [each if isinstance(each, Constrained) else Constrained(each) for each in split]
     if not all(isinstance(token, str) for sentence in given for token in sentence.tokens):
         raise InputError("reestimate takes plain words, without tags or alternatives")
     corpus = _Corpus(given, as_strategy(strategy), max_length, backend, jobs)
@@ -108,7 +113,7 @@ class _Corpus:
         likelihood, tokens = 0.0, 0
         for sentence, log_total in zip(usable, sums.log_totals.tolist(), strict=True):
             if log_total == -math.inf:
-                faults[sentence] = f"the grammar does not derive these words from {grammar.start}"
+                faults[sentence] = readings[sentence].failure(grammar.start)
             else:
                 likelihood += self._times[sentence] * log_total
                 tokens += self._times[sentence] * len(sentence.tokens)

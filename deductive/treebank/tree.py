@@ -43,6 +43,71 @@ class Tree:
         """The words, from left to right."""
         return [node for node in self.walk() if isinstance(node, str)]
 
+    @property
+    def is_tag(self) -> bool:
+        """Whether its only child is a word."""
+        return len(self.children) == 1 and isinstance(self.children[0], str)
+
+    def tagged(self) -> list[tuple[str, str | None]]:
+        """Each word with its tag, or with None if it has a sibling."""
+        found: list[tuple[str, str | None]] = []
+        pending: list[Tree | str] = [self]
+        while pending:
+            if isinstance(node := pending.pop(), str):
+                found.append((node, None))
+            elif len(node.children) == 1 and isinstance(word := node.children[0], str):
+                found.append((word, node.label))
+            else:
+                pending += node.children[::-1]
+        return found
+
+    def spans(self) -> list[tuple[int, int]]:
+        """Where each node starts and ends among the words, in the order of `walk`."""
+        starts, ends, position = list[int](), dict[int, int](), 0
+        pending: list[Tree | str | int] = [self]
+        while pending:
+            if isinstance(node := pending.pop(), Tree):
+                pending += (len(starts), *node.children[::-1])
+                starts.append(position)
+            elif isinstance(node, str):
+                position += 1
+            else:
+                ends[node] = position
+        return [(start, ends[number]) for number, start in enumerate(starts)]
+
+    def rebuilt(
+        self, phrase: Callable[[Tree, Children], Children], tag: Callable[[Tree, str], Children] | None = None
+    ) -> Children:
+        """From the words up. A function gets a node and its new children or word, and gives what takes its place."""
+        built: list[Tree | str] = []
+        unfinished: list[tuple[Tree | None, Iterator[Tree | str], int]] = [(None, iter([self]), 0)]
+        while True:
+            parent, rest, first = unfinished[-1]
+            for child in rest:
+                if isinstance(child, str):
+                    built.append(child)
+                elif len(child.children) == 1 and isinstance(word := child.children[0], str):
+                    built += tag(child, word) if tag else (child,)
+                else:
+                    unfinished.append((child, iter(child.children), len(built)))
+                    break
+            else:
+                if parent is None:
+                    return tuple(built)
+                built[first:] = phrase(parent, tuple(built[first:]))
+                unfinished.pop()
+
+    def with_leaves(self, leaves: Sequence[str]) -> Tree:
+        words = iter(leaves)
+        return _unflatten(tuple(next(words) if isinstance(entry, str) else entry for entry in self._flatten()))
+
+    def with_labels(self, labels: Sequence[str]) -> Tree:
+        """They are in the order of `walk`."""
+        names = iter(labels)
+        return _unflatten(
+            tuple(entry if isinstance(entry, str) else (next(names), entry[1]) for entry in self._flatten())
+        )
+
     def pretty(self, width: int | None = None, confidences: Sequence[float | None] | None = None) -> str:
         """A top-down drawing, or an indented outline if the drawing would be wider than `width`.
 
@@ -113,14 +178,17 @@ class Tree:
     def __hash__(self) -> int:
         return hash(self._flatten())
 
-    def __reduce__(self) -> tuple[Callable[[_Flat], Tree | str], tuple[_Flat]]:
+    def __reduce__(self) -> tuple[Callable[[_Flat], Tree], tuple[_Flat]]:
         return _unflatten, (self._flatten(),)
 
     def _flatten(self) -> _Flat:
         return tuple(node if isinstance(node, str) else (node.label, len(node.children)) for node in self.walk())
 
 
-def _unflatten(flat: _Flat) -> Tree | str:
+Children = tuple[Tree | str, ...]
+
+
+def _unflatten(flat: _Flat) -> Tree:
     built: list[Tree | str] = []
     for entry in reversed(flat):
         if isinstance(entry, str):
@@ -128,4 +196,6 @@ def _unflatten(flat: _Flat) -> Tree | str:
         else:
             label, child_count = entry
             built.append(Tree(label, tuple(built.pop() for _ in range(child_count))))
-    return built.pop()
+    (tree,) = built
+    assert isinstance(tree, Tree)
+    return tree

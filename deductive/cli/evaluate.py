@@ -1,0 +1,117 @@
+"""The `evaluate` command."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from typing import TYPE_CHECKING
+
+from deductive.cli.terminal import Output, report
+from deductive.cli.treebanks import add_dialect_options
+from deductive.errors import OptionError
+from deductive.files import STANDARD_INPUT, display_name, read_lines
+
+if TYPE_CHECKING:
+    from deductive.treebank.evaluation import Evaluation
+    from deductive.treebank.scoring import Parameters, Scores
+
+SUMMARY = "Score a parser's trees against gold ones."
+
+
+def add_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("gold", metavar="GOLD", help="a file or a folder of trees")
+    add("test", metavar="TEST", help="the parser's trees for the same sentences; - is standard input")
+    add_dialect_options(command)
+    add("--params", metavar="FILE.prm", help="EVALB's settings (default: COLLINS.prm's, with ROOT ignored)")
+    add(
+        "--evalb", action="store_true", help="do as EVALB does: pair by line, set bad sentences aside, print its report"
+    )
+    add(
+        "--by",
+        choices=("sentence", "label", "length"),
+        action="append",
+        default=[],
+        help="more scores; may be repeated",
+    )
+    add("--diff", action="store_true", help="show the trees that differ, side by side")
+    add("--format", choices=("text", "json"), default="text", help="(default: %(default)s)")
+
+
+def run(options: argparse.Namespace) -> int:
+    from deductive.treebank.evaluation import evaluate
+    from deductive.treebank.labels import is_intermediate, plain_name
+    from deductive.treebank.reading import read_treebank
+    from deductive.treebank.scoring import Parameters
+
+    if options.gold == options.test == STANDARD_INPUT:
+        raise OptionError("only one of the files can be standard input")
+    if options.diff and options.format == "json":
+        raise OptionError("--diff prints text, so it does not go with --format json")
+    parameters = Parameters.read(options.params, options.encoding) if options.params else None
+    if options.evalb:
+        return _as_evalb(options, parameters or Parameters(deleted=Parameters().deleted - {"ROOT"}))
+    gold, test = (
+        read_treebank(path, dialect=options.dialect, encoding=options.encoding) for path in (options.gold, options.test)
+    )
+    evaluation = evaluate(
+        gold, test, parameters=parameters, dialect=options.dialect, tags_as_leaves=options.tags_as_leaves
+    )
+    odd = (
+        label
+        for label, own in evaluation.by_label().items()
+        if not own.gold and (is_intermediate(label) or plain_name(label) != label)
+    )
+    if label := next(odd, None):
+        report(f"the test trees have {label}, and the gold ones do not: pass them through `trees --debinarize` first")
+    groups = {name: _groups(evaluation, name) for name in options.by}
+    if options.format == "json":
+        more = {f"by_{name}": {key: scores.figures() for key, scores in own.items()} for name, own in groups.items()}
+        print(json.dumps(evaluation.scores.figures() | more, ensure_ascii=False))
+    else:
+        _write_text(evaluation, groups, options.diff)
+    return 0
+
+
+def _groups(evaluation: Evaluation, name: str) -> dict[str, Scores]:
+    if name == "sentence":
+        return {str(number): sentence.scores for number, sentence in enumerate(evaluation.sentences, 1)}
+    return (
+        evaluation.by_label()
+        if name == "label"
+        else {f"{a}-{b}": own for (a, b), own in evaluation.by_length().items()}
+    )
+
+
+def _write_text(evaluation: Evaluation, groups: dict[str, dict[str, Scores]], shows_trees: bool) -> None:
+    from shutil import get_terminal_size
+
+    from rich.console import Group
+
+    from deductive.display.scores import group_lines, side_by_side, summary_lines
+
+    output = Output("sentences", None)
+    for number, sentence in enumerate(evaluation.sentences if shows_trees else (), 1):
+        if not sentence.scores.exact_sentences:
+            lines = list(
+                side_by_side(evaluation, sentence, get_terminal_size().columns if output.is_terminal else None)
+            )
+            print(f"sentence {number}: F1 {sentence.scores.f1:.2f}")
+            output.write(Group(*lines) if output.is_terminal else "\n".join(line.plain for line in lines))
+            print()
+    for name, own in groups.items():
+        print(*group_lines(name, own), "", sep="\n")
+    print(*summary_lines(evaluation.scores), sep="\n")
+
+
+def _as_evalb(options: argparse.Namespace, parameters: Parameters) -> int:
+    from deductive.treebank import evalb
+
+    if options.by or options.diff or options.tags_as_leaves or options.dialect != "penn" or options.format != "text":
+        raise OptionError("--evalb prints EVALB's own report, and takes no option but --params and --encoding")
+    gold, test = (read_lines(path, options.encoding) for path in (options.gold, options.test))
+    rows = evalb.score_lines(gold, test, (display_name(options.gold), display_name(options.test)), parameters)
+    for row in (row for row in rows if row.message):
+        report(row.message)
+    print(*evalb.report(rows, parameters.cutoff), sep="\n")
+    return 0

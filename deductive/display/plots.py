@@ -1,0 +1,46 @@
+"""A sweep's plots. They need matplotlib, which is an extra."""
+
+import io
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from deductive.errors import OptionError
+from deductive.files import write_bytes
+
+if TYPE_CHECKING:
+    from deductive.sweeping import Trial
+
+KINDS = ("png", "svg", "pdf")
+
+
+def plot_kind(path: str | os.PathLike[str]) -> str:
+    """Raises `OptionError` if no plot could be written under this name."""
+    from importlib.util import find_spec
+
+    if (kind := os.fspath(path).rpartition(".")[2].lower()) not in KINDS:
+        raise OptionError(f"{os.fspath(path)}: a plot's name ends in .png, .svg or .pdf")
+    if find_spec("matplotlib") is None:
+        raise OptionError("plots need matplotlib: pip install matplotlib")
+    return kind
+
+
+def plot_sweep(trials: Sequence["Trial"], path: str | os.PathLike[str]) -> None:
+    """Time against F1, and time against the length of a sentence."""
+    kind = plot_kind(path)
+    from matplotlib import colormaps
+    from matplotlib.figure import Figure
+
+    figure: Any = Figure(figsize=(12, 4.5), layout="constrained")
+    scores, lengths = figure.subplots(1, 2)
+    for number, trial in enumerate(trials):
+        style = {"color": colormaps["turbo"]((number + 0.5) / len(trials)), "marker": "os^D"[number % 4]}
+        name = trial.strategy.replace("$", r"\$")
+        scores.plot(1e3 * trial.seconds / trial.scores.sentences, trial.scores.f1, label=name, **style)
+        lengths.plot([*trial.by_length], [1e3 * own for own in trial.by_length.values()], markersize=3, **style)
+    scores.set(xlabel="milliseconds a sentence", ylabel="labeled F1")
+    lengths.set(xlabel="words in a sentence", ylabel="milliseconds a sentence", yscale="log")
+    figure.legend(loc="outside right upper")
+    with io.BytesIO() as stream:
+        figure.savefig(stream, format=kind)
+        write_bytes(path, stream.getvalue())

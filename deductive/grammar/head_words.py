@@ -1,0 +1,131 @@
+"""How much likelier head words make a rule, from a lexicalized model's counts."""
+
+import os
+from collections.abc import Sequence
+
+import numpy as np
+from attrs import frozen
+
+from deductive.grammar.rules import Floats, Ids, Rules
+from deductive.graphs import components
+
+
+def X(n, d):
+    return type(d)(os.environ.get(n, d))
+
+
+NO_CHILD = NO_EVENT = NO_WORD = -1
+# Witten and Bell's smoothing: each distinct outcome in a context stands for so many unseen ones.
+DIVERSITY = X("DV", 3.0)
+# The pieces of evidence overlap with each other and with the grammar's marks, so each is damped.
+EXPONENTS = eval(X("EX", "(-0.2,0.3,0,0.2,0.8,0.4,0.1,0.2,0.4,0,0.4)"))
+_MIXER = np.int64(0x1E3779B97F4A7C15)
+
+
+@frozen(eq=False)
+class HeadWords:
+    """Attributes:
+    classes: for each nonterminal, its number without most of its marks.
+    events: a row for each rule over classes: the parent, both children, and 1 if the right one has the head word.
+    uses: a row for each way in which an event was seen: its number, the tag and the word of the head, those of the
+        dependent, and how often. Tags are classes, and words are numbered by `folded_numbers`.
+    """
+
+    classes: Ids
+    events: Ids
+    uses: Ids
+
+    def events_of(self, rules: Rules, chosen: Ids) -> Ids:
+        """For rules over nonterminals. Those on a cycle have none, so that no cycle can come to gain weight."""
+        first, is_unary = rules.offsets[chosen], rules.lengths[chosen] == 1
+        parents, left, right = rules.parents[chosen], rules.children[first], rules.children[first + ~is_unary]
+        rows = self.classes[parents], self.classes[left], np.where(is_unary, NO_CHILD, self.classes[right])
+        numbers = {tuple(row): k for k, row in enumerate(self.events[:, :3].tolist())}
+        events = np.array([numbers.get(row, NO_EVENT) for row in zip(*(own.tolist() for own in rows), strict=True)])
+        below: dict[int, list[int]] = {}
+        for parent, child in zip(parents[is_unary].tolist(), left[is_unary].tolist(), strict=True):
+            below.setdefault(parent, []).append(child)
+        cycle = np.arange(len(self.classes))
+        for members in components(below):
+            cycle[members] = members[0]
+        return np.where(is_unary & (cycle[parents] == cycle[left]), NO_EVENT, events)
+
+
+def folded_numbers(terminals: Sequence[str]) -> dict[str, int]:
+    """Each word in lower case, with the place of a terminal that spells it."""
+    return {word.lower(): number for number, word in enumerate(terminals)}
+
+
+def _hashed(columns: Sequence[Ids]) -> Ids:
+    """With 64 bits, it is unlikely that any two of a treebank's keys are the same."""
+    keys = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        keys = (keys + column + 2) * _MIXER
+        keys ^= keys >> 29
+    return keys
+
+
+class _Sums:
+    def __init__(self, keys: Ids, weights: Floats) -> None:
+        self._keys, self.places = np.unique(keys, return_inverse=True)
+        self.sums: Floats = np.bincount(self.places, weights, len(self._keys)).astype(float)
+
+    def find(self, keys: Ids, sums: Floats) -> Floats:
+        places = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
+        return np.where(self._keys[places] == keys, sums[places], 0.0)
+
+
+class _Conditional:
+    """The chance of an outcome, which is the last column, given the others."""
+
+    def __init__(self, columns: Sequence[Ids], counts: Floats) -> None:
+        self._pairs, self._contexts = _Sums(_hashed(columns), counts), _Sums(_hashed(columns[:-1]), counts)
+        context_of = np.zeros(len(self._pairs.sums), np.int64)
+        context_of[self._pairs.places] = self._contexts.places
+        self._unseen = DIVERSITY * np.bincount(context_of)
+
+    def __call__(self, columns: Sequence[Ids], broader: Floats) -> Floats:
+        context = _hashed(columns[:-1])
+        unseen = self._contexts.find(context, self._unseen).clip(1)
+        seen = self._pairs.find(_hashed(columns), self._pairs.sums)
+        chances: Floats = (seen + unseen * broader) / (self._contexts.find(context, self._contexts.sums) + unseen)
+        return chances
+
+
+class Affinities:
+    """Each factor is a smoothed chance, over the same chance with one condition less."""
+
+    def __init__(self, head_words: HeadWords) -> None:
+        self._events = head_words.events
+        *columns, counts = head_words.uses.T
+        self._tables = [[_Conditional(own, counts.astype(float)) for own in chain] for chain in self._chains(*columns)]
+
+    def _chains(self, event: Ids, tag: Ids, word: Ids, other_tag: Ids, other_word: Ids) -> list[list[list[Ids]]]:
+        """For the rule, the dependent's tag and the dependent's word: ever more conditions, and then the outcome."""
+        parent, left, right, side = self._events[event].T
+        head, dependent = np.where(side, right, left), np.where(side, left, right) * 2 + side
+        return [
+            [[parent, event], [parent, tag, event], [parent, tag, word, event]],
+            [[parent, head, event], [parent, head, tag, event], [parent, head, tag, word, event]],
+            [[event, other_tag], [event, tag, other_tag], [event, tag, word, other_tag]],
+            [
+                [other_tag, other_word],
+                [other_tag, dependent, other_word],
+                [other_tag, event, other_word],
+                [other_tag, event, word, other_word],
+            ],
+            [[other_tag, other_word], [other_tag, side, tag, other_word], [other_tag, side, word, other_word]],
+        ]
+
+    def log_factors(self, event: Ids, tag: Ids, word: Ids, other_tag: Ids, other_word: Ids) -> Floats:
+        has_dependent = self._events[event, 2] != NO_CHILD
+        total, exponents = np.zeros(len(event)), iter(EXPONENTS)
+        chains = self._chains(event, tag, word, other_tag, other_word)
+        applies = (True, True, has_dependent, *[has_dependent & (other_word != NO_WORD)] * 2)
+        for tables, chain, holds in zip(self._tables, chains, applies, strict=True):
+            chance = tables[0](chain[0], np.full(len(event), 1e-5))
+            for table, columns in zip(tables[1:], chain[1:], strict=True):
+                narrower = table(columns, chance)
+                total += next(exponents) * np.log(narrower / chance) * holds
+                chance = narrower
+        return np.where(event == NO_EVENT, 0.0, total)

@@ -1,0 +1,107 @@
+"""A trained grammar as one file: a zip archive of a JSON header and of arrays, which are bare little-endian numbers."""
+
+import io
+import json
+import os
+import re
+import zipfile
+import zlib
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from deductive.errors import GrammarError
+from deductive.files import open_bytes
+from deductive.grammar.head_words import NO_CHILD, HeadWords
+from deductive.grammar.rules import Rules
+from deductive.grammar.signatures import ANY_WORD
+from deductive.grammar.trained import MODELS, START, Trained
+
+FORMAT, VERSION = "deductive model", 1
+MOST_BYTES = 2 << 30
+_HEADER, _ZIP = "model.json", b"PK\x03\x04"
+_SETTINGS = {"model": str, "shown": dict, "usual_tags": dict, "folds": bool, "credit": str}
+_SETTINGS |= {"strategy": str}
+# Any other spelling could name a file to run.
+_STRATEGY = r"exhaustive|topk:\d+|beam:[\d.e-]+"
+_RULES = {"parents": "<i4", "lengths": "<i4", "children": "<i4", "weights": "<f8"}
+_HEAD_WORDS = ("classes", "events", "uses")
+
+
+def is_model(path: str | os.PathLike[str]) -> bool:
+    """A pipe cannot be looked into without losing its start, so it is never one."""
+    with suppress(OSError, EOFError, zlib.error):
+        if os.path.isfile(path):  # noqa: PTH113
+            with open_bytes(os.fspath(path)) as stream:
+                return stream.read(len(_ZIP)) == _ZIP
+    return False
+
+
+def model_bytes(rules: Rules, trained: Trained, tokenizes: bool) -> bytes:
+    header = {"format": FORMAT, "version": VERSION, "nonterminals": rules.nonterminals, "terminals": rules.terminals}
+    header |= {"tokenizes": tokenizes} | {name: getattr(trained, name) for name in _SETTINGS}
+    parts = {_HEADER: json.dumps(header).encode()}
+    parts |= {name: getattr(rules, name).astype(kind).tobytes() for name, kind in _RULES.items()}
+    if trained.head_words:
+        parts |= {name: getattr(trained.head_words, name).T.astype("<i4").tobytes() for name in _HEAD_WORDS}
+    with io.BytesIO() as stream:
+        with zipfile.ZipFile(stream, "w") as archive:
+            for name, data in parts.items():
+                # A bare ZipInfo has a fixed date, so the same model is always the same bytes.
+                archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, 3)
+        return stream.getvalue()
+
+
+def read_model(path: str | os.PathLike[str]) -> tuple[Rules, Trained, bool]:
+    """And whether it tokenizes."""
+    name = os.fspath(path)
+    try:
+        with open_bytes(name) as stream, zipfile.ZipFile(stream) as archive:
+            if sum(part.file_size for part in archive.infolist()) > MOST_BYTES:
+                raise GrammarError(f"{name}: a model may unpack to at most {MOST_BYTES >> 30} GiB")
+            header = json.loads(archive.read(_HEADER)) if _HEADER in archive.namelist() else None
+            if not isinstance(header, dict) or header.get("format") != FORMAT:
+                raise GrammarError(f"{name}: this is a zip archive, but no model; `deductive train` writes those")
+            if header["version"] != VERSION:
+                raise GrammarError(f"{name}: this model has format version {header['version']}; upgrade deductive")
+            return *_unpacked(header, archive), bool(header["tokenizes"])
+    except GrammarError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, OSError, EOFError, LookupError, RuntimeError, TypeError, ValueError):
+        raise GrammarError(f"{name}: the model is truncated or damaged; copy the file again, or train again") from None
+
+
+def _need(*conditions: object) -> None:
+    """Kernels check no bounds, so nothing in a file is taken on trust."""
+    if not all(conditions):
+        raise ValueError
+
+
+def _within(numbers: Any, least: int, end: int) -> bool:
+    return bool(((least <= numbers) & (numbers < end)).all())
+
+
+def _unpacked(header: dict[str, Any], archive: zipfile.ZipFile) -> tuple[Rules, Trained]:
+    def integers(name: str) -> Any:
+        return np.frombuffer(archive.read(name), "<i4").astype(np.int64)
+
+    _need(all(type(header[name]) is kind for name, kind in _SETTINGS.items()), header["model"] in MODELS)
+    _need(re.fullmatch(_STRATEGY, header["strategy"]))
+    phrases, words = tuple(header["nonterminals"]), tuple(header["terminals"])
+    texts = phrases, words, header["shown"].values(), header["usual_tags"].values()
+    _need(all({*map(type, own)} <= {str} for own in texts), START in phrases, ANY_WORD in words)
+    _need(len({*phrases}) == len(phrases), len({*words}) == len(words))
+    parents, lengths, children = map(integers, ("parents", "lengths", "children"))
+    weights = np.frombuffer(archive.read("weights"), "<f8").copy()
+    _need(len(parents) == len(lengths) == len(weights), lengths.sum() == len(children), _within(lengths, 1, 3))
+    _need(_within(parents, 0, len(phrases)), _within(children, 0, len(phrases) + len(words)))
+    _need(((weights > 0) & (weights <= 1)).all(), _within(children[np.repeat(lengths == 2, lengths)], 0, len(phrases)))
+    head_words = None
+    if header["model"] == "lexicalized":
+        classes, events, uses = integers("classes"), integers("events").reshape(4, -1), integers("uses").reshape(6, -1)
+        _need(len(classes) == len(phrases), _within(classes, 0, len(phrases)), _within(events, NO_CHILD, len(phrases)))
+        _need(_within(uses[0], 0, events.shape[1]), (uses[5] > 0).all())
+        head_words = HeadWords(classes, events.T, uses.T)
+    rules = Rules(phrases, words, parents, lengths, children, weights, np.log(weights))
+    return rules, Trained(**{name: header[name] for name in _SETTINGS}, head_words=head_words)

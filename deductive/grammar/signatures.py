@@ -1,0 +1,37 @@
+"""Classes for the words that a model has not seen, by shape and suffix. Nothing here knows a language."""
+
+import unicodedata
+from collections.abc import Mapping
+from functools import lru_cache
+from itertools import groupby
+
+ANY_WORD = "<unknown>"
+LONGEST_SUFFIX = 4
+_RUNS = 2
+
+
+@lru_cache(maxsize=1 << 12)
+def _class_of(char: str) -> str:
+    if char.isupper() or char.islower() or char.isdigit():
+        return "X" if char.isupper() else "x" if char.islower() else "d"
+    # A letter without case goes by its script, as in HIRAGANA LETTER A.
+    return unicodedata.name(char, "?")[:2].title() if char.isalpha() else "-" if char == "-" else "."
+
+
+def _shape(word: str) -> str:
+    """`Xx` for Paris, `X+d` for BRCA-1."""
+    runs = [name for name, _ in groupby(map(_class_of, word))]
+    return "".join(runs) if len(runs) <= _RUNS else f"{runs[0]}+{'-' * ('-' in runs)}{runs[-1]}"
+
+
+def signatures(word: str, usual_tags: Mapping[str, str]) -> list[str]:
+    """From the broadest class to the narrowest. `usual_tags` has the commonest tag of each word in lower case."""
+    lower, shape = word.lower(), _shape(word)
+    if lower != word and lower in usual_tags:
+        return [ANY_WORD, f"<unknown:{shape}>", f"<unknown:{shape}={usual_tags[lower]}>"]
+    suffixes = (lower[-length:] for length in range(1, min(LONGEST_SUFFIX, len(lower)) + 1))
+    return [ANY_WORD, f"<unknown:{shape}>", *(f"<unknown:{shape}:{suffix}>" for suffix in suffixes)]
+
+
+def is_signature(terminal: str) -> bool:
+    return terminal == ANY_WORD or terminal.startswith("<unknown:")

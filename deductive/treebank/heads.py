@@ -1,0 +1,118 @@
+"""Head rules, and the dependencies that follow from them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, lru_cache
+
+from attrs import frozen
+
+from deductive.errors import InputError
+from deductive.files import display_name, read_lines, split_fields
+from deductive.treebank.labels import BARE, plain_name, without_functions
+from deductive.treebank.tree import Tree
+
+DIRECTIONS = ("left", "right", "leftmost", "rightmost")
+PUNCTUATION = frozenset({",", ":", ".", "``", "''", "-LRB-", "-RRB-", "HYPH", "NFP"})
+# From Collins's thesis (1999), appendix A. NML and NX go as NP does.
+_COLLINS = """
+ADJP left NNS QP NN $ ADVP JJ VBN VBG ADJP JJR NP JJS DT FW RBR RBS SBAR RB
+ADVP right RB RBR RBS FW ADVP TO CD JJR JJ IN NP JJS NN
+CONJP right CC RB IN
+FRAG right
+INTJ left
+LST right LS :
+NAC left NN NNS NNP NNPS NP NAC EX $ CD QP PRP VBG JJ JJS JJR ADJP FW
+PP right IN TO VBG VBN RP FW
+PRN left
+PRT right RP
+QP left $ IN NNS NN JJ RB DT CD NCD QP JJR JJS
+RRC right VP NP ADVP ADJP PP
+S left TO IN VP S SBAR ADJP UCP NP
+SBAR left WHNP WHPP WHADVP WHADJP IN DT S SQ SINV SBAR FRAG
+SBARQ left SQ S SINV SBARQ FRAG
+SINV left VBZ VBD VBP VB MD VP S SINV ADJP NP
+SQ left VBZ VBD VBP VB MD VP SQ
+UCP right
+VP left TO VBD VBN MD VBZ VB VBG VBP VP ADJP NN NNS NP
+WHADJP left CC WRB JJ ADJP
+WHADVP right CC WRB
+WHNP left WDT WP WP$ WHADJP WHPP WHNP
+WHPP right IN TO FW
+""" + "".join(
+    f"{label} rightmost NN NNP NNPS NNS NX POS JJR\n{label} left NP\n{label} rightmost $ ADJP PRN\n"
+    f"{label} right CD\n{label} rightmost JJ JJS RB QP\n"
+    for label in ("NP", "NML", "NX")
+)
+
+
+@frozen
+class HeadRules:
+    """For each label, searches that are tried in turn: a direction, and the labels to look for."""
+
+    searches: Mapping[str, Sequence[tuple[str, Sequence[str]]]]
+    prefers_first_conjunct: bool = True
+
+    @staticmethod
+    @cache
+    def collins() -> HeadRules:
+        return HeadRules._from_lines(_COLLINS.splitlines(), "Collins's rules")
+
+    @staticmethod
+    def read(path: str | os.PathLike[str], encoding: str = "utf-8") -> HeadRules:
+        return HeadRules._from_lines(read_lines(path, encoding), display_name(path))
+
+    @staticmethod
+    def _from_lines(lines: Iterable[str], name: str) -> HeadRules:
+        searches: dict[str, list[tuple[str, Sequence[str]]]] = {}
+        for number, fields in enumerate(map(split_fields, lines), 1):
+            if fields and not fields[0].startswith("#"):
+                if len(fields) < 2 or fields[1] not in DIRECTIONS:
+                    raise InputError(
+                        f"{name}:{number}: a head rule is a label, one of {', '.join(DIRECTIONS)}, and the labels to "
+                        "look for, as in `VP left VBD VB VP`"
+                    )
+                searches.setdefault(fields[0], []).append((fields[1], fields[2:]))
+        return HeadRules(searches)
+
+    def head(self, node: Tree) -> int:
+        """Which child it is."""
+        return self.head_of(node.label, [child if isinstance(child, str) else child.label for child in node.children])
+
+    def head_of(self, label: str, children: Sequence[str]) -> int:
+        """If no search finds one, it is the first in the last search's direction that is no punctuation."""
+        labels, rules = [*map(_bare, children)], self.searches
+        places: Sequence[int] = range(len(labels))
+        for direction, wanted in rules.get(label) or rules.get(_bare(label)) or rules.get("*", ()):
+            places = range(len(labels))[:: 1 if direction.startswith("left") else -1]
+            for choices in [wanted] if direction.endswith("most") else ([own] for own in wanted if own in labels):
+                if (found := next((place for place in places if labels[place] in choices), None)) is not None:
+                    is_conjunct = found > 1 and labels[found - 1] == "CC" and labels[found - 2] not in PUNCTUATION
+                    return found - 2 * (is_conjunct and self.prefers_first_conjunct)
+        return next((place for place in places if labels[place] not in PUNCTUATION), places[0])
+
+
+@lru_cache(maxsize=1 << 16)
+def _bare(label: str) -> str:
+    return without_functions(plain_name(label).removeprefix(BARE) or label)
+
+
+def dependencies(tree: Tree, rules: HeadRules | None = None) -> list[int]:
+    """For each word, the number of its head, counted from 1; 0 for the root."""
+    rules, heads = rules or HeadRules.collins(), [0] * len(tree.leaves())
+    # From the last word back, each finished node's head word; None if it has no word.
+    built: list[int | None] = []
+    position = len(heads)
+    for node in reversed(list(tree.walk())):
+        if isinstance(node, str):
+            built.append(position)
+            position -= 1
+            continue
+        pairs = [(child, word) for child in node.children if (word := built.pop()) is not None]
+        head = pairs[rules.head(Tree(node.label, tuple(child for child, _ in pairs)))][1] if pairs else None
+        for _, word in pairs:
+            if head and word != head:
+                heads[word - 1] = head
+        built.append(head)
+    return heads
