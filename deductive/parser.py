@@ -18,7 +18,7 @@ from deductive.grammar import Grammar
 from deductive.limits import DEFAULT_MAX_LENGTH
 from deductive.logic import System
 from deductive.parsing.answers import Answers, Parse
-from deductive.parsing.decoding import Decoded, Decoding
+from deductive.parsing.decoding import Decoded, Decoding, distinct
 from deductive.parsing.lookup import Lookup, Reading
 from deductive.parsing.sentences import Sentence
 from deductive.semirings import INSIDE, VITERBI, Semiring, as_semiring
@@ -103,7 +103,7 @@ class Parser:
         self.solver = self._make_solver(self.semiring, self._backend)
         zero = self.semiring.zero
         self._answers = Answers(self._lookup, self._feed, self.rules, self.grammar.start, zero, not has_heads)
-        self._decoding = Decoding(self.solver, self._lookup, self._feed, self._answers)
+        self._decoding = Decoding(self.solver, self._lookup, self._feed, self._answers, bool(self.grammar.trained))
 
     def _lexicalize(self) -> None:
         """The rules, the pruning and the back end that were asked for become those of the coarser pass."""
@@ -168,9 +168,9 @@ class Parser:
         own = self._for_many_trees()
         reading = _within_limits(own._lookup.read(sentence))
         chart = own._run(own.solver, reading)
-        return (
-            own._answers.parse_of(reading, proof, chart.exact, not rank) for rank, proof in enumerate(chart.kbest(k))
-        )
+        proofs = enumerate(chart.kbest(k))
+        parses = (own._answers.parse_of(reading, proof, chart.exact, not rank) for rank, proof in proofs)
+        return distinct(parses) if self.grammar.trained else parses
 
     def kbest_all(
         self, sentences: Iterable[Sentence], k: int | None, jobs: int | None = None, *, confidence: bool = False

@@ -27,6 +27,7 @@ def blocks(text, language):
 )
 def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     text = page.read_text("utf-8")
     for line, expected in re.findall(r"(?m)^\$ (.*)\n((?:[^$\n].*\n)*)", "".join(blocks(text, "console"))):

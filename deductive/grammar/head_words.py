@@ -1,7 +1,7 @@
 """How much likelier head words make a rule, from a lexicalized model's counts."""
 
-import os
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from attrs import frozen
@@ -9,16 +9,12 @@ from attrs import frozen
 from deductive.grammar.rules import Floats, Ids, Rules
 from deductive.graphs import components
 
-
-def X(n, d):
-    return type(d)(os.environ.get(n, d))
-
-
 NO_CHILD = NO_EVENT = NO_WORD = -1
 # Witten and Bell's smoothing: each distinct outcome in a context stands for so many unseen ones.
-DIVERSITY = X("DV", 3.0)
-# The pieces of evidence overlap with each other and with the grammar's marks, so each is damped.
-EXPONENTS = eval(X("EX", "(-0.2,0.3,0,0.2,0.8,0.4,0.1,0.2,0.4,0,0.4)"))
+DIVERSITY = 3.0
+# The pieces of evidence overlap with each other and with the grammar's marks, so each has an exponent.
+# They were fitted on a third of CRAFT's development set.
+EXPONENTS = (-0.3, 0.2, 1.2, 0.5, 0.9, 0.7, 0.8, 0.8, 0.4)
 _MIXER = np.int64(0x1E3779B97F4A7C15)
 
 
@@ -82,7 +78,7 @@ class _Conditional:
         self._pairs, self._contexts = _Sums(_hashed(columns), counts), _Sums(_hashed(columns[:-1]), counts)
         context_of = np.zeros(len(self._pairs.sums), np.int64)
         context_of[self._pairs.places] = self._contexts.places
-        self._unseen = DIVERSITY * np.bincount(context_of)
+        self._unseen: Any = DIVERSITY * np.bincount(context_of).astype(np.float64)
 
     def __call__(self, columns: Sequence[Ids], broader: Floats) -> Floats:
         context = _hashed(columns[:-1])
@@ -101,7 +97,7 @@ class Affinities:
         self._tables = [[_Conditional(own, counts.astype(float)) for own in chain] for chain in self._chains(*columns)]
 
     def _chains(self, event: Ids, tag: Ids, word: Ids, other_tag: Ids, other_word: Ids) -> list[list[list[Ids]]]:
-        """For the rule, the dependent's tag and the dependent's word: ever more conditions, and then the outcome."""
+        """For the rule, the rule given its head child, and the dependent's tag and word: ever more conditions."""
         parent, left, right, side = self._events[event].T
         head, dependent = np.where(side, right, left), np.where(side, left, right) * 2 + side
         return [
@@ -114,14 +110,13 @@ class Affinities:
                 [other_tag, event, other_word],
                 [other_tag, event, word, other_word],
             ],
-            [[other_tag, other_word], [other_tag, side, tag, other_word], [other_tag, side, word, other_word]],
         ]
 
     def log_factors(self, event: Ids, tag: Ids, word: Ids, other_tag: Ids, other_word: Ids) -> Floats:
         has_dependent = self._events[event, 2] != NO_CHILD
         total, exponents = np.zeros(len(event)), iter(EXPONENTS)
         chains = self._chains(event, tag, word, other_tag, other_word)
-        applies = (True, True, has_dependent, *[has_dependent & (other_word != NO_WORD)] * 2)
+        applies = (True, True, has_dependent, has_dependent & (other_word != NO_WORD))
         for tables, chain, holds in zip(self._tables, chains, applies, strict=True):
             chance = tables[0](chain[0], np.full(len(event), 1e-5))
             for table, columns in zip(tables[1:], chain[1:], strict=True):

@@ -10,7 +10,7 @@ from deductive.engine.choice import BackendName
 from deductive.engine.facts import Facts, Floats, Integers
 from deductive.engine.solver import Solver
 from deductive.grammar import Grammar
-from deductive.grammar.head_words import NO_WORD, Affinities, HeadWords, X, folded_numbers
+from deductive.grammar.head_words import NO_WORD, Affinities, HeadWords, folded_numbers
 from deductive.grammar.signatures import is_signature
 from deductive.parsing.lookup import Lookup, Reading
 from deductive.parsing.sentences import Span
@@ -19,7 +19,7 @@ from deductive.systems.lexicalized import asking, lexicalized
 from deductive.systems.rule_set import RuleSet
 
 # The least probability of a span that is kept; the later ones serve if the earlier leave no tree.
-THRESHOLDS = (X("TH", 1e-3), 1e-6, 0.0)
+THRESHOLDS = (1e-3, 1e-6, 0.0)
 
 
 def _head_words(grammar: Grammar) -> HeadWords:

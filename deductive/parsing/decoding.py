@@ -26,10 +26,20 @@ from deductive.treebank.labels import is_intermediate, plain_name
 Decoded = Iterator[tuple[Reading, list[Parse]]]
 
 
+def distinct(parses: Iterable[Parse]) -> Iterator[Parse]:
+    """A model's last resort may make a tree that its other rules make too, at a weight that is as good as zero."""
+    seen: set[str] = set()
+    for parse in parses:
+        if (text := str(parse.tree)) not in seen:
+            seen.add(text)
+            yield parse
+
+
 class Decoding:
     """Each method gives a sentence's parses, or else the one answer that says why it has none."""
 
-    def __init__(self, solver: Solver, lookup: Lookup, feed: Feed, answers: Answers) -> None:
+    def __init__(self, solver: Solver, lookup: Lookup, feed: Feed, answers: Answers, may_repeat: bool) -> None:
+        self._may_repeat = may_repeat
         self._solver, self._lookup, self._names, self._answers = solver, lookup, feed.tree_names, answers
 
     def best(self, readings: Iterator[Reading], jobs: int | None) -> Decoded:
@@ -49,7 +59,8 @@ class Decoding:
         if bulk is None:
             counts: dict[int, int] = {}
             readings, bulk = self._few_enough(readings, counts, jobs), lambda own: counts.pop(own.number) / PROOFS_AHEAD
-        return self._decode(readings, VITERBI, lambda graph: [*islice(best_proofs(graph), k)], jobs, bulk)
+        found = self._decode(readings, VITERBI, lambda graph: [*islice(best_proofs(graph), k)], jobs, bulk)
+        return ((reading, [*distinct(parses)]) for reading, parses in found) if self._may_repeat else found
 
     def samples(
         self, readings: Iterator[Reading], count: int, seed: int | None, first: int, jobs: int | None
