@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, cached_property
-from math import inf
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from attrs import evolve
@@ -26,14 +25,14 @@ from deductive.spans import SpanChart
 from deductive.strategies import AStar, Strategy, as_strategy
 from deductive.systems.feeds import Feed
 from deductive.systems.rule_set import RuleSet, as_rule_set
-from deductive.systems.trees import TreeReader, in_the_grammars_terms
+from deductive.systems.trees import in_the_grammars_terms
 from deductive.treebank import Tree
-from deductive.treebank.brackets import tree_from_text
 
 if TYPE_CHECKING:
     from deductive.parsing.confidence import Confidences
-    from deductive.parsing.diagnosis import Diagnoser, Diagnosis
-    from deductive.parsing.verdicts import Judge, Verdict
+    from deductive.parsing.diagnosis import Diagnosis
+    from deductive.parsing.explaining import Explainer
+    from deductive.parsing.verdicts import Verdict
 
 __all__ = ["Parse", "Parser", "as_grammar"]
 
@@ -45,12 +44,6 @@ def as_grammar(grammar: Grammar | None, tokenize: bool | None = None) -> Grammar
         raise OptionError(f"a parser needs a Grammar, such as Grammar.read(path), not {grammar!r}")
     grammar = grammar or Grammar.english()
     return grammar if tokenize is None else evolve(grammar, tokenizes=tokenize)
-
-
-def _within_limits(reading: Reading) -> Reading:
-    if reading.refusal:
-        raise LimitError(reading.refusal)
-    return reading
 
 
 class Parser:
@@ -166,7 +159,7 @@ class Parser:
     def kbest(self, sentence: Sentence, k: int | None = None) -> Iterator[Parse]:
         """The parses from the best down, each found when it is asked for; without `k`, all. There may be none."""
         own = self._for_many_trees()
-        reading = _within_limits(own._lookup.read(sentence))
+        reading = own._lookup.read(sentence).within_limits()
         chart = own._run(own.solver, reading)
         proofs = enumerate(chart.kbest(k))
         parses = (own._answers.parse_of(reading, proof, chart.exact, not rank) for rank, proof in proofs)
@@ -184,7 +177,7 @@ class Parser:
 
     def sample(self, sentence: Sentence, count: int = 1, seed: int | None = None) -> list[Parse]:
         """Parses that are drawn independently and in proportion to their weights. There may be none."""
-        _within_limits(self._lookup.read(sentence))
+        self._lookup.read(sentence).within_limits()
         return [parse for parse in next(self.sample_all([sentence], count, seed, 1)) if parse.tree]
 
     def sample_all(
@@ -207,79 +200,31 @@ class Parser:
         own = self._exhaustive_twin()
         with in_the_grammars_terms():
             solver = own.solver.under(INSIDE)
-        problems = (own._lookup.inputs(_within_limits(reading)) for reading in own._readings(sentences))
+        problems = (own._lookup.inputs(reading.within_limits()) for reading in own._readings(sentences))
         return solver.posterior_all(problems, jobs=jobs)
 
     def chart(self, sentence: Sentence) -> SpanChart:
         """Every span of the sentence that has a proof. Raises `LimitError` for a sentence past a limit."""
-        reading = _within_limits(self._lookup.read(sentence))
+        reading = self._lookup.read(sentence).within_limits()
         return SpanChart(reading.tokens, self._run(self.solver, reading), lambda: self._run(self._viterbi, reading))
 
     def diagnose(self, sentence: Sentence) -> Diagnosis:
         """How far the grammar gets with a sentence. Raises `LimitError` for one past a limit."""
-        (found,) = self._diagnoser.diagnose_all([sentence], 1)
+        (found,) = self._explainer.diagnoser.diagnose_all([sentence], 1)
         if isinstance(found, LimitError):
             raise found
         return found
 
     def reasons(self, failures: Sequence[tuple[Sentence, Parse]], jobs: int | None = None) -> list[str]:
         """For sentences that have no parse, with their answers: a line on each that says more than its `reason`."""
-        from deductive.display.reasons import unknown_text
-
-        reasons, stuck = [parse.reason or "" for _, parse in failures], {}
-        for place, (sentence, parse) in enumerate(failures):
-            reading = self._lookup.read(sentence)
-            if reading.unknown:
-                reasons[place] = unknown_text({token: self._diagnoser.spellings(token) for token in reading.unknown})
-            elif parse.exact and not reading.fault and reading.tokens:
-                stuck[place] = sentence
-        for place, found in zip(
-            stuck, self._diagnoser.diagnose_all([*stuck.values()], jobs) if stuck else (), strict=True
-        ):
-            if not isinstance(found, LimitError) and not found.is_derived:
-                reasons[place] = str(found)
-        return reasons
+        return self._explainer.reasons(failures, lambda sentences: self.parse_all(sentences, jobs), jobs)
 
     def explain_tree(self, tree: Tree | str) -> Verdict:
         """Why the parser does not find this tree for its words, if it does not."""
-        from deductive.parsing.verdicts import Missing, Verdict
+        from deductive.treebank.brackets import tree_from_text
 
         self._need_viterbi()
-        tree = tree if isinstance(tree, Tree) else tree_from_text(tree)
-        reading = _within_limits(self._lookup.read([*map(self._judge.token_for, tree.leaves())]))
-        chart, missing, dropped = self._run(self.solver, reading), list[Missing](), None
-        if self.grammar.trained:
-            value, derived = self._derivation(tree, reading)
-        else:
-            (value, missing), derived = self._judge.weigh(tree), tree
-        if value > -inf and self.strategy.prunes:
-            dropped = self._judge.first_dropped(derived, chart)
-        best = self._answers.answer(reading, chart)
-        return Verdict(
-            tree=tree,
-            start=tree.label if self.grammar.trained else self.grammar.start,
-            missing=missing,
-            value=value,
-            dropped=dropped,
-            best_tree=best.tree,
-            best_value=best.value,
-        )
-
-    def _derivation(self, tree: Tree, reading: Reading) -> tuple[float, Tree]:
-        """In a model: the tree's log probability, and if it has one, the tree in the model's own symbols."""
-        from deductive.parsing.refining import MOST_TRIED, only_like
-
-        narrowed = self._lookup.read(only_like(tree, reading.tokens))
-        chart = self._run(self._unpruned if self.strategy.prunes else self.solver, narrowed)
-        for proof in chart.kbest(MOST_TRIED):
-            if str(self._answers.parse_of(narrowed, proof, True).tree) == str(tree):
-                names = self.grammar.nonterminals
-                return proof.value, TreeReader(dict(zip(names, names, strict=True))).tree(proof, reading.tokens)
-        return -inf, tree
-
-    @cached_property
-    def _unpruned(self) -> Solver:
-        return self._make_solver(VITERBI, self._backend, as_strategy("exhaustive"))
+        return self._explainer.verdict(tree if isinstance(tree, Tree) else tree_from_text(tree))
 
     def refusal(self, tokens: tuple[str, ...], reason: object) -> Parse:
         """The answer for a sentence that is past a limit."""
@@ -293,16 +238,13 @@ class Parser:
             raise DivergenceError(error.items, error.semiring, ", from which statistics take their ratios") from None
 
     @cached_property
-    def _diagnoser(self) -> Diagnoser:
+    def _explainer(self) -> Explainer:
         from deductive.parsing.diagnosis import Diagnoser
+        from deductive.parsing.explaining import Explainer
 
-        return Diagnoser(self.grammar, self.max_length, "interpreter" if self._backend == "interpreter" else None)
-
-    @cached_property
-    def _judge(self) -> Judge:
-        from deductive.parsing.verdicts import Judge
-
-        return Judge(self.grammar, self._feed)
+        diagnoser = Diagnoser(self.grammar, self.max_length, "interpreter" if self._backend == "interpreter" else None)
+        unpruned = partial(self._make_solver, VITERBI, self._backend, as_strategy("exhaustive"))
+        return Explainer(self.grammar, self._feed, self._lookup, self._answers, self.solver, unpruned, diagnoser)
 
     def _need_viterbi(self) -> None:
         if self.semiring is not VITERBI:

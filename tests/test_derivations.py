@@ -191,6 +191,8 @@ def test_risk_where_a_label_lies_over_itself(rules, safest, backend):
 def test_constraints_that_leave_nothing_sum_to_nothing():
     sentence = Constrained("stir soup with spoons", require=[(1, 3)])
     assert Parser(SOUP, semiring="inside").parse(sentence).value == -math.inf
+    parser = Parser(SOUP)
+    assert parser.reasons([(sentence, parser.parse(sentence))])[0].endswith(": requiring 1:3 leaves none")
     (found,) = reestimate(SOUP, [sentence, "stir soup"], 0)
     assert found.left_out == {0: "no tree of the grammar meets the constraints"}
 

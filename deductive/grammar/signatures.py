@@ -20,6 +20,8 @@ def _class_of(char: str) -> str:
 
 def _shape(word: str) -> str:
     """`Xx` for Paris, `X+d` for BRCA-1."""
+    if word.isascii() and word.isalpha() and word.islower():
+        return "x"
     runs = [name for name, _ in groupby(map(_class_of, word))]
     return "".join(runs) if len(runs) <= _RUNS else f"{runs[0]}+{'-' * ('-' in runs)}{runs[-1]}"
 

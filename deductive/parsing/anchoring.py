@@ -9,11 +9,12 @@ from deductive.engine.backend import Columns
 from deductive.engine.choice import BackendName
 from deductive.engine.facts import Facts, Floats, Integers
 from deductive.engine.solver import Solver
+from deductive.errors import LimitError
 from deductive.grammar import Grammar
 from deductive.grammar.head_words import NO_WORD, Affinities, HeadWords, folded_numbers
 from deductive.grammar.signatures import is_signature
 from deductive.parsing.lookup import Lookup, Reading
-from deductive.parsing.sentences import Span
+from deductive.parsing.sentences import Sentence
 from deductive.systems.feeds import Feed
 from deductive.systems.lexicalized import asking, lexicalized
 from deductive.systems.rule_set import RuleSet
@@ -63,9 +64,16 @@ class AnchoringLookup(Lookup):
         self._is_tag[rules.parents_of_children[rules.children >= len(self._numbers)]] = True
         self._renumbered: dict[object, Integers] = {}
 
-    def inputs(self, reading: Reading, without: Span | None = None) -> dict[str, object]:
-        inputs = super().inputs(reading, without)
-        spans, chances = self._coarse_spans(reading)
+    def read(self, sentence: Sentence) -> Reading:
+        if (reading := super().read(sentence)).fault or reading.refusal:
+            return reading._replace(anchors=dict.fromkeys(("kept", "tagged", "attaches"), frozenset()))
+        try:
+            return reading._replace(anchors=self._anchors(reading, self._coarse_lookup.read(sentence)))
+        except LimitError as error:
+            return reading._replace(refusal=str(error))
+
+    def _anchors(self, reading: Reading, coarse: Reading) -> dict[str, object]:
+        spans, chances = self._coarse_spans(coarse)
         sentence, asked = self._feed.sentence(reading.words), Columns([], [], [])
         for threshold in THRESHOLDS:
             kept = spans[chances > threshold]
@@ -75,13 +83,13 @@ class AnchoringLookup(Lookup):
             if chart.proved:
                 asked = chart.columns(asking.relations["asked"])
                 break
-        return inputs | own | {"attaches": self._weighed(asked, heads)}
+        return own | {"attaches": self._weighed(asked, heads)}
 
     def _coarse_spans(self, reading: Reading) -> tuple[Integers, Floats]:
         """Rows of a nonterminal, a start and an end; and the probability of each."""
         lookup, rows, chances = self._coarse_lookup, [], []
         relations = lookup.span_relations
-        posterior = next(self._coarse.posterior_all([lookup.inputs(self._for_coarse(reading))], relations, jobs=1))
+        posterior = next(self._coarse.posterior_all([lookup.inputs(reading)], relations, jobs=1))
         for relation in relations:
             marginals, field = posterior.marginals(relation), relation.label_fields[0]
             if relation not in self._renumbered:
@@ -97,10 +105,6 @@ class AnchoringLookup(Lookup):
             return spans, np.concatenate(chances)
         distinct, places = np.unique(spans, axis=0, return_inverse=True)
         return distinct, np.bincount(places.ravel(), np.concatenate(chances), len(distinct)).astype(float)
-
-    def _for_coarse(self, reading: Reading) -> Reading:
-        """A word that is given with its tag stands for something else in each feed."""
-        return self._coarse_lookup.read(reading.sentence) if reading.sentence else reading
 
     def _heads(self, reading: Reading, tags: Integers) -> tuple[list[tuple[Any, ...]], dict[str, tuple[int, int]]]:
         """The facts of `tagged`, and each head's tag and word."""

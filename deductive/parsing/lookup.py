@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -36,7 +36,7 @@ class Reading(NamedTuple):
         unknown: the tokens that no terminal matches.
         fault: why it has no parse, if that is known without parsing.
         refusal: why it is not parsed.
-        sentence: as it was given, if it has tags or alternatives.
+        anchors: the further inputs that a coarser pass gives.
     """
 
     tokens: tuple[str, ...]
@@ -48,7 +48,12 @@ class Reading(NamedTuple):
     unknown: Sequence[str] = ()
     fault: str | None = None
     refusal: str | None = None
-    sentence: Sentence | None = None
+    anchors: Mapping[str, object] = {}
+
+    def within_limits(self) -> Self:
+        if self.refusal:
+            raise LimitError(self.refusal)
+        return self
 
     def failure(self, start: str) -> str:
         """What to say if an exhaustive search finds no parse."""
@@ -70,7 +75,7 @@ class Lookup:
             words = list(map(self._grammar.terminal_for, tokens))
             reading = Reading(tokens, words, words)
         else:
-            reading = self._read_marked(tokens)._replace(sentence=constrained or tokens)
+            reading = self._read_marked(tokens)
         try:
             check_length(len(tokens), self._max_length)
         except LimitError as error:
@@ -168,7 +173,7 @@ class Lookup:
                 require=[self._items(span, False) for span in reading.require],
                 forbid=forbidden + (self._items(without, True) if without else []),
             )
-        return inputs
+        return {**inputs, **reading.anchors} if reading.anchors else inputs
 
     def leaves(self, reading: Reading, proof: Proof) -> tuple[str, ...]:
         """With the alternatives that the proof has."""

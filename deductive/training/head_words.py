@@ -55,7 +55,7 @@ def count_head_words(
         for tag, word, _ in annotation.tags
     ]
     plans = [(steps[0].first, [*map(described, steps)]) for steps, _ in annotation.phrases]
-    found, uses = [(0, 0)] * len(nodes.keys), Counter[tuple[int, ...]]()
+    found, uses = [(0, 0)] * len(nodes.tags), Counter[tuple[int, ...]]()
     local_trees, first_children = annotation.local_trees.tolist(), nodes.first_children.tolist()
     for node in reversed(range(len(found))):
         if local_trees[node] < len(tags):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -15,29 +16,36 @@ class Nodes:
     """The roots come first, and then each node's children, side by side and in the order of their parents.
 
     Attributes:
-        keys: for a tag, it and its word; for a phrase, its label and its number of children.
+        phrases: for each node that is no tag, its place, its label and its number of children.
+        tags: for each node, its place in `words`, or -1.
         parents: -1 for a root.
         words: how often each tag is over each word.
     """
 
     def __init__(self, trees: Iterable[Tree]) -> None:
-        nodes: list[Tree | str] = list(trees)
+        nodes: list[Any] = list(trees)
         if not nodes:
             raise InputError("there are no trees to train on")
         self.root_count = len(nodes)
-        self.keys: list[tuple[str, str | int]] = []
+        tags: dict[tuple[str, str], int] = {}
+        self.phrases: list[tuple[int, str, int]] = []
+        numbers: list[int] = []
         for node in nodes:
-            if isinstance(node, str):
-                self.keys.append((BARE + node, node))
-            elif len(children := node.children) == 1 and isinstance(children[0], str):
-                self.keys.append((node.label, children[0]))
+            if type(node) is str:
+                key = BARE + node, node
+            elif len(children := node.children) == 1 and type(children[0]) is str:
+                key = node.label, children[0]
+            elif not children:
+                raise InputError(f"a model cannot have the empty constituent ({node.label}): clean the trees first")
             else:
-                self.keys.append((node.label, len(children)))
+                self.phrases.append((len(numbers), node.label, len(children)))
+                numbers.append(-1)
                 nodes += children
-        counts = Counter(self.keys)
-        for label in (label for label, below in counts if below == 0):
-            raise InputError(f"a model cannot have the empty constituent ({label}): clean the trees first")
-        self.words = Counter({(tag, word): count for (tag, word), count in counts.items() if isinstance(word, str)})
-        widths = np.array([0 if isinstance(below, str) else below for _, below in self.keys])
+                continue
+            numbers.append(tags.setdefault(key, len(tags)))
+        self.tags: Ids = np.array(numbers)
+        self.words = Counter(dict(zip(tags, np.bincount(self.tags + 1)[1:].tolist(), strict=True)))
+        widths = np.zeros(len(nodes), np.int64)
+        widths[self.tags < 0] = [width for _, _, width in self.phrases]
         self.parents: Ids = np.append(np.full(self.root_count, -1), np.repeat(np.arange(len(nodes)), widths))
         self.first_children: Ids = np.cumsum(widths) - widths + self.root_count

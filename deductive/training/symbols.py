@@ -88,13 +88,14 @@ class Annotation:
     def __init__(self, nodes: Nodes, refinement: Refinement) -> None:
         self._refinement, self._split = refinement, _split_words(nodes.words) if refinement.marks else {}
         self._head, self._kind = cache(refinement.heads.head_of), cache(self._kind_of)
+        self._symbol = cache(self._symbol_of)
         shapes, kinds, numbers = self._shapes(nodes)
         contexts, context_numbers = self._contexts(nodes, kinds, numbers)
         keys, self.local_trees, counts = np.unique(
             numbers * len(contexts) + context_numbers, return_inverse=True, return_counts=True
         )
         found = [
-            (shapes[shape], Symbol(kinds[shape], self._visible(kinds[shape], contexts[context])), count)
+            (shapes[shape], self._symbol(kinds[shape], contexts[context]), count)
             for shape, context, count in zip(
                 *(own.tolist() for own in (*divmod(keys, len(contexts)), counts)), strict=True
             )
@@ -114,30 +115,28 @@ class Annotation:
         kinds = [self._tag(tag, word) for tag, word in shapes]
         # Numbers are quicker to hash than kinds.
         distinct: dict[Kind, int] = {}
-        known = {shape: (k, distinct.setdefault(kinds[k], len(distinct))) for k, shape in enumerate(shapes)}
-        by_number, end = list(distinct), len(nodes.keys)
-        numbers, below = [0] * end, [0] * end
-        for place in range(end - 1, -1, -1):
-            key: Any = nodes.keys[place]
-            label, width = key
-            if type(width) is int:
-                key = (label, *below[end - width : end])
-                end -= width
-                if key not in known:
-                    children = tuple(by_number[child] for child in key[1:])
-                    if (kind := self._kind(label, children)) not in distinct:
-                        distinct[kind] = len(by_number)
-                        by_number.append(kind)
-                    known[key] = len(shapes), distinct[kind]
-                    shapes.append((label, *children))
-                    kinds.append(kind)
-            numbers[place], below[place] = known[key]
+        below = np.array([distinct.setdefault(kind, len(distinct)) for kind in kinds])[nodes.tags].tolist()
+        by_number, numbers, end = list(distinct), nodes.tags.tolist(), len(nodes.tags)
+        known: dict[tuple[Any, ...], tuple[int, int]] = {}
+        for place, label, width in reversed(nodes.phrases):
+            key: tuple[Any, ...] = (label, *below[end - width : end])
+            end -= width
+            if (found := known.get(key)) is None:
+                children = tuple([by_number[child] for child in key[1:]])
+                if (kind := self._kind(label, children)) not in distinct:
+                    distinct[kind] = len(by_number)
+                    by_number.append(kind)
+                found = known[key] = len(shapes), distinct[kind]
+                shapes.append((label, *children))
+                kinds.append(kind)
+            numbers[place], below[place] = found
         return shapes, kinds, np.array(numbers)
 
     def _contexts(self, nodes: Nodes, kinds: Sequence[Kind], shapes: Ids) -> tuple[list[tuple[str, ...]], Ids]:
         """Each distinct context, and each node's: U for an only child, and its ancestors' labels, the nearest first."""
-        distinct, labels = np.unique([plain_name(kind.label) for kind in kinds], return_inverse=True)
-        names = [*distinct.tolist(), ""]
+        distinct: dict[str, int] = {}
+        labels = np.array([distinct.setdefault(plain_name(kind.label), len(distinct)) for kind in kinds])
+        names = [*distinct, ""]
         labels, parents = np.append(labels[shapes], len(names) - 1), np.append(nodes.parents, -1)
         numbers = (np.bincount(nodes.parents + 1)[nodes.parents + 1] == 1) & (nodes.parents >= 0)
         contexts, above = list[tuple[str, ...]]([("",), ("U",)]), nodes.parents
@@ -148,6 +147,9 @@ class Annotation:
                 break
             above = parents[above]
         return contexts, numbers
+
+    def _symbol_of(self, kind: Kind, context: tuple[str, ...]) -> Symbol:
+        return Symbol(kind, self._visible(kind, context))
 
     def _visible(self, kind: Kind, context: Sequence[str]) -> tuple[str, ...]:
         if not kind.is_tag:
@@ -195,7 +197,7 @@ class Annotation:
     def _steps(self, symbol: Symbol, kinds: tuple[Kind, ...]) -> list[Step]:
         label = symbol.kind.label
         context = ("U" * (len(kinds) == 1), plain_name(label), *symbol.ancestors)
-        children = [Symbol(kind, self._visible(kind, context)) for kind in kinds]
+        children = [self._symbol(kind, context) for kind in kinds]
         order, parts = self._plan(label, kinds)
         built, steps = children[order[0]], []
         for place, kind, part in (*parts, (order[-1], symbol.kind, ())):

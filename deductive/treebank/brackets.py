@@ -43,6 +43,18 @@ class _Pieces(dict[str, Any]):
         if len(self) >= MOST_REMEMBERED:
             self.clear()
         inside, closing, rest = piece.partition(")")
+        label, _, word = inside.partition(" ")
+        if (
+            closing
+            and label.isprintable()
+            and word.isprintable()
+            and label
+            and word
+            and " " not in word
+            and not rest.strip(" )")
+        ):
+            self[piece] = found = Tree(label, (word,)), rest.replace(" ", "")
+            return found
         fields = split_fields(inside)
         label, *words = fields if closing and len(fields) == 2 and fields[0].strip() else _events(inside) or [""]
         label = label.strip()
@@ -72,17 +84,18 @@ class _Builder:
         known = map(self._pieces.__getitem__, pieces)
         for found in [(None, _events(before)), *known] if before.strip() else known:
             if type(found) is str:
-                stack += children, found
+                stack.append(children)
+                stack.append(found)
                 children = []
                 continue
             node, events = found
-            if type(node) is str:
-                stack += children, node
-                children = []
-            elif node:
+            if type(node) is Tree:
                 children.append(node)
                 if not stack:
                     done.append(self._finish(children.pop(), place))
+            elif node is not None:
+                stack += children, node
+                children = []
             for event in events:
                 if event != ")":
                     if stack:

@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from attrs import frozen
 
 from deductive.errors import InputError
-from deductive.files import display_name, read_lines, split_fields
+from deductive.files import display_name, read_lines
 from deductive.treebank.labels import BARE, plain_name, without_functions
 from deductive.treebank.tree import Tree
 
@@ -66,7 +66,7 @@ class HeadRules:
     @staticmethod
     def _from_lines(lines: Iterable[str], name: str) -> HeadRules:
         searches: dict[str, list[tuple[str, Sequence[str]]]] = {}
-        for number, fields in enumerate(map(split_fields, lines), 1):
+        for number, fields in enumerate(map(str.split, lines), 1):
             if fields and not fields[0].startswith("#"):
                 if len(fields) < 2 or fields[1] not in DIRECTIONS:
                     raise InputError(

@@ -15,6 +15,7 @@ def split_annotation(label: str) -> tuple[str, str]:
     return (name, marks) if name and marks else (label, "")
 
 
+@lru_cache(maxsize=1 << 16)
 def plain_name(label: str) -> str:
     return split_annotation(label)[0]
 
