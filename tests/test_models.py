@@ -92,6 +92,9 @@ def test_head_words_tell_the_noodles_apart():
     assert [parse.tree for parse in reference.kbest(sentences[0], 2)][1].leaves() == sentences[0]
     forced = reference.parse(Constrained([Tagged("we", "PRP"), *sentences[1][1:]], require=[(2, 5, "NP")]))
     assert forced.tree == NOODLES[0].with_leaves(sentences[1]) and not forced.exact
+    either = reference.parse([*sentences[0][:4], {"tofu": 1.0, "zzz": 1.5}])
+    assert either.tree == NOODLES[0] and either.value == same(reference.parse(sentences[0]).value)
+    assert reference.diagnose("eat we").is_derived
     assert reference.explain_tree(forced.tree).value == same(forced.value)
 
 

@@ -108,15 +108,15 @@ class AnchoringLookup(Lookup):
 
     def _heads(self, reading: Reading, tags: Integers) -> tuple[list[tuple[Any, ...]], dict[str, tuple[int, int]]]:
         """The facts of `tagged`, and each head's tag and word."""
-        names, facts, heads = self._grammar.nonterminals, [], {}
+        grammar, facts, heads = self._grammar, [], {}
         for label, start, end in tags.tolist():
-            token, word = reading.tokens[start], str(reading.plain_words[start])
-            head = f"{token}/{self._grammar.tree_name(names[label]) or token}/{start}"
-            heads[head] = (
-                self._classes[label],
-                self._words.get((token if is_signature(word) else word).lower(), NO_WORD),
-            )
-            facts.append((names[label], head, start, end))
+            name, options = grammar.nonterminals[label], reading.words[start]
+            for terminal in options if isinstance(options, Mapping) else [options]:
+                token = reading.leaves[start][terminal] if start in reading.leaves else reading.tokens[start]
+                word, head = str(grammar.terminal_for(token)), f"{token}/{grammar.tree_name(name) or token}/{start}"
+                number = self._words.get((token if is_signature(word) else word).lower(), NO_WORD)
+                heads[head] = self._classes[label], number
+                facts.append((name, head, terminal, start, end))
         return facts, heads
 
     def _weighed(self, asked: Columns, heads: Mapping[Any, tuple[int, int]]) -> dict[Any, float]:

@@ -84,7 +84,7 @@ class Diagnoser:
         feed = Feed(self._grammar, stuck, takes_tags=True)
         inputs, labels = feed.fixed(False, False)
         words = feed.words_by_label()
-        inputs |= {"shown": set(feed.tree_names), "has_word": set(words)}
+        inputs |= {"shown": {*feed.tree_names, self._grammar.start}, "has_word": set(words)}
         solver = Solver(stuck, inputs, semiring="boolean", labels=labels, backend=self._backend)
         return Lookup(self._grammar, feed, stuck, self._max_length, False), solver, words
 

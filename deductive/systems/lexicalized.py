@@ -17,11 +17,11 @@ def _declare(name: str, weighs_heads: bool) -> System:
     left_headed = system.input("left_headed", parent=Symbol, left=Symbol, right=Symbol, event=Event)
     right_headed = system.input("right_headed", parent=Symbol, left=Symbol, right=Symbol, event=Event)
     word, length = sentence(system)
-    tagged = system.input("tagged", label=Symbol, head=Head, start=Position, end=Position)
+    tagged = system.input("tagged", label=Symbol, head=Head, word=Word, start=Position, end=Position)
     kept = system.input("kept", label=Symbol, start=Position, end=Position)
 
     span = system.item("span", label=Symbol, head=Head, start=Position, end=Position)
-    span[A, H, i, j] += lexical[A, w] * word[w, i, j] * tagged[A, H, i, j]
+    span[A, H, i, j] += lexical[A, w] * word[w, i, j] * tagged[A, H, w, i, j]
     ways = (
         (H, only[A, B, E] * span[B, H, i, k] * kept[A, i, k]),
         (D, left_headed[A, B, C, E] * span[B, H, i, j] * span[C, D, j, k] * kept[A, i, k]),
