@@ -99,8 +99,10 @@ def write_bytes(path: str | os.PathLike[str], data: bytes) -> None:
         raise InputError(f"{os.fspath(path)}: cannot be written: {error.strerror or error}") from None
 
 
-def check_writable(path: str) -> None:
-    """So that long work does not end with nowhere to put it."""
+def check_writable(path: str, inputs: Iterable[str] = ()) -> None:
+    """So that long work does not end with nowhere to put it, or on top of what it was made from."""
+    if os.path.isfile(path) and os.path.realpath(path) in map(os.path.realpath, inputs):  # noqa: PTH113
+        raise InputError(f"{path}: this is an input, and would be lost; name another file to write")
     folder = os.path.dirname(os.path.realpath(path))  # noqa: PTH120
     if os.path.isdir(path):  # noqa: PTH112
         raise InputError(f"{path}: this is a directory; name a file in it")

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from deductive import Constrained, Grammar, Parser, PrefixParser, Tagged, Tree, count_rules, sweep, train
-from deductive.errors import GrammarError, OptionError
+from deductive.errors import GrammarError, InputError, OptionError
 from deductive.grammar.tokenizing import tokenize
 from deductive.treebank import clean, read_trees, tree_from_text
 from tests.brute_force import log_weight
@@ -107,6 +107,10 @@ def test_damaged_and_foreign_files(tmp_path):
     header = json.loads(parts["model.json"])
     with pytest.raises(GrammarError, match="cannot be merged"):
         Grammar.read(path, path)
+    for name in ("own.model", "own.bin"):
+        (tmp_path / name).write_bytes(b"\x80\x04\x00")
+        with pytest.raises(InputError, match="no model"):
+            Grammar.read(tmp_path / name)
     for length in range(4, len(whole), 97):
         path.write_bytes(whole[:length])
         with pytest.raises(GrammarError, match="truncated or damaged"):
@@ -129,6 +133,7 @@ def test_a_failed_training_leaves_the_earlier_model(tmp_path, monkeypatch):
     assert command("train", "-o", path, stdin=str(NOODLES[0])).returncode == 0
     earlier = path.read_bytes()
     assert command("train", "-o", path, stdin="(S (NP").returncode == 2
+    assert "would be lost" in command("train", path, "-o", path).stderr
 
     def interrupt(_):
         raise KeyboardInterrupt

@@ -109,11 +109,15 @@ def at_least_one(text: str) -> int:
     return int(text)
 
 
+def is_grammar(path: str) -> bool:
+    return path.lower().removesuffix(".gz").endswith(GRAMMAR_SUFFIXES)
+
+
 def read_grammar(options: argparse.Namespace) -> tuple[Grammar, list[str]]:
     """With the other files. A grammar that is named twice is read once."""
     from deductive.grammar import Grammar
 
-    named = [path for path in options.files if path.lower().removesuffix(".gz").endswith(GRAMMAR_SUFFIXES)]
+    named = [path for path in options.files if is_grammar(path)]
     grammars = list(dict.fromkeys(options.grammar + named))
     others = [path for path in options.files if path not in named] or [STANDARD_INPUT]
     if STANDARD_INPUT in grammars and STANDARD_INPUT in others:

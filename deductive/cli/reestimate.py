@@ -4,7 +4,7 @@ import argparse
 import math
 import sys
 
-from deductive.cli.options import add_engine_options, add_input_options, read_inputs, whole_number
+from deductive.cli.options import add_engine_options, add_input_options, is_grammar, read_inputs, whole_number
 from deductive.files import check_writable
 
 SUMMARY = "Fit a grammar's weights to raw sentences, by inside-outside EM."
@@ -37,7 +37,7 @@ def _pseudocount(text: str) -> float:
 
 
 def run(options: argparse.Namespace) -> int:
-    check_writable(options.output)
+    check_writable(options.output, (path for path in options.files if not is_grammar(path)))
     grammar, sentences = read_inputs(options)
 
     from deductive.cli.terminal import report

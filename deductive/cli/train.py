@@ -29,7 +29,7 @@ def run(options: argparse.Namespace) -> int:
     from deductive.display.visible import counted
     from deductive.training.models import train
 
-    check_writable(options.output)
+    check_writable(options.output, filter(None, [*options.files, options.dev, options.heads]))
     if options.output == STANDARD_INPUT and sys.stdout.isatty():
         raise OptionError("a model is no text: name a file after -o")
     # Millions of nodes and no cycles: the collector would only walk them again and again.

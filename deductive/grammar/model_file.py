@@ -30,7 +30,9 @@ _HEAD_WORDS = ("classes", "events", "uses")
 
 
 def is_model(path: str | os.PathLike[str]) -> bool:
-    """A pipe cannot be looked into without losing its start, so it is never one."""
+    """By its name or its first bytes. A pipe cannot be looked into without losing those."""
+    if os.fspath(path).lower().removesuffix(".gz").endswith(".model") and os.path.isfile(path):  # noqa: PTH113
+        return True
     with suppress(OSError, EOFError, zlib.error):
         if os.path.isfile(path):  # noqa: PTH113
             with open_bytes(os.fspath(path)) as stream:
@@ -69,7 +71,7 @@ def read_model(path: str | os.PathLike[str]) -> tuple[Rules, Trained, bool]:
     except GrammarError:
         raise
     except (zipfile.BadZipFile, zlib.error, OSError, EOFError, LookupError, RuntimeError, TypeError, ValueError):
-        raise GrammarError(f"{name}: the model is truncated or damaged; copy the file again, or train again") from None
+        raise GrammarError(f"{name}: no model, or a truncated or damaged one; copy it or train again") from None
 
 
 def _need(*conditions: object) -> None:

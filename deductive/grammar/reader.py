@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from itertools import chain, compress, count
 
-from deductive.errors import GrammarError
+from deductive.errors import GrammarError, InputError
 from deductive.files import display_name, read_lines
 from deductive.grammar.comments import strip_comments
 from deductive.grammar.listing import ARROWS, NO_ARROWS, Listing, list_rules
@@ -22,7 +22,12 @@ def list_file(path: str | os.PathLike[str], encoding: str) -> Listing:
     name = display_name(path)
     if name.lower().removesuffix(".gz").endswith((".cfg", ".pcfg")):
         raise GrammarError(f"{name}: .cfg and .pcfg files are in NLTK's notation, and {NO_ARROWS}, in a .gr file")
-    return list_rules(name, read_lines(path, encoding))
+    try:
+        return list_rules(name, read_lines(path, encoding))
+    except InputError as error:
+        if isinstance(error, GrammarError) or not str(error).startswith(f"{name}:1:"):
+            raise
+        raise InputError(f"{error}. It is no model of deductive's either") from None
 
 
 def merge_listings(listings: Sequence[Listing]) -> tuple[Rules, bool]:

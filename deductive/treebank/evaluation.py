@@ -94,6 +94,8 @@ def evaluate(
     """
     parameters = parameters or Parameters()
     wanted, found = _entries(gold, "gold", dialect), _entries(test, "test", dialect)
+    if not wanted:
+        raise InputError("there are no gold trees to score against")
     for entry in wanted:
         if entry.tree is None:
             raise InputError(f"{entry.file}:{entry.line}: a gold tree cannot be a failed parse; are the files swapped?")
