@@ -16,6 +16,7 @@ from deductive.treebank import Tree
 from deductive.treebank.evaluation import LENGTH_BAND, evaluate
 from deductive.treebank.refining import debinarize
 from deductive.treebank.scoring import Parameters, Scores
+from deductive.treebank.tree import as_tree
 
 MOST_IN_RANGE = 1000
 
@@ -52,8 +53,9 @@ def sweep(
     **settings: Any,
 ) -> Iterator[Trial]:
     """The trees must be clean. `topk:1..10` is a range, None is the default, and `settings` go to `Parser`."""
+    strategies = [strategies] if isinstance(strategies, str) else strategies
     named = [(own, own and as_strategy(own)) for strategy in strategies for own in _expanded(strategy)]
-    if not (trees := sorted(gold, key=lambda tree: len(tree.leaves()))):
+    if not (trees := sorted(map(as_tree, gold), key=lambda tree: len(tree.leaves()))):
         raise InputError("there are no gold trees to parse")
     sentences = (tree.leaves() for tree in trees)
     bands = [list(own) for _, own in groupby(sentences, lambda words: (len(words) - 1) // (LENGTH_BAND // 2))]

@@ -12,7 +12,7 @@ import pytest
 from deductive import Constrained, Grammar, Parser, PrefixParser, Tagged, Tree, count_rules, sweep, train
 from deductive.errors import GrammarError, InputError, OptionError
 from deductive.grammar.tokenizing import tokenize
-from deductive.treebank import clean, read_trees, tree_from_text
+from deductive.treebank import clean, evaluate, read_trees, tree_from_text
 from tests.brute_force import log_weight
 from tests.support import SHARED, command, needs_shared, same
 from tests.test_treebank import random_tree
@@ -149,6 +149,7 @@ def test_a_failed_training_leaves_the_earlier_model(tmp_path, monkeypatch):
     [
         "My |dog |did|n't |eat |it|.",
         "“|Dr. |Lee|’s |well|-|known |e-mail |(|a@b.org|) |costs |$|3.50 |at |5:30|,|” |I |can|not |say|...",
+        "AT&T |does |R&D|.",
         "See |http://a.org/b?c=1|.",
     ],
 )
@@ -171,7 +172,13 @@ def test_the_bundled_model():
     assert "CC BY" in parser.grammar.trained.credit
 
 
-def test_sweep(tmp_path):
+def test_a_path_is_no_treebank():
+    for call in (train, count_rules, lambda path: evaluate(path, path), lambda path: next(sweep(None, path, "topk:1"))):
+        with pytest.raises(InputError, match="call read_trees"):
+            call("train.mrg")
+
+
+def test_sweep():
     grammar = train(NOODLES, "plain")
     trials = list(sweep(grammar, NOODLES, ["exhaustive", "topk:1..2"]))
     assert [trial.strategy for trial in trials] == ["exhaustive", "topk:1", "topk:2"]

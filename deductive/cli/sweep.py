@@ -4,6 +4,7 @@ import argparse
 import json
 
 from deductive.cli.options import add_engine_options, add_grammar_options, at_least_one, read_grammar
+from deductive.cli.terminal import report
 from deductive.cli.treebanks import Treebank, add_dialect_options
 from deductive.files import check_writable
 from deductive.limits import DEFAULT_MAX_LENGTH
@@ -57,6 +58,8 @@ def run(options: argparse.Namespace) -> int:
             ]:
                 print(f"{name:{width}}", *(f"{cell:>9}" for cell in row), flush=True)
         trials.append(trial)
+    if all(trial.scores.failed == len(gold) for trial in trials):
+        report("every sentence failed: `why` gives the reasons; if the grammar's words are folded, use `trees --fold`")
     if options.plot:
         plot_sweep(trials, options.plot)
     return 0

@@ -71,7 +71,7 @@ def read_model(path: str | os.PathLike[str]) -> tuple[Rules, Trained, bool]:
     except GrammarError:
         raise
     except (zipfile.BadZipFile, zlib.error, OSError, EOFError, LookupError, RuntimeError, TypeError, ValueError):
-        raise GrammarError(f"{name}: no model, or a truncated or damaged one; copy it or train again") from None
+        raise GrammarError(f"{name}: no model, or a truncated or damaged one; a text grammar ends in .gr") from None
 
 
 def _need(*conditions: object) -> None:

@@ -10,7 +10,7 @@ from deductive.grammar.spelling import straightened
 _WHOLE = re.compile(
     r"""(
         \b(?:https?://|www\.)[^\s<>"]*[^\s<>"().,;:!?'] | (?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+
-      | \b\d+(?::\d\d)+\b | -[LR][RSC]B- | ``|'' | --+
+      | \b\d+(?::\d\d)+\b | \b[a-z]{1,3}&[a-z]{1,3}\b | -[LR][RSC]B- | ``|'' | --+
       | n't\b | '(?:s|m|d|re|ve|ll)\b | \bcan(?=not\b) | \b(?:gon|wan)(?=na\b)
       | \b(?:e|non|co|re|pre|post|anti|multi|semi|sub|ex)-\w+
       | \b\w+(?:[\u0300-\u036f]+\w*)+

@@ -9,6 +9,7 @@ from attrs import frozen
 from deductive.errors import InputError
 from deductive.grammar import Grammar, Production, Terminal
 from deductive.treebank import Tree
+from deductive.treebank.tree import as_tree
 
 
 @frozen
@@ -27,7 +28,7 @@ def count_rules(trees: Iterable[Tree], *, parent: bool = False) -> RuleCounts:
     """Trees whose roots differ get a common `ROOT`. With `parent`, the rules are in parent form."""
     counts, roots = Counter[tuple[Any, ...]](), Counter[str]()
     at_roots: Counter[tuple[Any, ...]] = Counter()
-    for tree in trees:
+    for tree in map(as_tree, trees):
         roots[tree.label] += 1
         nodes, found = [(tree, "")], []
         for node, above in nodes:

@@ -10,6 +10,7 @@ from deductive.errors import InputError
 from deductive.grammar.rules import Ids
 from deductive.treebank import Tree
 from deductive.treebank.labels import BARE
+from deductive.treebank.tree import as_tree
 
 
 class Nodes:
@@ -23,7 +24,7 @@ class Nodes:
     """
 
     def __init__(self, trees: Iterable[Tree]) -> None:
-        nodes: list[Any] = list(trees)
+        nodes: list[Any] = list(map(as_tree, trees))
         if not nodes:
             raise InputError("there are no trees to train on")
         self.root_count = len(nodes)

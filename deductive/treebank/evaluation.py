@@ -13,7 +13,7 @@ from deductive.treebank.cleaning import clean, have_words
 from deductive.treebank.cleaning import tags_as_leaves as without_words
 from deductive.treebank.reading import Dialect
 from deductive.treebank.scoring import Bracket, Flat, Parameters, Scores, compare, cut, total
-from deductive.treebank.tree import Tree
+from deductive.treebank.tree import Tree, as_tree
 
 LENGTH_BAND = 10
 
@@ -125,7 +125,10 @@ def evaluate(
 
 def _entries(given: Iterable[Tree | Entry | None], name: str, dialect: Dialect) -> list[Entry]:
     """A tree with nothing but markup in it is no sentence."""
-    entries = (each if isinstance(each, Entry) else Entry(each, f"<{name}>", k) for k, each in enumerate(given, 1))
+    entries = (
+        each if isinstance(each, Entry) else Entry(each and as_tree(each), f"<{name}>", k)
+        for k, each in enumerate(given, 1)
+    )
     pairs = ((entry, entry.tree and clean(entry.tree, dialect=dialect, keep_functions=True)) for entry in entries)
     return [entry._replace(tree=tree) for entry, tree in pairs if tree or not entry.tree]
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from deductive.errors import InputError
+
 if TYPE_CHECKING:
     from rich.console import ConsoleRenderable
 
@@ -186,6 +188,13 @@ class Tree:
 
 
 Children = tuple[Tree | str, ...]
+
+
+def as_tree(given: object) -> Tree:
+    """A file's name in place of its trees would otherwise pass for a row of words."""
+    if not isinstance(given, Tree):
+        raise InputError(f"this takes trees, not {type(given).__name__}; for those in a file, call read_trees(path)")
+    return given
 
 
 def _unflatten(flat: _Flat) -> Tree:
