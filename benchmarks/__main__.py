@@ -6,7 +6,7 @@ import tempfile
 from itertools import chain
 from pathlib import Path
 
-from benchmarks import own_systems, questions, sparse_systems, treebanks
+from benchmarks import own_systems, questions, sparse_systems, treebanks, workbench
 from benchmarks.report import print_table
 from benchmarks.rule_sets import RuleSets
 from benchmarks.startup import measure_command, measure_compiling
@@ -20,12 +20,14 @@ command = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc
 command.add_argument("workload", nargs="?", type=Path, help=f"a folder with {', '.join(NEEDED)} (default: make one)")
 command.add_argument("--rounds", type=int, default=3, help="timed rounds of each parser (default: %(default)s)")
 command.add_argument(
-    "--only", choices=("cky", "rule-sets", "systems", "questions", "treebanks"), help="one part (default: all)"
+    "--only",
+    choices=("cky", "rule-sets", "systems", "questions", "treebanks", "workbench"),
+    help="one part (default: all)",
 )
-command.add_argument("--treebanks", type=Path, help="a folder with gum, craft, icepahc and keyaki, for that part")
+command.add_argument("--data", type=Path, help="a folder with gum, craft, icepahc, keyaki, cgw and commandtalk")
 options = command.parse_args()
-if options.only == "treebanks" and not options.treebanks:
-    command.error("that part needs --treebanks FOLDER")
+if options.only in ("treebanks", "workbench") and not options.data:
+    command.error("that part needs --data FOLDER")
 if options.workload and (missing := [name for name in NEEDED if not (options.workload / name).is_file()]):
     command.error(f"{options.workload} lacks {', '.join(missing)}")
 
@@ -47,7 +49,13 @@ with tempfile.TemporaryDirectory() as folder:
         ],
         "questions": [questions.against_yardstick(workload, yardstick, rounds), questions.against_torch_struct(rounds)],
     }
-    if data := options.treebanks:
+    if data := options.data:
         parts["treebanks"] = [treebanks.against_nltk(data, rounds), treebanks.accuracy(data, workload, yardstick)]
+        parts["workbench"] = [
+            workbench.commandtalk(data),
+            workbench.stand_in(workload, rounds),
+            workbench.generating(data, rounds),
+            workbench.watching(data, scratch),
+        ]
     all_met = print_table(chain(*(each for name, own in parts.items() if options.only in (None, name) for each in own)))
 sys.exit(0 if all_met else 1)

@@ -38,6 +38,9 @@ if TYPE_CHECKING:
     from deductive.training.models import train
     from deductive.training.reestimation import reestimate
     from deductive.treebank import Tree
+    from deductive.workbench.checking import check
+    from deductive.workbench.generation import generate
+    from deductive.workbench.perplexity import perplexity
 
 __all__ = [
     "AnyOf",
@@ -66,10 +69,13 @@ __all__ = [
     "System",
     "Tagged",
     "Tree",
+    "check",
     "computed",
     "count_rules",
     "explain",
+    "generate",
     "needed",
+    "perplexity",
     "reestimate",
     "sweep",
     "train",
@@ -97,6 +103,9 @@ _HOMES = {
     "semirings": "Semiring",
     "systems.rule_set": "RuleSet",
     "treebank": "Tree",
+    "workbench.checking": "check",
+    "workbench.generation": "generate",
+    "workbench.perplexity": "perplexity",
 }
 
 

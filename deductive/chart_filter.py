@@ -8,6 +8,7 @@ from numbers import Integral
 from attrs import field, frozen
 
 from deductive.errors import OptionError
+from deductive.treebank.labels import plain_name
 
 
 def _is_whole(number: object) -> bool:
@@ -39,7 +40,8 @@ class ChartFilter:
     """It suits any sentence: a span may reach past the end of one.
 
     Attributes:
-        labels: shell-style patterns, of which a label must match one or be spelled like one. With none, all pass.
+        labels: shell-style patterns, of which a label must match one or be spelled like one, with or without its
+            `^` marks. With none, all pass.
         span: only the cells inside it: `(2, 7)` or "2:7", or up to the sentence's end `(2, None)` or "2:".
         best: the most items in a cell, unless the best parse has more there.
     """
@@ -54,7 +56,9 @@ class ChartFilter:
             raise OptionError(f"the number of best items to show is a whole number from 1 up, not {best!r}")
 
     def has_label(self, label: str) -> bool:
-        return not self.labels or any(label == pattern or fnmatchcase(label, pattern) for pattern in self.labels)
+        return not self.labels or any(
+            pattern in (label, plain_name(label)) or fnmatchcase(label, pattern) for pattern in self.labels
+        )
 
     def has_cell(self, start: int, end: int) -> bool:
         first, last = self.span

@@ -5,6 +5,7 @@ from numbers import Integral
 from deductive.errors import LimitError, OptionError
 
 DEFAULT_MAX_LENGTH = 500
+DEFAULT_MAX_DEPTH = 40
 DEFAULT_MAX_ITEMS = 20_000_000
 # The interpreter would take minutes, and gigabytes, to reach that with rules that have no end.
 INTERPRETED_MAX_ITEMS = 500_000

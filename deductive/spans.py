@@ -20,6 +20,7 @@ from deductive.errors import DivergenceError, OptionError
 from deductive.logic import Atom, Item
 from deductive.semirings import VITERBI, is_log_probability, shows_best_proof
 from deductive.systems.trees import children_as_written, label_text
+from deductive.treebank.labels import plain_name
 
 if TYPE_CHECKING:
     from deductive.display.charts import Triangle
@@ -119,7 +120,8 @@ class SpanChart:
             return chart.proof() if chart else None
         span = start, len(self.tokens) if end is None else end
         cell = read_cells(chart, ChartFilter(labels=label, span=span)).get(span)
-        named = [own for _, own in cell.kept if own.text == label] if cell else []
+        ranked = [own for _, own in cell.ranked(cell.kept)] if cell else []
+        named = [own for own in ranked if own.text == label] or [own for own in ranked if plain_name(own.text) == label]
         return chart.proof(named[0].item(*span)) if named else None
 
     def entries(self, only: ChartFilter = EVERYTHING) -> list[Entry]:

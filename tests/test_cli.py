@@ -218,7 +218,7 @@ def test_the_kernel_cache(folder):
 
 
 @needs_shared
-@pytest.mark.parametrize("issue", ["2", "3", "4", "5"])
+@pytest.mark.parametrize("issue", ["2", "3", "4", "5", "6"])
 def test_the_acceptance_cases(issue):
     done = subprocess.run(
         [sys.executable, SHARED / "cases/run.py", "--issue", issue], capture_output=True, text=True, cwd=ROOT

@@ -106,12 +106,12 @@ def test_each_file_has_its_own_meaning_for_hash(write):
         ("inf S a", "finite number"),
         ("1e999 S a", "finite number"),
         ("1e-999 S a", "too small"),
-        ("S -> a", "arrow notation is not read"),
-        ("S->a", "arrow notation is not read"),
-        ("1 S -> a\n1 S b", "arrow notation is not read"),
-        ("1 S->a b", "arrow notation is not read"),
-        ("1 S --> a", "arrow notation is not read"),
-        ("1 S → a", "arrow notation is not read"),
+        ("S -> a", "no weight in front"),
+        ("S->a", "no weight in front"),
+        ("1 S -> a\n1 S b", "either every rule"),
+        ("1 S->a b", "either every rule"),
+        ("1 S --> a", "either every rule"),
+        ("1 S → a", "either every rule"),
         ('1 "S" a', "remove the quotes"),
         ('1 S ""', "is empty"),
         ('1 S "New York"', "cannot hold a space"),
@@ -132,12 +132,6 @@ def test_errors_give_the_line(line, message):
 def test_empty_grammar(text):
     with pytest.raises(GrammarError, match="empty"):
         read(text)
-
-
-@pytest.mark.parametrize("name", ["g.cfg", "g.pcfg", "g.cfg.gz"])
-def test_arrow_files_are_refused(name):
-    with pytest.raises(GrammarError, match=f"{name}.*arrow notation is not read"):
-        Grammar.read(name)
 
 
 @pytest.mark.parametrize(
@@ -250,9 +244,7 @@ def test_english_has_no_misspelt_label():
 @needs_shared
 def test_competition_grammars():
     assert Grammar.read(*sorted(SHARED.glob("data/cgw/sfu/*.gr"))).start == "TOP"
-    for name in ("S1.gr", "S2.gr"):
-        with pytest.raises(GrammarError, match=rf"{name}:\d+: after an arrow"):
-            Grammar.read(SHARED / "data/cgw/raphtown" / name)
+    assert Grammar.read(*sorted(SHARED.glob("data/cgw/raphtown/*.gr"))).start == "START"
 
 
 @needs_shared

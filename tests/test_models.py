@@ -9,12 +9,12 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from deductive import Constrained, Grammar, Parser, PrefixParser, Tagged, Tree, count_rules, sweep, train
+from deductive import Constrained, Grammar, Parser, PrefixParser, Tagged, Tree, count_rules, reestimate, sweep, train
 from deductive.errors import GrammarError, InputError, OptionError
 from deductive.grammar.tokenizing import tokenize
 from deductive.treebank import clean, evaluate, read_trees, tree_from_text
 from tests.brute_force import log_weight
-from tests.support import SHARED, command, needs_shared, same
+from tests.support import ROOT, SHARED, command, needs_shared, same
 from tests.test_treebank import random_tree
 
 WITH = "(PP (IN with) (NP (NNS {})))"
@@ -192,3 +192,18 @@ def test_markov_on_gum():
     trees, dev = ([*map(clean, read_trees(SHARED / f"data/gum/{name}.mrg.gz"))] for name in ("train", "dev"))
     (trial,) = sweep(train(trees), dev, [None])
     assert trial.scores.f1 >= 78 and not trial.scores.failed
+
+
+def test_any_phrase_of_a_model_can_be_its_root(tmp_path):
+    train(map(clean, read_trees(ROOT / "examples/treebank/train.mrg"))).write(tmp_path / "toy.model")
+    for label, sentence in (("NP", "the kettle"), ("PP", "in the kitchen"), ("VP", "the the the"), ("NN", "kettle")):
+        tree = Parser(Grammar.read(tmp_path / "toy.model", start=label)).parse(sentence).tree
+        assert (tree.label, tree.leaves()) == (label, sentence.split())
+    chart = Parser(Grammar.read(tmp_path / "toy.model", start="NP")).chart("the kettle")
+    assert chart.proof("DT", 0, 1).item.labels[0].startswith("DT^")
+
+
+def test_a_models_prior_is_its_trained_weights():
+    model = train(map(clean, read_trees(ROOT / "examples/treebank/train.mrg")))
+    *_, last = reestimate(model, ["The tide turned ."], 1, prior=1e9)
+    assert last.grammar.rules.weights == pytest.approx(model.rules.weights, abs=1e-8)

@@ -12,13 +12,32 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NoReturn
 
-from deductive.cli import evaluate, explain, parse, reestimate, rules, surprisal, sweep, train, trees, why
+from deductive.cli import (
+    check,
+    convert,
+    evaluate,
+    explain,
+    generate,
+    parse,
+    perplexity,
+    reestimate,
+    rules,
+    surprisal,
+    sweep,
+    train,
+    trees,
+    why,
+)
 from deductive.cli.terminal import report
 from deductive.errors import DeductiveError
 
 COMMANDS = {
     "parse": parse,
     "why": why,
+    "generate": generate,
+    "perplexity": perplexity,
+    "check": check,
+    "convert": convert,
     "surprisal": surprisal,
     "reestimate": reestimate,
     "trees": trees,

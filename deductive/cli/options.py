@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from deductive.errors import OptionError
@@ -16,12 +17,19 @@ if TYPE_CHECKING:
     from deductive.parsing.markup import Markup
     from deductive.parsing.sentences import Span
 
-GRAMMAR_SUFFIXES = (".gr", ".cfg", ".pcfg", ".model")
+GRAMMAR_SUFFIXES = (".gr", ".cfg", ".pcfg", ".rules", ".lex", ".model")
 
 
 def add_input_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("files", nargs="*", metavar="FILE", help="sentences (default: standard input); a .gr file is a grammar")
+    add_sentence_options(command)
+    add("--tokenize", action=argparse.BooleanOptionalAction, help="split running English text (default: without -g)")
+    add_grammar_options(command)
+
+
+def add_sentence_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
     add("--jobs", type=at_least_one, metavar="N", help="threads (default: all cores)")
     add(
         "--max-length",
@@ -30,8 +38,16 @@ def add_input_options(command: argparse.ArgumentParser) -> None:
         metavar="N",
         help="refuse sentences with more tokens (default: %(default)s)",
     )
-    add("--encoding", default="utf-8", help="of all input files (default: %(default)s)")
-    add("--tokenize", action=argparse.BooleanOptionalAction, help="split running English text (default: without -g)")
+    add_encoding_option(command)
+
+
+def add_encoding_option(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--encoding", default="utf-8", help="of all input files (default: %(default)s)")
+
+
+def add_grammar_files(command: argparse.ArgumentParser) -> None:
+    """For a command whose every file is a grammar."""
+    command.add_argument("files", nargs="*", metavar="GRAMMAR", help="as with -g")
     add_grammar_options(command)
 
 
@@ -113,27 +129,39 @@ def is_grammar(path: str) -> bool:
     return path.lower().removesuffix(".gz").endswith(GRAMMAR_SUFFIXES)
 
 
-def read_grammar(options: argparse.Namespace) -> tuple[Grammar, list[str]]:
-    """With the other files. A grammar that is named twice is read once."""
+def grammar_files(options: argparse.Namespace, named: Sequence[str]) -> list[str]:
+    """A grammar that is named twice is read once."""
+    return list(dict.fromkeys([*options.grammar, *named]))
+
+
+def load_grammar(paths: Sequence[str], options: argparse.Namespace) -> Grammar:
+    from attrs import evolve
+
     from deductive.grammar import Grammar
 
-    named = [path for path in options.files if is_grammar(path)]
-    grammars = list(dict.fromkeys(options.grammar + named))
-    others = [path for path in options.files if path not in named] or [STANDARD_INPUT]
+    settings = {name: vars(options)[name] for name in ("encoding", "start", "raw_weights")}
+    grammar = Grammar.read(*paths, **settings) if paths else Grammar.english(start=options.start)
+    tokenize = vars(options).get("tokenize")
+    return grammar if tokenize is None else evolve(grammar, tokenizes=tokenize)
+
+
+def split_files(options: argparse.Namespace) -> tuple[list[str], list[str]]:
+    """The grammars, and the others."""
+    grammars = grammar_files(options, [*filter(is_grammar, options.files)])
+    others = [path for path in options.files if not is_grammar(path)] or [STANDARD_INPUT]
     if STANDARD_INPUT in grammars and STANDARD_INPUT in others:
         raise OptionError("with -g -, standard input holds the grammar: name a file of sentences")
-    if not grammars:
-        return Grammar.english(start=options.start), others
-    return Grammar.read(
-        *grammars, encoding=options.encoding, start=options.start, raw_weights=options.raw_weights
-    ), others
+    return grammars, others
+
+
+def read_grammar(options: argparse.Namespace) -> tuple[Grammar, list[str]]:
+    """With the other files."""
+    grammars, others = split_files(options)
+    return load_grammar(grammars, options), others
 
 
 def read_inputs(options: argparse.Namespace) -> tuple[Grammar, Sentences]:
-    from attrs import evolve
-
     from deductive.cli.sentences import Sentences
 
     grammar, files = read_grammar(options)
-    grammar = grammar if options.tokenize is None else evolve(grammar, tokenizes=options.tokenize)
     return grammar, Sentences(files, options.encoding)

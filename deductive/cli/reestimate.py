@@ -41,9 +41,9 @@ def run(options: argparse.Namespace) -> int:
     grammar, sentences = read_inputs(options)
 
     from deductive.cli.terminal import report
-    from deductive.display.visible import counted
     from deductive.parsing.markup import Markup
     from deductive.training.reestimation import reestimate
+    from deductive.wording import counted
 
     pairs = (
         pair

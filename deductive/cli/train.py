@@ -26,8 +26,8 @@ def add_options(command: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from deductive.display.visible import counted
     from deductive.training.models import train
+    from deductive.wording import counted
 
     check_writable(options.output, filter(None, [*options.files, options.dev, options.heads]))
     if options.output == STANDARD_INPUT and sys.stdout.isatty():

@@ -8,7 +8,7 @@ from functools import partial
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
-from deductive.cli.options import at_least_one, whole_number
+from deductive.cli.options import add_encoding_option, at_least_one, whole_number
 from deductive.cli.terminal import report
 from deductive.errors import InputError, OptionError
 from deductive.files import STANDARD_INPUT
@@ -25,7 +25,7 @@ def add_dialect_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("--dialect", choices=("penn", "corpussearch"), default="penn", help="corpussearch has ID nodes, and no -NONE-")
     add("--tags-as-leaves", action="store_true", help="drop the words, if the trees have them")
-    add("--encoding", default="utf-8", help="of all input files (default: %(default)s)")
+    add_encoding_option(command)
 
 
 def add_reading_options(command: argparse.ArgumentParser) -> None:
@@ -105,9 +105,9 @@ class Treebank:
 
     def _read(self, files: Sequence[str], transforms: list[Transform]) -> Iterator[Entry]:
         """A tree of which cleaning leaves nothing is skipped."""
-        from deductive.display.visible import counted
         from deductive.treebank.cleaning import have_words, tags_as_leaves
         from deductive.treebank.reading import read_treebank
+        from deductive.wording import counted
 
         options, earlier = self._options, self.faults
         settings = {"dialect": options.dialect, "encoding": options.encoding}

@@ -9,8 +9,8 @@ from rich.text import Text
 
 from deductive.cells import Cell
 from deductive.display.values import as_text
-from deductive.display.visible import visible
 from deductive.semirings import COUNT, Semiring
+from deductive.wording import visible
 
 BEST, PRUNED = "*", "✗"
 BEST_STYLE, PRUNED_STYLE, WORD_STYLE = "bold green", "red", "bold cyan"

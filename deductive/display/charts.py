@@ -14,8 +14,8 @@ from deductive.cells import Cell, Span, best_items, read_cells
 from deductive.chart_filter import EVERYTHING, ChartFilter
 from deductive.display.cell_text import BEST, BEST_STYLE, PRUNED, PRUNED_STYLE, WORD_STYLE, Line, cell_lines, clipped
 from deductive.display.overview import overview
-from deductive.display.visible import counted, visible
 from deductive.spans import SpanChart
+from deductive.wording import counted, visible
 
 DEFAULT_BEST = 4
 # Up to this many cells are all listed under an overview: those of ten words.

@@ -13,13 +13,13 @@ from rich.table import Table
 from rich.text import Text
 
 from deductive.display.values import as_text
-from deductive.display.visible import counted, visible
 from deductive.engine.proofs import Proof
 from deductive.engine.trace import Entry, Trace
 from deductive.errors import OptionError
 from deductive.logic.rules import Item, Relation
 from deductive.logic.sorts import Labels
 from deductive.semirings import VITERBI, Semiring, is_log_probability, shows_best_proof
+from deductive.wording import counted, visible
 
 if TYPE_CHECKING:
     from deductive.engine.chart import Chart

@@ -6,9 +6,9 @@ from deductive.cells import Cell, Label, Scored, Span, best_items, read_cells
 from deductive.chart_filter import ChartFilter
 from deductive.display.page_proofs import ProofTable, Step
 from deductive.display.values import as_text
-from deductive.display.visible import visible
 from deductive.spans import SpanChart
 from deductive.systems.trees import label_text
+from deductive.wording import visible
 
 # The most items that a cell lists, and the most pruned ones, besides those that listed proofs need.
 MOST_LISTED = 30

@@ -12,21 +12,14 @@ from deductive.parsing.diagnosis import Diagnosis
 from deductive.parsing.sentences import Span
 from deductive.parsing.verdicts import Verdict
 from deductive.treebank import Tree
+from deductive.wording import MOST_NAMED, some
 
-MOST_LISTED = 8
 MOST_CONTEXT = 5
 _MARKUP = {"--brackets to parse": r"\[!?[A-Z]+", "--tagged to parse": r".+/[A-Z]+", "--trees to why": r"\([A-Z]+"}
 
 
-def _some(names: Sequence[str], last: str = " or ") -> str:
-    shown = [*names[: MOST_LISTED - 1], f"{len(names) - MOST_LISTED + 1} others"] if len(names) > MOST_LISTED else names
-    return last.join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
-
-
 def unknown_text(unknown: Mapping[str, Sequence[str]]) -> str:
-    words = (
-        f"{word!r}{f' (did you mean {_some([*map(repr, near)])}?)' * bool(near)}" for word, near in unknown.items()
-    )
+    words = (f"{word!r}{f' (did you mean {some([*map(repr, near)])}?)' * bool(near)}" for word, near in unknown.items())
     flags = [flag for flag, form in _MARKUP.items() if any(re.fullmatch(form, word) for word in unknown)]
     hint = f" (if that is markup, pass {flags[0]})" if flags else ""
     return f"unknown word{'s' * (len(unknown) > 1)} {', '.join(words)}{hint}"
@@ -39,18 +32,18 @@ def _words(tokens: Sequence[str], span: Span) -> str:
 
 def stuck_text(diagnosis: Diagnosis) -> str:
     tokens, prefix = diagnosis.tokens, diagnosis.prefix
-    words = [*dict.fromkeys(word for own in diagnosis.expected.values() for word in own[: MOST_LISTED + 1])]
-    expected = [*map(repr, words)] if len(words) <= MOST_LISTED else list(diagnosis.expected)
+    words = [*dict.fromkeys(word for own in diagnosis.expected.values() for word in own[: MOST_NAMED + 1])]
+    expected = [*map(repr, words)] if len(words) <= MOST_NAMED else list(diagnosis.expected)
     expected = ["the end"] * diagnosis.can_end + expected
     if not expected:
         return "the grammar derives no sentence at all"
     before = " ".join(["…"] * (prefix > MOST_CONTEXT) + [*tokens[max(0, prefix - MOST_CONTEXT) : prefix]])
     if prefix == len(tokens):
-        return f"the sentence ends too soon: expected {_some(expected)}"
+        return f"the sentence ends too soon: expected {some(expected)}"
     where = f"after {before!r}" if prefix else "first"
     if repr(tokens[prefix]) in expected:
         return f"stuck at word {prefix + 1}, {tokens[prefix]!r}: it cannot have that tag {where}"
-    return f"stuck at word {prefix + 1}, {tokens[prefix]!r}: expected {_some(expected)} {where}"
+    return f"stuck at word {prefix + 1}, {tokens[prefix]!r}: expected {some(expected)} {where}"
 
 
 def fragments_text(diagnosis: Diagnosis) -> str:
@@ -88,12 +81,12 @@ def verdict_text(verdict: Verdict) -> str:
     if verdict.tree.label != verdict.start:
         lines.append(f"the root is {verdict.tree.label}, and the start symbol is {verdict.start}")
     for rule, span, nearest in verdict.missing:
-        hint = f"; it has {_some([*map(_rule, nearest)], ' and ')}" * bool(nearest)
+        hint = f"; it has {some([*map(_rule, nearest)], ' and ')}" * bool(nearest)
         lines.append(f"the grammar lacks {_rule(rule)}, for {_words(tokens, span)!r}{hint}")
     if verdict.dropped:
         span, kept = verdict.dropped
         cell = f"the cell {span.start}:{span.end}, {_words(tokens, span)!r}"
-        lines.append(f"pruning dropped {span.label} from {cell}, which has {_some(kept, ' and ') or 'nothing'}")
+        lines.append(f"pruning dropped {span.label} from {cell}, which has {some(kept, ' and ') or 'nothing'}")
     if str(verdict.tree) == str(verdict.best_tree):
         return f"the parser finds this tree, with log probability {verdict.value:z.4f}"
     if verdict.value > -math.inf:

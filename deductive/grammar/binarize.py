@@ -5,7 +5,6 @@ from attrs import evolve, frozen
 from numpy.typing import NDArray
 
 from deductive.grammar.grammar import Grammar
-from deductive.grammar.parent_form import annotate
 from deductive.grammar.rules import Floats, Ids, Rules
 
 PHRASE, TOKEN, INTERMEDIATE = range(3)
@@ -64,7 +63,7 @@ class Children:
 
     def __init__(self, grammar: Grammar) -> None:
         self._grammar = grammar
-        self.rules = rules = annotate(grammar.rules, grammar.start) if grammar.parent_form else grammar.rules
+        self.rules = rules = grammar.ordinary_rules
         self._phrases = phrases = len(rules.nonterminals)
         has_label = np.arange(phrases + len(rules.terminals)) < phrases
         has_label[rules.children[np.repeat(rules.lengths > 1, rules.lengths)]] = True

@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 
 from attrs import frozen
 
-from deductive.errors import GrammarError, InputError
+from deductive.errors import GrammarError, InputError, OptionError
 from deductive.files import split_fields, split_lines, write_bytes, write_text
-from deductive.grammar.listing import Listing, list_rules
+from deductive.grammar.formats.bitpar import LEXICON_LINE
+from deductive.grammar.formats.detection import lexicon_beside, list_files, list_texts, notation_by_name
+from deductive.grammar.formats.listing import Listing, Notation
+from deductive.grammar.formats.merging import merge_listings
+from deductive.grammar.formats.writing import bitpar_lines, gr_lines, nltk_lines
 from deductive.grammar.model_file import is_model, model_bytes, read_model
-from deductive.grammar.parent_form import is_parent_form
+from deductive.grammar.parent_form import annotate, is_parent_form
 from deductive.grammar.production import Production, Terminal
-from deductive.grammar.reader import list_file, merge_listings
-from deductive.grammar.rules import Rules, number_rules
+from deductive.grammar.rules import Rules, number_productions
 from deductive.grammar.spelling import other_spellings
 from deductive.grammar.start import StartLine, choose_start
 from deductive.grammar.trained import START, Trained
 from deductive.grammar.weights import settle_weights
-from deductive.grammar.writer import gr_lines
 from deductive.treebank.labels import plain_name
 
 
@@ -50,20 +50,22 @@ class Grammar:
         raw_weights: bool = False,
         encoding: str = "utf-8",
     ) -> Grammar:
-        """Merge `.gr` files into one grammar, or load one model. `-` is standard input, and `.gz` is decompressed."""
+        """Merge text files into one grammar, or load one model. `-` is standard input, and `.gz` is decompressed."""
         if not paths:
             raise GrammarError("no grammar file was given; name at least one, or use Grammar.english()")
         for path in filter(is_model, paths):
             if len(paths) > 1:
-                raise GrammarError(f"{os.fspath(path)}: a model cannot be merged with another file; name it alone")
+                other = os.fspath(paths[path == paths[0]])
+                raise GrammarError(f"{os.fspath(path)}: a model cannot be merged with {other}; name it alone")
             rules, trained, tokenizes = read_model(path)
-            return cls(trained.starting_from(rules, start) if start else rules, START, False, trained, tokenizes)
-        return cls._from_listings([list_file(path, encoding) for path in paths], start, raw_weights)
+            rules, trained = trained.starting_from(rules, start) if start else (rules, trained)
+            return cls(rules, START, False, trained, tokenizes)
+        return cls.from_listings(list_files(paths, encoding), start, raw_weights)[0]
 
     @classmethod
     def from_text(cls, text: str, *, start: str | None = None, raw_weights: bool = False) -> Grammar:
-        """Read a string in the `.gr` format."""
-        return cls._from_listings([list_rules("<text>", split_lines(text, "<text>"))], start, raw_weights)
+        """Read a string in any of the notations."""
+        return cls.from_listings(list_texts([("<text>", [*split_lines(text, "<text>")])]), start, raw_weights)[0]
 
     @classmethod
     def from_productions(
@@ -71,19 +73,18 @@ class Grammar:
     ) -> Grammar:
         """Here a string is always a nonterminal, even one without rules, and a word is a `Terminal`."""
         productions = list(productions)
-        for production in productions:
-            if not 0 <= production.weight < math.inf:
-                raise GrammarError(f"the weight in `{production}` must be a finite number ≥ 0")
         parents = [production.parent for production in productions]
-        right_sides = [production.children for production in productions]
-        children = {child for right_side in right_sides for child in right_side}
-        words: dict[str | Terminal, str] = {child: child.word for child in children if isinstance(child, Terminal)}
-        phrases = {child for child in children if isinstance(child, str)}
+        phrases = {child for production in productions for child in production.children if isinstance(child, str)}
         parent_form = is_parent_form(set(parents), phrases)
-        nonterminals = phrases.union(parents, map(plain_name, parents) if parent_form else ())
-        weights = [production.weight for production in productions]
-        rules = number_rules(parents, right_sides, weights, nonterminals, words)
+        rules = number_productions(productions, map(plain_name, parents) if parent_form else ())
         return cls._settle(rules, parent_form, [("<productions>", parents)], [], start, raw_weights)
+
+    @classmethod
+    def of(cls, productions: Sequence[Production], start: str, *, normalize: bool) -> Grammar:
+        """Like `from_productions`, but never in parent form."""
+        return cls._settle(
+            number_productions(productions, [start]), False, [("<productions>", [])], [], start, not normalize
+        )
 
     @classmethod
     def english(cls, *, start: str | None = None, raw_weights: bool = False) -> Grammar:
@@ -92,11 +93,15 @@ class Grammar:
         return cls.read(path, start=start, raw_weights=raw_weights)
 
     @classmethod
-    def _from_listings(cls, listings: Sequence[Listing], start: str | None, raw_weights: bool) -> Grammar:
+    def from_listings(cls, listings: Sequence[Listing], start: str | None, raw_weights: bool) -> tuple[Grammar, Rules]:
+        """With the rules as they are listed, repeats included."""
         rules, parent_form = merge_listings(listings)
-        parents_by_file = [(listing.name, listing.parents) for listing in listings]
+        # A lexicon has no say in the start symbol.
+        speaking = [own for k, own in enumerate(listings) if not k or own.notation != "bitpar"]
+        parents_by_file = [(listing.name, listing.parents) for listing in speaking]
         start_lines = [line for listing in listings for line in listing.start_lines]
-        return cls._settle(rules, parent_form, parents_by_file, start_lines, start, raw_weights)
+        notation = listings[0].notation
+        return cls._settle(rules, parent_form, parents_by_file, start_lines, start, raw_weights, notation), rules
 
     @classmethod
     def _settle(
@@ -107,6 +112,7 @@ class Grammar:
         start_lines: Sequence[StartLine],
         start: str | None,
         raw_weights: bool,
+        notation: Notation = "gr",
     ) -> Grammar:
         if not len(rules.parents):
             raise GrammarError(
@@ -115,7 +121,12 @@ class Grammar:
             )
         rules = settle_weights(rules, normalize=not raw_weights)
         start = choose_start(
-            rules, parent_form=parent_form, requested=start, start_lines=start_lines, parents_by_file=parents_by_file
+            rules,
+            parent_form=parent_form,
+            requested=start,
+            start_lines=start_lines,
+            parents_by_file=parents_by_file,
+            notation=notation,
         )
         return cls(rules, start, parent_form)
 
@@ -142,21 +153,42 @@ class Grammar:
             )
         )
 
-    def to_text(self) -> str:
-        """In the `.gr` format. Raises `GrammarError` if that would be read as another grammar."""
-        text = "".join(f"{line}\n" for line in gr_lines(self.rules, self.start))
-        with suppress(InputError):
-            twin = Grammar.from_text(text, raw_weights=True)
-            if twin.productions == self.productions and twin.parent_form == self.parent_form:
-                return text
-        raise GrammarError("the .gr format cannot hold this grammar: rename symbols that have spaces, quotes or a #")
+    @cached_property
+    def ordinary_rules(self) -> Rules:
+        """In parent form each child names the rules that serve it, as `NP^S`; otherwise they are the `rules`."""
+        return annotate(self.rules, self.start) if self.parent_form else self.rules
 
-    def write(self, path: str | os.PathLike[str]) -> None:
-        """As a model or a `.gr` file, gzipped if the name says so. An earlier file stays whole until this one is."""
-        if self.trained:
-            write_bytes(path, model_bytes(self.rules, self.trained, self.tokenizes))
+    def to_text(self, notation: Notation = "gr", *, quotes_all: bool = True) -> str:
+        """In "gr", "nltk" or "bitpar". Without `quotes_all`, a `.gr` file quotes only the words that need it."""
+        if notation not in ("gr", "nltk", "bitpar"):
+            raise OptionError(f"unknown notation {notation!r}: choose gr, nltk or bitpar")
+        if notation == "gr":
+            lines = gr_lines(self.rules, self.start, self.parent_form, quotes_all)
         else:
-            write_text(path, self.to_text())
+            lines = (nltk_lines if notation == "nltk" else bitpar_lines)(self.ordinary_rules, self.start)
+        return "".join(f"{line}\n" for line in lines)
+
+    def write(self, path: str | os.PathLike[str], notation: Notation | None = None, *, quotes_all: bool = True) -> None:
+        """By default as a model if it is one, and otherwise as the name says. An earlier file stays whole meanwhile.
+
+        BitPar's `NAME.rules` gets a `NAME.lex` beside it, and a `.gz` file is compressed.
+        """
+        if self.trained and notation is None:
+            write_bytes(path, model_bytes(self.rules, self.trained, self.tokenizes))
+            return
+        named = notation_by_name(path)
+        notation = notation or named or "gr"
+        if named not in (None, notation) or os.fspath(path).lower().removesuffix(".gz").endswith((".lex", ".model")):
+            suffix = {"gr": ".gr", "nltk": ".pcfg", "bitpar": ".rules"}[notation]
+            raise OptionError(f"{os.fspath(path)}: by its name it would be read as something else; end it in {suffix}")
+        text = self.to_text(notation, quotes_all=quotes_all)
+        if lexicon := lexicon_beside(path):
+            if os.path.exists(lexicon) and not os.path.exists(path):  # noqa: PTH110
+                raise InputError(f"{lexicon}: it would be replaced by the lexicon; move it, or choose another name")
+            text, _, entries = f"\n{text}".partition(f"\n{LEXICON_LINE}\n")
+            write_text(lexicon, entries)
+            text = f"{text}\n"[1:]
+        write_text(path, text)
 
     def tokens_of(self, sentence: str) -> list[str]:
         """Those of running text if it `tokenizes`, and otherwise what stands between spaces and tabs."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, count
 from typing import TypeVar
@@ -10,7 +11,8 @@ import numpy as np
 from attrs import evolve, frozen
 from numpy.typing import NDArray
 
-from deductive.grammar.production import Terminal
+from deductive.errors import GrammarError
+from deductive.grammar.production import Production, Terminal
 
 Ids = NDArray[np.int64]
 Floats = NDArray[np.float64]
@@ -44,10 +46,27 @@ class Rules:
         return np.bincount(self.parents, minlength=len(self.nonterminals)) > 0
 
     @property
+    def owners(self) -> Ids:
+        """For each child, its rule."""
+        return np.repeat(np.arange(len(self.parents)), self.lengths)
+
+    @property
     def productive(self) -> NDArray[np.bool_]:
         """For each rule, whether all its children derive something."""
-        derives = np.arange(len(self.nonterminals) + len(self.terminals)) >= len(self.nonterminals)
-        owners = np.repeat(np.arange(len(self.parents)), self.lengths)
+        return self._deriving(words=True)
+
+    @property
+    def nullable(self) -> NDArray[np.bool_]:
+        """For each rule, whether all its children derive the empty string."""
+        return self._deriving(words=False)
+
+    @property
+    def is_normalized(self) -> bool:
+        return bool(np.allclose(np.bincount(self.parents, self.weights)[self.parents], 1, rtol=0, atol=1e-9))
+
+    def _deriving(self, words: bool) -> NDArray[np.bool_]:
+        derives = (np.arange(len(self.nonterminals) + len(self.terminals)) >= len(self.nonterminals)) & words
+        owners = self.owners
         while True:
             ready: NDArray[np.bool_] = np.bincount(owners, ~derives[self.children], len(self.parents)) == 0
             if derives[self.parents[ready]].all():
@@ -81,6 +100,18 @@ class Rules:
             parents=new_ids[self.parents],
             children=new_ids[self.children],
         )
+
+    def frequencies(self, start: int, rounds: int = 200) -> Floats:
+        """How often each nonterminal is in a derivation from `start`, down to a depth of `rounds`."""
+        count, is_phrase = len(self.nonterminals), self.children < len(self.nonterminals)
+        children, owners = self.children[is_phrase], self.owners[is_phrase]
+        parents, weights = self.parents[owners], self.weights[owners]
+        total: Floats = (np.arange(count) == start).astype(np.float64)
+        latest = total
+        for _ in range(rounds):
+            latest = np.bincount(children, latest[parents] * weights, count).astype(np.float64)
+            total = total + latest
+        return total
 
     def reachable_from(self, start: int) -> NDArray[np.bool_]:
         """For each symbol, whether it occurs in some derivation from `start`."""
@@ -122,3 +153,14 @@ def number_rules(
         log_weights=np.log(weight_array, where=positive, out=np.full(len(weights), -np.inf)),
     )
     return rules if positive.all() else rules.select(positive).without_unused_words()
+
+
+def number_productions(productions: Sequence[Production], more_nonterminals: Iterable[str]) -> Rules:
+    for production in productions:
+        if not 0 <= production.weight < math.inf:
+            raise GrammarError(f"the weight in `{production}` must be a finite number ≥ 0")
+    parents, right_sides = [own.parent for own in productions], [own.children for own in productions]
+    children = set(chain.from_iterable(right_sides))
+    words: dict[str | Terminal, str] = {child: child.word for child in children if isinstance(child, Terminal)}
+    nonterminals = {*parents, *more_nonterminals, *(child for child in children if isinstance(child, str))}
+    return number_rules(parents, right_sides, [own.weight for own in productions], nonterminals, words)

@@ -11,7 +11,7 @@ from deductive.grammar.parent_form import plain_ids
 from deductive.grammar.rules import Rules
 from deductive.treebank.labels import plain_name
 
-_ROOT_NAMES = ("START", "ROOT", "TOP")
+ROOT_NAMES = ("START", "ROOT", "TOP")
 
 
 @frozen
@@ -29,8 +29,9 @@ def choose_start(
     requested: str | None,
     start_lines: Sequence[StartLine],
     parents_by_file: Sequence[tuple[str, Sequence[str]]],
+    notation: str = "gr",
 ) -> str:
-    """The symbol asked for, else the one declared, else the one that the rules suggest."""
+    """The symbol asked for, else the one declared, else the one that the rules suggest in the files' notation."""
     file_names = ", ".join(name for name, _ in parents_by_file)
     with_rules = set(compress(rules.nonterminals, rules.has_rules.tolist()))
     # In parent form, a symbol with annotated rules alone has none that serve at the root.
@@ -44,11 +45,12 @@ def choose_start(
     if parent_form:
         with_rules = {name for name in with_rules if name == plain_name(name)}
         rules = evolve(rules, parents=plain_ids(rules)[rules.parents])
-    for name in _ROOT_NAMES:
+    for name in ROOT_NAMES if notation != "nltk" else ():
         if name in with_rules and set(_users(rules, name)) <= {name}:
             return name
     firsts = [next((name for name in parents if name in with_rules), None) for _, parents in parents_by_file]
-    choices = [_by_first_rule(rules, first, "S" in with_rules) for first in dict.fromkeys(firsts) if first]
+    prefers_s = "S" in with_rules and notation == "gr"
+    choices = [_by_first_rule(rules, first, prefers_s) for first in dict.fromkeys(firsts) if first is not None]
     if not choices:
         raise GrammarError(
             f"{file_names}: every parent has the form N^G, so no rule serves at the root; "
@@ -64,8 +66,8 @@ def choose_start(
     return choices[0]
 
 
-def _by_first_rule(rules: Rules, first_parent: str, has_s: bool) -> str:
-    if not has_s:
+def _by_first_rule(rules: Rules, first_parent: str, prefers_s: bool) -> str:
+    if not prefers_s:
         return first_parent
     if _users(rules, first_parent):
         return "S"

@@ -1,7 +1,7 @@
 """What a grammar that was trained on a treebank has besides its rules."""
 
 from collections.abc import Container, Iterator, Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from attrs import evolve, frozen
@@ -15,6 +15,8 @@ from deductive.grammar.weights import settle_weights
 
 START = "@start"
 GLUE = "@glue"
+# The chance of a tree that only strings phrases together.
+GLUE_CHANCE = 1e-15
 MODELS = ("plain", "markov", "lexicalized")
 
 
@@ -45,16 +47,26 @@ class Trained:
             yield from (word, word.lower()) if self.folds else (word,)
         yield from reversed(signatures(unquote(token), self.usual_tags))
 
-    def starting_from(self, rules: Rules, label: str) -> Rules:
-        """The label is taken in the forms that it has at the top of a tree."""
+    def starting_from(self, rules: Rules, label: str) -> tuple[Rules, Self]:
+        """The root is any form of the label, by how often trees have it. The last resort of a phrase has it too."""
         start, names = rules.nonterminals.index(START), rules.nonterminals
-        for parent in (start, *[names.index(GLUE)] * (GLUE in names)):
-            below = np.unique(rules.children[rules.parents_of_children == parent]).tolist()
-            if forms := [k for k in below if k < len(names) and self.shown.get(names[k]) == label]:
-                break
-        else:
+        tops = rules.children[rules.parents_of_children == start].tolist()
+        if {self.shown.get(names[k]) for k in tops} == {label}:
+            return rules, self
+        forms = [k for k, name in enumerate(names) if self.shown.get(name) == label and not name.endswith(GLUE)]
+        if not forms:
             raise GrammarError(f"no tree of this model can have {label} as its root")
-        kept, count = rules.select(rules.parents != start), len(forms)
-        added = {"parents": [start] * count, "lengths": [1] * count, "children": forms, "weights": [1.0] * count}
+        weights = rules.frequencies(start)[forms] + GLUE_CHANCE**2
+        is_tag = np.isin(forms, rules.parents_of_children[rules.children >= len(names)]).all()
+        last_resort = [k for k in tops if names[k].endswith(GLUE) and not is_tag]
+        weights = np.append(weights, [GLUE_CHANCE * weights.sum()] * len(last_resort))
+        kept, count = rules.select(rules.parents != start), len(weights)
+        added: dict[str, Any] = {
+            "parents": [start] * count,
+            "lengths": [1] * count,
+            "children": forms + last_resort,
+            "weights": weights,
+        }
         columns: dict[str, Any] = {name: np.append(getattr(kept, name), own) for name, own in added.items()}
-        return settle_weights(evolve(kept, **columns, log_weights=np.log(columns["weights"])), normalize=True)
+        rules = settle_weights(evolve(kept, **columns, log_weights=np.log(columns["weights"])), normalize=True)
+        return rules, evolve(self, shown={**self.shown, **{names[k]: label for k in last_resort}})

@@ -14,7 +14,7 @@ _HASH_BASE = np.int64(1_000_003)
 
 def settle_weights(rules: Rules, *, normalize: bool) -> Rules:
     """Make one rule of each that is listed more than once, and divide by the parent's total if asked."""
-    first_listing = _first_listings(rules)
+    first_listing = first_listings(rules)
     is_first = first_listing == np.arange(len(first_listing))
     fractions, powers = np.frexp(rules.weights)
     fractions, exponents = _group_totals(fractions, powers.astype(np.int64), first_listing)
@@ -29,7 +29,7 @@ def settle_weights(rules: Rules, *, normalize: bool) -> Rules:
     return evolve(rules, weights=weights, log_weights=log_weights)
 
 
-def _first_listings(rules: Rules) -> Ids:
+def first_listings(rules: Rules) -> Ids:
     """For each rule, the position of the first with the same parent and children."""
     symbols = np.insert(rules.children, rules.offsets, rules.parents)
     ends = np.cumsum(rules.lengths + 1)

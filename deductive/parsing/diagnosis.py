@@ -11,7 +11,6 @@ from deductive.engine.choice import BackendName
 from deductive.engine.solver import Solver
 from deductive.errors import LimitError
 from deductive.grammar import Grammar
-from deductive.grammar.parent_form import annotate
 from deductive.parsing.lookup import Lookup, Reading
 from deductive.parsing.sentences import Sentence, Span
 from deductive.systems.feeds import Feed, HiddenLabel
@@ -75,7 +74,7 @@ class Diagnoser:
     def _grammar(self) -> Grammar:
         """Without the rules that derive nothing."""
         whole = self._whole
-        rules = annotate(whole.rules, whole.start) if whole.parent_form else whole.rules
+        rules = whole.ordinary_rules
         return evolve(whole, rules=rules.select(rules.productive), parent_form=False)
 
     @cached_property

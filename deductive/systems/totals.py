@@ -1,16 +1,20 @@
 """The total weight of all that each symbol derives, and the grammar conditioned on its derivations ending."""
 
+import math
+
 import numpy as np
 from attrs import evolve
 
 from deductive.engine.solver import Solver
 from deductive.errors import DivergenceError, GrammarError
 from deductive.grammar import Grammar
-from deductive.grammar.parent_form import annotate
+from deductive.grammar.rules import Floats, Rules
 from deductive.logic import Item, Symbol, System, variables
 from deductive.systems.feeds import Feed
 from deductive.systems.shared import Word
 
+# Where the mean length has no bound, rounding makes it some number above this.
+LONGEST_MEAN = 1e6
 A, B, C, w = variables("A B C w")
 
 totals = System("totals")
@@ -22,22 +26,50 @@ total[A] += totals.input("binary", Symbol, Symbol, Symbol)[A, B, C] * total[B] *
 totals.goal += totals.input("start", Symbol)[A] * total[A]
 
 
-def conditioned(grammar: Grammar) -> Grammar:
-    """Each tree keeps its share of the total weight, and that total is one (Nederhof and Satta 2003)."""
-    rules = annotate(grammar.rules, grammar.start) if grammar.parent_form else grammar.rules
-    rules = rules.select(rules.reachable_from(rules.nonterminals.index(grammar.start))[rules.parents])
-    inputs, labels = Feed(Grammar(rules, grammar.start, False), totals).fixed(False, False)
+def _reachable(grammar: Grammar) -> Rules:
+    rules = grammar.ordinary_rules
+    return rules.select(rules.reachable_from(rules.nonterminals.index(grammar.start))[rules.parents])
+
+
+def _solver(rules: Rules, start: str) -> Solver:
+    inputs, labels = Feed(Grammar(rules, start, False), totals).fixed(False, False)
+    return Solver(totals, inputs, semiring="inside", labels=labels)
+
+
+def log_totals(grammar: Grammar) -> Floats:
+    """For each symbol of its `ordinary_rules`. A nonterminal that cannot be reached has none."""
+    rules = _reachable(grammar)
     try:
-        found, _, values = Solver(totals, inputs, semiring="inside", labels=labels).run().columns(total)
+        found, _, values = _solver(rules, grammar.start).run().columns(total)
     except DivergenceError as error:
         names = [item.fields[0] for item in error.items if isinstance(item, Item) and type(item.fields[0]) is str]
         raise DivergenceError(names, error.semiring, ", so the sentences have no probabilities") from None
     by_name = {label: value for (label,), value in zip(found, values, strict=True)}
-    if grammar.start not in by_name:
+    return np.array([*(by_name.get(name, -np.inf) for name in rules.nonterminals), *[0] * len(rules.terminals)])
+
+
+def conditional_log_weights(rules: Rules, logs: Floats) -> Floats:
+    """Each tree keeps its share of the total weight, and that total is one (Nederhof and Satta 2003)."""
+    below = np.bincount(rules.owners, logs[rules.children], len(rules.parents))
+    is_alive = logs[rules.parents] > -np.inf
+    return np.where(is_alive, rules.log_weights + below - np.where(is_alive, logs[rules.parents], 0), -np.inf)
+
+
+def conditioned(grammar: Grammar) -> Grammar:
+    """With the weights that hold if the derivation ends."""
+    rules = grammar.ordinary_rules
+    log_weights = conditional_log_weights(rules, log_totals(grammar))
+    if not (log_weights > -np.inf).any():
         raise GrammarError(f"{grammar.start} derives no sentence, so there are no probabilities")
-    logs = np.array([*(by_name.get(name, -np.inf) for name in rules.nonterminals), *[0] * len(rules.terminals)])
-    owners = np.arange(len(rules.parents)).repeat(rules.lengths)
-    below = np.bincount(owners, logs[rules.children], len(rules.parents))
-    rules = rules.select(below > -np.inf)
-    log_weights = rules.log_weights + below[below > -np.inf] - logs[rules.parents]
-    return Grammar(evolve(rules, weights=np.exp(log_weights), log_weights=log_weights), grammar.start, False)
+    rules = evolve(rules, weights=np.exp(log_weights), log_weights=log_weights).select(log_weights > -np.inf)
+    return Grammar(rules, grammar.start, False)
+
+
+def expected_length(grammar: Grammar) -> float:
+    """The mean number of words, in the derivations that end."""
+    try:
+        posterior = _solver(_reachable(grammar), grammar.start).posterior()
+        length = float(posterior.counts(totals.relations["lexical"]).sum())
+    except DivergenceError:
+        return math.inf
+    return length if length < LONGEST_MEAN else math.inf

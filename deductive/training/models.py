@@ -10,7 +10,7 @@ from attrs import evolve
 from deductive.errors import OptionError
 from deductive.grammar import Grammar
 from deductive.grammar.rules import Rules
-from deductive.grammar.trained import GLUE, MODELS, START, Trained
+from deductive.grammar.trained import GLUE, GLUE_CHANCE, MODELS, START, Trained
 from deductive.grammar.weights import settle_weights
 from deductive.training.head_words import count_head_words
 from deductive.training.lexicon import Lexicon, estimate_lexicon
@@ -26,8 +26,8 @@ Counts = dict[Symbol, Counter[tuple[Symbol, ...]]]
 STRATEGIES = {"plain": "exhaustive", "markov": "beam:0.005", "lexicalized": "exhaustive"}
 # How many sightings the rules under all ancestors are worth, and the least share with which such a rule is kept.
 ANCESTOR_PRIOR, LEAST_SHARE = 10.0, 0.003
-# The chance of a tree that only strings phrases together, and that of a lone word in it beside that of a phrase.
-GLUE_CHANCE, LONE_WORD = 1e-15, 1e-3
+# In a tree of the last resort, the chance of a lone word beside that of a phrase.
+LONE_WORD = 1e-3
 
 
 def train(

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from deductive.grammar.listing import Listing
+from deductive.grammar.formats.listing import Listing
 from deductive.grammar.spelling import is_quoted, unquote
 
 

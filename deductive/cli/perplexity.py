@@ -1,0 +1,120 @@
+"""The `perplexity` command."""
+
+from __future__ import annotations
+
+import argparse
+import heapq
+import json
+import math
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from deductive.cli.options import add_engine_options, add_input_options, load_grammar, split_files, whole_number
+from deductive.cli.sentences import Line, Sentences
+from deductive.cli.terminal import Output, report
+
+if TYPE_CHECKING:
+    from deductive.parser import Parse, Parser
+    from deductive.workbench.perplexity import Perplexity
+
+SUMMARY = "Say how well one grammar, or each of several, predicts sentences."
+Scored = tuple[Line, Sequence["Perplexity"]]
+
+
+def add_options(command: argparse.ArgumentParser) -> None:
+    add_input_options(command)
+    add_engine_options(command)
+    add = command.add_argument
+    add("--strategy", help="exhaustive (default), beam:RATIO or topk:K")
+    add(
+        "--versus",
+        nargs="+",
+        action="append",
+        default=[],
+        metavar="GRAMMAR",
+        help="the files of one more grammar; may be repeated",
+    )
+    add = command.add_argument_group("output").add_argument
+    add("--each", action="store_true", help="first give each sentence's perplexity")
+    add(
+        "--worst",
+        type=whole_number,
+        default=5,
+        metavar="N",
+        help="how many of the worst to show (default: %(default)s)",
+    )
+    add("--format", choices=("text", "json"), default="text", help="(default: %(default)s)")
+
+
+def _parses(
+    parsers: Sequence[Parser], sentences: Sentences, jobs: int | None
+) -> Iterator[tuple[Line, Sequence[Parse]]]:
+    for batch in sentences.batches():
+        lines = [line for line in batch if line.text.strip()]
+        found = (parser.parse_all([line.text for line in lines], jobs) for parser in parsers)
+        yield from zip(lines, zip(*found, strict=True), strict=True)
+
+
+def run(options: argparse.Namespace) -> int:
+    first, files = split_files(options)
+    grammars = [load_grammar(paths, options) for paths in (first, *options.versus)]
+    names, sentences = (
+        [" ".join(paths) or "English" for paths in (first, *options.versus)],
+        Sentences(files, options.encoding),
+    )
+
+    from deductive.parser import Parser
+    from deductive.workbench.perplexity import Perplexity
+
+    settings = {name: vars(options)[name] for name in ("strategy", "max_length", "max_items", "backend")}
+    parsers = [Parser(grammar, semiring="inside", **settings) for grammar in grammars]
+    totals, each, status = [Perplexity() for _ in parsers], list[Scored](), 0
+    worst: list[tuple[float, int, Scored]] = []
+    with Output("sentences", None if sentences.are_typed else sentences.count) as output:
+        for number, (line, parses) in enumerate(_parses(parsers, sentences, options.jobs)):
+            for k, (total, parse) in enumerate(zip(totals, parses, strict=True), 1):
+                total.add(len(parse.tokens), parse.value)
+                if parse.reason:
+                    what = ("refused" if parse.refused else "no parse") + f" with grammar {k}" * (len(names) > 1)
+                    report(f"{line.file}:{line.number}: {what}: {parse.reason}")
+                status |= parse.refused
+            scored = line, [Perplexity().add(len(parse.tokens), parse.value) for parse in parses]
+            each += [scored] * options.each
+            if math.isfinite(badness := scored[1][0].cross_entropy):
+                (heapq.heappush if len(worst) < options.worst else heapq.heappushpop)(worst, (badness, -number, scored))
+            output.advance()
+    write = _write_json if options.format == "json" else _write_text
+    write(names, totals, each, [scored for _, _, scored in sorted(worst, reverse=True)])
+    return status
+
+
+def _write_json(names: Sequence[str], totals: Sequence[Perplexity], each: list[Scored], worst: list[Scored]) -> None:
+    from deductive.display.reports import perplexity_record
+
+    for k, (name, total) in enumerate(zip(names, totals, strict=True)):
+        record = {"grammar": name, **perplexity_record(total)}
+        for key, chosen in [("worst", worst)] + [("each", each)] * bool(each):
+            record[key] = [
+                {"file": line.file, "line": line.number, "sentence": line.text}
+                | {name: perplexity_record(own[k])[name] for name in ("perplexity", "cross_entropy", "words")}
+                for line, own in chosen
+            ]
+        print(json.dumps(record, ensure_ascii=False))
+
+
+def _write_text(names: Sequence[str], totals: Sequence[Perplexity], each: list[Scored], worst: list[Scored]) -> None:
+    from deductive.display.reports import figure, table_lines
+
+    columns = ["perplexity"] if len(names) == 1 else [f"grammar {k}" for k in range(1, len(names) + 1)]
+    for heading, chosen in (("sentence", each), ("worst sentences that have a parse", worst)):
+        rows: list[Sequence[object]] = [
+            [*(figure(one.perplexity) for one in own), f"{line.file}:{line.number}: {line.text.strip()}"]
+            for line, own in chosen
+        ]
+        if rows:
+            print(*table_lines([[*columns, heading], *rows]), "", sep="\n")
+    rows = [("perplexity", "bits a word", "sentences", "words", "unparsed", "of the parsed", "grammar")]
+    for k, (name, own) in enumerate(zip(names, totals, strict=True), 1):
+        sizes, name = (own.sentences, own.words, own.unparsed), f"{k}: " * (len(names) > 1) + name
+        rows.append((figure(own.perplexity), figure(own.cross_entropy), *sizes, figure(own.perplexity_parsed), name))
+    print(*table_lines(rows), sep="\n")

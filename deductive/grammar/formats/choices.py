@@ -1,0 +1,101 @@
+"""Stanford's shorthand after an arrow: `{a | b c}` is a choice, `(X)` an option, and `e` the empty string."""
+
+import re
+from collections.abc import Iterator, Sequence, Set
+from itertools import chain, product
+from math import prod
+
+from deductive.grammar.formats.gr import ARROWS
+from deductive.grammar.formats.listing import Listing
+from deductive.grammar.spelling import is_quoted, quote
+
+MOST_EXPANSIONS = 100_000
+EMPTY = "e"
+_CLOSING = {"{": "}", "(": ")"}
+_MARKS = re.compile(r"^[{(|]|[})|]$")
+_PIECES = re.compile(r'"(?:[^"\\]|\\.)+"(?![^{}()|])|[{}()|]|[^{}()|]+')
+_NLTK_WEIGHT = re.compile(r"\[\d*\.\d+\]")
+Expansions = list[tuple[str, ...]]
+
+
+class _Malformed(Exception):
+    pass
+
+
+def expand_choices(listing: Listing, nonterminals: Set[str], children: Set[str]) -> None:
+    """In place. A line's weight is shared equally among its expansions. The symbols are those of all the files."""
+    # Where `e` is a parent, or the letters around it are words, it may well be a symbol.
+    may_be_symbol = EMPTY in nonterminals or {"d", "f"} <= {own.strip("{}()|") for own in children} - nonterminals
+    rules = [*zip(listing.line_numbers, listing.weights, listing.parents, listing.right_sides, strict=True)]
+    expanded = Listing(listing.name)
+    for rule, (line, weight, parent, fields) in enumerate(rules):
+        try:
+            expansions = _expansions(fields, nonterminals, may_be_symbol)
+        except _Malformed as error:
+            raise listing.error(rule, str(error)) from None
+        for own in expansions:
+            expanded.add(line, weight / len(expansions), parent, own)
+    listing.line_numbers, listing.weights = expanded.line_numbers, expanded.weights
+    listing.parents, listing.right_sides = expanded.parents, expanded.right_sides
+
+
+def _expansions(fields: Sequence[str], nonterminals: Set[str], may_be_symbol: bool) -> Expansions:
+    # For each open bracket: its finished alternatives, and the parts of the one that is being read.
+    opened: list[tuple[str, Expansions, list[Expansions]]] = [("", [], [])]
+    for field in fields:
+        for piece, is_mark in _pieces(field, nonterminals, len(opened) > 1):
+            bracket, finished, parts = opened[-1]
+            if not is_mark:
+                _check_symbol(piece, may_be_symbol)
+                parts.append([() if piece == EMPTY else (piece,)])
+            elif piece in _CLOSING:
+                opened.append((piece, [], []))
+            elif piece == "|" or piece == _CLOSING.get(bracket):
+                finished += _sequences(parts, len(finished), piece)
+                parts.clear()
+                if piece != "|":
+                    opened.pop()
+                    opened[-1][2].append(finished + [()] * (piece == ")"))
+            else:
+                raise _Malformed(f"the {piece} in {field} closes nothing; if it is a word, quote it: {quote(field)}")
+    bracket, finished, parts = opened[-1]
+    if bracket:
+        raise _Malformed(f"a {bracket} is never closed; if it is a word, quote it: {quote(bracket)}")
+    return finished + _sequences(parts, len(finished), "|") if fields else [()]
+
+
+def _pieces(field: str, nonterminals: Set[str], is_inside: bool) -> Iterator[tuple[str, bool]]:
+    """A nonterminal such as `S|<NP>` stays whole."""
+    if (
+        field in nonterminals
+        or not (is_inside or _MARKS.search(field))
+        or (is_quoted(field) and '"|"' not in field[1:-1])
+    ):
+        yield field, False
+        return
+    core = field.lstrip("{(").rstrip("})")
+    before, _, after = field.partition(core) if core in nonterminals else (field, "", "")
+    yield from ((piece, piece in "{}()|") for piece in _PIECES.findall(before))
+    yield from [(core, False)] * (core in nonterminals) + [(mark, True) for mark in after]
+
+
+def _check_symbol(symbol: str, may_be_symbol: bool) -> None:
+    if symbol == EMPTY and may_be_symbol:
+        raise _Malformed(
+            'after an arrow e is the empty string, but here it looks like a symbol; quote the word ("e"), rename the '
+            "nonterminal, or give an empty rule no children"
+        )
+    if symbol in ARROWS:
+        raise _Malformed(f"a second arrow; give each rule a line of its own, or quote the word: {quote(symbol)}")
+    if _NLTK_WEIGHT.fullmatch(symbol):
+        raise _Malformed(
+            f"{symbol} is a weight in NLTK's notation, which is for .pcfg files; if it is a word, quote it"
+        )
+
+
+def _sequences(parts: list[Expansions], earlier: int, mark: str) -> Expansions:
+    if not parts:
+        raise _Malformed(f"there is nothing on one side of a {mark}; write e for the empty string, or quote a word")
+    if earlier + prod(map(len, parts)) > MOST_EXPANSIONS:
+        raise _Malformed(f"this line stands for more than {MOST_EXPANSIONS:,} rules; give its choices nonterminals")
+    return [tuple(chain.from_iterable(own)) for own in product(*parts)]

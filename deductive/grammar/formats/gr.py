@@ -1,0 +1,62 @@
+"""The lines of a `.gr` file: `weight parent child…`, with or without an arrow after each parent."""
+
+import math
+import re
+from collections.abc import Iterable
+
+from deductive.errors import GrammarError
+from deductive.files import split_fields
+from deductive.grammar.formats import escapes
+from deductive.grammar.formats.listing import Listing
+
+ARROWS = ("->", "-->", "→")
+MIXED_ARROWS = (
+    "in a .gr file, either every rule is `weight parent child…`, such as `1 S NP VP`, or every rule has an arrow "
+    "between spaces, as in `1 S -> NP VP`"
+)
+
+
+def list_gr(name: str, lines: Iterable[str]) -> Listing:
+    """Comments at the end of a rule are still among its children: only the whole file tells them apart."""
+    listing = Listing(name)
+    for number, line in enumerate(lines, 1):
+        fields = split_fields(line)
+        try:
+            weight, parent = float(fields[0]), fields[1]
+        except (ValueError, IndexError):
+            if not fields or fields[0].startswith("#"):
+                listing.is_escaped |= fields[:1] == [escapes.MARK]
+                continue
+            if fields[0].startswith("%"):
+                listing.read_directive(fields, number)
+                continue
+            # Mark Johnson's programs, whose arrow this is, take a missing weight for one.
+            if fields[1:2] != ["-->"]:
+                raise GrammarError(f"{name}:{number}: {_why_no_rule(fields)}") from None
+            weight, parent, fields = 1.0, fields[0], ["1", *fields]
+        if not 0.0 < weight < math.inf:
+            listing.read_weight(fields[0], number)
+        if "#" in line:
+            listing.with_hash.append(len(listing.parents))
+        listing.add(number, weight, parent, tuple(fields)[2:])
+    if listing.right_sides and all(children and children[0] in ARROWS for children in listing.right_sides):
+        listing.right_sides, listing.has_arrows = [children[1:] for children in listing.right_sides], True
+    return listing
+
+
+def _why_no_rule(fields: list[str]) -> str:
+    first = fields[0]
+    if any(arrow in field for arrow in ARROWS for field in fields[:3]):
+        return (
+            "this rule has no weight in front; write `1 S -> NP VP`, or for NLTK's notation end the file's name in .cfg"
+        )
+    if first.startswith("("):
+        return "this is a tree, not a rule; `deductive train` and `deductive rules` make a grammar of a treebank"
+    if re.fullmatch(r"\d+([.,]\d+)*,\d+(\.\d+)?", first):
+        return f"the weight {first!r} has a comma; write it as 0.5 or 1500"
+    if re.fullmatch(r"[\d.eE+-]+", first) and len(fields) == 1:
+        return f"the weight {first} has no parent after it; write `weight parent child…`"
+    return (
+        f"expected a weight, found {first[:40]!r}; write a rule as `weight parent child…` with spaces or "
+        "tabs between, such as `1 S NP VP`, and begin a comment with #"
+    )

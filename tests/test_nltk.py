@@ -1,0 +1,78 @@
+"""The stand-ins, against NLTK's own parsers."""
+
+import subprocess
+import sys
+from itertools import islice
+
+import nltk
+import pytest
+
+from deductive import Grammar, generate
+from deductive.errors import InputError, LimitError
+from deductive.nltk import ChartParser, InsideChartParser, ViterbiParser, from_nltk, to_nltk
+from deductive.treebank import tree_from_text
+from tests.support import ROOT, grammar
+
+HARBOUR = Grammar.read(ROOT / "examples/harbour/S1.gr", ROOT / "examples/harbour/Vocab.gr", start="S1")
+PCFG = to_nltk(HARBOUR)
+SENTENCES = [own.tokens for own in generate(HARBOUR, 25, seed=4, max_length=9)] + [("boat", "the")]
+
+
+def described(trees):
+    """Each tree, with the probability of each of its nodes."""
+    return {str(nltk.Tree.convert(tree)): pytest.approx([own.prob() for own in tree.subtrees()]) for tree in trees}
+
+
+def test_the_best_tree_has_nltks_probability():
+    ours, theirs = ViterbiParser(PCFG), nltk.ViterbiParser(PCFG)
+    assert isinstance(ours, nltk.ParserI) and ours.grammar() is PCFG
+    for sentence, batched in zip(SENTENCES, ours.parse_sents(SENTENCES), strict=True):
+        found = ours.parse_all(sentence)
+        assert found == list(batched)
+        assert [tree.prob() for tree in found] == pytest.approx([tree.prob() for tree in theirs.parse(sentence)])
+    assert ours.parse_one(["boat"]) is None
+
+
+def test_all_trees_are_nltks():
+    ours, theirs = InsideChartParser(PCFG), nltk.InsideChartParser(PCFG)
+    for sentence in SENTENCES:
+        found = list(ours.parse(sentence))
+        assert described(found) == {
+            str(nltk.Tree.convert(tree)): [own.prob() for own in tree.subtrees()] for tree in theirs.parse(sentence)
+        }
+        assert [tree.prob() for tree in found] == pytest.approx(sorted((tree.prob() for tree in found), reverse=True))
+
+
+def test_a_cfg_with_any_hashable_symbols():
+    start, other = nltk.Nonterminal(("S", 1)), nltk.Nonterminal("N^S")
+    rules = [(start, [other, 1]), (start, [start, start]), (other, ["New York"]), (other, ["("]), (other, [])]
+    cfg = nltk.CFG(start, [nltk.Production(*rule) for rule in rules])
+    sentence = ["New York", 1, "(", 1, 1]
+    assert sorted(map(repr, ChartParser(cfg).parse(sentence))) == sorted(
+        map(repr, nltk.ChartParser(cfg).parse(sentence))
+    )
+    assert ViterbiParser(cfg).parse_one([1]).prob() == pytest.approx(1 / 6)
+
+
+def test_errors():
+    for parser in (ViterbiParser(PCFG), InsideChartParser(PCFG)):
+        with pytest.raises(ValueError, match="does not cover"):
+            parser.parse(["walrus"])
+    with pytest.raises(InputError, match=r"nltk\.PCFG"):
+        ViterbiParser("S -> 'a'")
+    endless = InsideChartParser(to_nltk(grammar("1 S S;1 S a")))
+    assert [tree.prob() for tree in islice(endless.parse("a"), 3)] == pytest.approx([0.5, 0.25, 0.125])
+    with pytest.raises(LimitError, match="endless"):
+        endless.parse_all("a")
+
+
+def test_both_ways():
+    assert (from_nltk(PCFG).start, from_nltk(PCFG).productions) == ("S1", HARBOUR.productions)
+    assert to_nltk(tree_from_text("(S (N a) b)")) == nltk.Tree.fromstring("(S (N a) b)")
+    deep = tree_from_text("(S " * 1200 + "a" + ")" * 1200)
+    assert from_nltk(to_nltk(deep)) == deep
+
+
+def test_nothing_else_imports_nltk():
+    program = "import sys, deductive.cli.main; from deductive import *; sys.exit('nltk' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
