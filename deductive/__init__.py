@@ -6,6 +6,7 @@ from deductive.errors import DeductiveError
 from deductive.lazy import on_first_use
 
 if TYPE_CHECKING:
+    from deductive.engine.blocks.refinement import Refinement
     from deductive.engine.chart import Chart
     from deductive.engine.explanation import explain
     from deductive.engine.facts import Facts
@@ -61,6 +62,7 @@ __all__ = [
     "Positions",
     "PrefixParser",
     "Proof",
+    "Refinement",
     "RuleSet",
     "Semiring",
     "Solver",
@@ -84,6 +86,7 @@ __all__ = [
 
 # Names are imported on first use, so that `--help` does not wait for NumPy and numba.
 _HOMES = {
+    "engine.blocks.refinement": "Refinement",
     "engine.chart": "Chart",
     "engine.explanation": "explain",
     "engine.facts": "Facts",

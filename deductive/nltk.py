@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice, tee
 from typing import Any
 
@@ -102,6 +102,7 @@ class _Parser(nltk.parse.ParserI):  # type: ignore[misc]
 
     def __init__(self, grammar: Any, max_length: int) -> None:
         _need_grammar(grammar)
+        self._max_length = max_length
         self._grammar, self._names, self._words = grammar, dict[Any, str](), dict[Hashable, str]()
         # Where a rule is listed twice, NLTK's best tree has the better one.
         weights: dict[tuple[Any, tuple[Any, ...]], float] = {}
@@ -116,6 +117,9 @@ class _Parser(nltk.parse.ParserI):  # type: ignore[misc]
         self._parser = Parser(numbered, max_length=max_length)
         self._labels = {name: symbol.symbol() for symbol, name in self._names.items()}
         self._weights = {(own.parent, *map(_key, own.children)): own.weight for own in numbered.productions}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(type(self), max_length=self._max_length), (self._grammar,)
 
     def grammar(self) -> Any:
         return self._grammar
@@ -207,6 +211,6 @@ class InsideChartParser(_Parser):
 class ChartParser(InsideChartParser):
     """The same, with trees that have no probabilities."""
 
-    def _tree(self, parse: Parse, tokens: Sequence[Hashable]) -> Any:
-        tree = super()._tree(parse, tokens)
-        return _rebuilt(tree, nltk.Tree, list, lambda node, children: nltk.Tree(node.label(), children))
+    def parse(self, tokens: Iterable[Hashable], tree_class: Any = nltk.Tree) -> Iterator[Any]:
+        trees = super().parse(tokens)
+        return (_rebuilt(tree, nltk.Tree, list, lambda node, own: tree_class(node.label(), own)) for tree in trees)

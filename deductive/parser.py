@@ -20,9 +20,9 @@ from deductive.parsing.answers import Answers, Parse
 from deductive.parsing.decoding import Decoded, Decoding, distinct
 from deductive.parsing.lookup import Lookup, Reading
 from deductive.parsing.sentences import Sentence
-from deductive.semirings import INSIDE, VITERBI, Semiring, as_semiring
+from deductive.semirings import BOOLEAN, COUNT, ENTROPY, INSIDE, VITERBI, Semiring, as_semiring
 from deductive.spans import SpanChart
-from deductive.strategies import AStar, Strategy, as_strategy
+from deductive.strategies import Strategy, as_strategy
 from deductive.systems.feeds import Feed
 from deductive.systems.rule_set import RuleSet, as_rule_set
 from deductive.systems.trees import in_the_grammars_terms
@@ -82,14 +82,18 @@ class Parser:
         self.semiring, self.strategy = as_semiring(semiring), as_strategy(strategy or "exhaustive")
         self.grammar, self.max_length, self._max_items = as_grammar(grammar, tokenize), max_length, max_items
         self._exhaustive_twin: Callable[[], Parser] = lambda: self
-        if strategy is None and self.semiring is VITERBI and (trained := self.grammar.trained):
+        trained = self.grammar.trained
+        if strategy is None and trained and (self.semiring is VITERBI or (trained.latent and self.semiring is ENTROPY)):
             self.strategy = as_strategy(trained.strategy)
             settings: Any = {"rules": rules, "max_length": max_length, "max_items": max_items, "backend": backend}
-            if self.strategy.prunes:
+            if self.strategy.prunes and not trained.latent:
                 self._exhaustive_twin = cache(lambda: Parser(self.grammar, strategy="exhaustive", **settings))
+        # A latent model's trees are those of its plain rules. Its exact sums need no forest, but all the subsymbols.
+        is_refined = self.semiring in (VITERBI, ENTROPY) or (self.semiring is INSIDE and self.strategy.prunes)
+        fed = self.grammar if is_refined or self.semiring in (COUNT, BOOLEAN) else self.grammar.flattened()
         self.rules = as_rule_set(rules or ("parent" if self.grammar.parent_form else "cky"))
         self._backend = backend
-        self._feed, system = Feed(self.grammar, self.rules.system, takes_tags=True), self.rules.system
+        self._feed, system = Feed(fed, self.rules.system, takes_tags=True, is_refined=is_refined), self.rules.system
         self._lookup = Lookup(self.grammar, self._feed, system, max_length, self.strategy.uses_estimate)
         if has_heads := bool(self.grammar.trained and self.grammar.trained.head_words):
             self._lexicalize()
@@ -114,17 +118,16 @@ class Parser:
     ) -> Solver:
         strategy, own = strategy or self.strategy, self.rules.inputs(self.grammar) if self.rules.inputs else {}
         inputs, labels = self._feed.fixed(strategy.prunes, strategy.uses_estimate, complete=not own)
-        if isinstance(strategy, AStar) and not strategy.function and strategy.projection is None:
-            strategy = AStar(projection=self._feed.projection(labels))
         with in_the_grammars_terms():
             return Solver(
                 self.rules.system,
                 {**inputs, **own},
                 semiring=semiring,
-                strategy=strategy,
+                strategy=self._feed.projected(strategy, labels),
                 labels=labels,
                 backend=backend,
                 max_items=self._max_items,
+                refinements=self._feed.refinements(),
             )
 
     @property
@@ -253,7 +256,7 @@ class Parser:
             )
 
     def _for_many_trees(self) -> Parser:
-        """A model's own pruning serves only for the best tree."""
+        """Unless a model is latent, its own pruning serves only for the best tree."""
         self._need_viterbi()
         return self._exhaustive_twin()
 

@@ -16,10 +16,10 @@ from deductive.errors import InputError, LimitError
 from deductive.grammar import Grammar
 from deductive.grammar.signatures import is_signature
 from deductive.limits import DEFAULT_MAX_LENGTH
-from deductive.logic import Item
 from deductive.parser import as_grammar
 from deductive.parsing.lookup import check_length
-from deductive.systems.earley import prefix, prefixes, wanted
+from deductive.systems.corners import corners, left_corners
+from deductive.systems.earley import prefixes
 from deductive.systems.feeds import Feed
 from deductive.systems.totals import conditioned
 
@@ -49,11 +49,14 @@ class PrefixParser:
         self, grammar: Grammar | None = None, *, max_length: int = DEFAULT_MAX_LENGTH, tokenize: bool | None = None
     ) -> None:
         self.grammar, self.max_length = as_grammar(grammar, tokenize), max_length
-        feed = Feed(conditioned(self.grammar), prefixes, weighs_predictions=True)
+        flat = self.grammar.flattened()
+        self._system = system = prefixes if flat is self.grammar else corners
+        feed = Feed(conditioned(flat) if system is prefixes else flat, system, weighs_predictions=True)
         inputs, labels = feed.fixed(prunes=False, uses_estimate=False)
-        self.solver = Solver(prefixes, inputs, semiring="inside", labels=labels)
+        inputs |= {"corner": left_corners(flat.rules)} if system is corners else {}
+        self.solver = Solver(system, inputs, semiring="inside", labels=labels)
         self._lexical = feed.tables["lexical"]
-        symbols, self._words = (labels[sort] for sort in prefixes.relations["lexical"].sorts)  # type: ignore[index]
+        symbols, self._words = (labels[sort] for sort in system.relations["lexical"].sorts)  # type: ignore[index]
         self._numbers = {label: number for number, label in enumerate(symbols)}
 
     def surprisals(self, sentence: Sentence) -> Surprisals:
@@ -68,7 +71,8 @@ class PrefixParser:
         problems = (
             {"word": words, "length": len(words)} if len(words) <= self.max_length else None for _, words in ahead
         )
-        for (tokens, words), found in zip(mine, self.solver.tabulate(prefix, problems, jobs), strict=True):
+        tables = self.solver.tabulate(self._system.relations["prefix"], problems, jobs)
+        for (tokens, words), found in zip(mine, tables, strict=True):
             unknown = tuple(word is None or (bool(self.grammar.trained) and is_signature(word)) for word in words)
             try:
                 check_length(len(tokens), self.max_length)
@@ -99,14 +103,14 @@ class PrefixParser:
 
 
 class Prefix:
-    """The tokens so far. Each new one costs only its own column of the chart.
+    """The tokens so far. Each new one costs only its own column of the chart, unless the model is latent.
 
     Attributes:
         log_probability: the natural logarithm of the chance that a sentence begins with these tokens.
     """
 
     def __init__(self, parser: PrefixParser) -> None:
-        self._parser, self._chart = parser, parser.solver.start()
+        self._parser, self._chart = parser, parser.solver.start() if parser._system is prefixes else None
         self.tokens: list[str] = []
         self.log_probability = 0.0
 
@@ -114,14 +118,25 @@ class Prefix:
         """Returns the token's surprisal in bits."""
         position, before = len(self.tokens), self.log_probability
         check_length(position + 1, self._parser.max_length)
-        self._chart.add(word={(self._parser.grammar.terminal_for(token), position, position + 1)})
+        if self._chart:
+            self._chart.add(word={(self._parser.grammar.terminal_for(token), position, position + 1)})
         self.tokens.append(token)
         self.log_probability = self._latest("begun")
         return _bits(before, self.log_probability)
 
+    def _column(self, name: str) -> dict[Hashable, float]:
+        """By their labels, the items of one type at the latest position."""
+        parser, end = self._parser, len(self.tokens)
+        relation = parser._system.relations[name]
+        if self._chart:
+            items = self._chart.items(relation, latest=True)
+            return {item.fields[0]: value for item, value in items.items() if item.fields[1] == end}
+        chart = parser.solver.run(word=[*map(parser.grammar.terminal_for, self.tokens)], length=end)
+        labels, (ends,), values = chart.columns(relation)
+        return {label: value for (label,), own, value in zip(labels, ends, values, strict=True) if own == end}
+
     def _latest(self, extent: str) -> float:
-        found: float = self._chart.items(prefix, latest=True).get(Item(prefix, (extent, len(self.tokens))), -math.inf)
-        return found
+        return self._column("prefix").get(extent, -math.inf)
 
     @property
     def end_probability(self) -> float:
@@ -134,10 +149,8 @@ class Prefix:
 
         The end is "</s>", or None if the grammar has such a word. After an impossible token there is nothing.
         """
-        items = self._chart.items(wanted, latest=True)
-        chances = self._parser._next_words(
-            {item.fields[0]: value - self.log_probability for item, value in items.items()}
-        )
+        wanted = self._column("wanted")
+        chances = self._parser._next_words({label: value - self.log_probability for label, value in wanted.items()})
         if self.end_probability:
             chances[None if self._parser.grammar.terminal_for(END) else END] = self.end_probability
         return dict(sorted(chances.items(), key=itemgetter(1), reverse=True))

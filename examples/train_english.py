@@ -20,6 +20,8 @@ CREDIT = (
 )
 # CRAFT is three times the size of the others together, and all of it is about biology.
 CRAFT_STEP = 4
+# One more would double the file, and the time that exact sums take.
+CYCLES = 5
 WORDS = {"``": '"', "''": '"', "`": "'", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
 TAGS = {"-LSB-": "-LRB-", "-RSB-": "-RRB-"}
 
@@ -58,5 +60,5 @@ if __name__ == "__main__":
     if len(sys.argv) != 5:
         sys.exit(__doc__)
     masc, craft, gum = ([*trees_of(path)] for path in sys.argv[1:4])
-    grammar = train([*masc, *craft[::CRAFT_STEP], *gum])
+    grammar = train([*masc, *craft[::CRAFT_STEP], *gum], cycles=CYCLES)
     evolve(grammar, trained=evolve(grammar.trained, credit=CREDIT), tokenizes=True).write(sys.argv[4])

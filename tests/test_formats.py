@@ -85,6 +85,11 @@ def test_nltk_notation(tmp_path):
         ("g_gr", "1 S -> {a | }", "nothing on one side"),
         ("g_gr", "1 S -> {d | e | f}", "looks like a symbol"),
         ("g_gr", "1 S -> " + "(a) " * 40, "more than 100,000"),
+        ("g_gr", "1 V --> {a | e | i}", "looks like a symbol"),
+        ("g_gr", "1 T --> ( E )", "could be words"),
+        ("g_gr", "1 S a;1 S -> b;1 S -> c", "lacks the arrow"),
+        ("g_gr", "0,5 S -> a", "has a comma"),
+        ("g_gr", "1 S => a;1 S => b", "no arrow"),
         ("g_lex", "dog\tN", "tag frequency"),
     ],
 )

@@ -1,5 +1,6 @@
 """The stand-ins, against NLTK's own parsers."""
 
+import pickle
 import subprocess
 import sys
 from itertools import islice
@@ -31,6 +32,7 @@ def test_the_best_tree_has_nltks_probability():
         assert found == list(batched)
         assert [tree.prob() for tree in found] == pytest.approx([tree.prob() for tree in theirs.parse(sentence)])
     assert ours.parse_one(["boat"]) is None
+    assert pickle.loads(pickle.dumps(ours)).parse_all(SENTENCES[0]) == ours.parse_all(SENTENCES[0])
 
 
 def test_all_trees_are_nltks():

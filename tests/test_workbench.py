@@ -170,3 +170,9 @@ def test_watching_survives_a_bad_save(tmp_path):
             assert "2 of 2 (was 1 of 2)" in next(line for line in child.stdout if "covered:" in line)
         finally:
             child.kill()
+
+
+def test_habits_from_other_notations_get_a_remark(tmp_path):
+    _, found = findings(tmp_path, "1 S NP VP;1 NP 'owls';1 NP a | b;1 VP ε;1 VP chase Np;1 VP chase\u00a0NP")
+    assert sorted(own[:2] for own in found) == [(line, "typo") for line in range(2, 7)]
+    assert findings(tmp_path, "S -> 'a' [0.5] | 'b' [0.05]", "g.pcfg")[1] == [(1, "sum", "the")]

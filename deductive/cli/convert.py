@@ -26,7 +26,7 @@ def run(options: argparse.Namespace) -> int:
     paths = grammar_files(options, options.files)
     for path in filter(None, (options.output, lexicon_beside(options.output))):
         check_writable(path, with_lexicons(paths))
-    grammar = load_grammar(paths, options)
+    grammar = load_grammar(paths, options).flattened()
     if grammar.trained:
         report("text holds only a model's rules: it will show the model's own symbols, and know no unknown words")
     if options.cnf or options.binarize:

@@ -108,8 +108,8 @@ def add_search_options(command: argparse.ArgumentParser, semiring: bool = True) 
         add("--semiring", default="viterbi", help="viterbi (default), inside, count, boolean or entropy")
     add(
         "--strategy",
-        help="exhaustive (default, unless a model names another), bestfirst, astar, beam:RATIO or topk:K; "
-        "add ,merit=inside,retry=no for the textbook forms of the last two",
+        help="exhaustive (default, unless a model names another), bestfirst, astar, coarse-to-fine, beam:RATIO or "
+        "topk:K; add ,merit=inside,retry=no for the textbook forms of the last two",
     )
 
 

@@ -145,9 +145,9 @@ def run(options: argparse.Namespace) -> int:
     from deductive.cli.answers import Writer, with_reasons
     from deductive.parser import Parser
 
-    # A model's own pruning serves only for the best tree.
-    has_many = options.kbest or options.confidence or options.decode != "best" or options.format in ("forest", "dot")
-    chosen = strategy if options.strategy or has_many else None
+    # As with k-best lists, a forest is exhaustive unless the model is latent.
+    is_whole = options.format in ("forest", "dot") and not (grammar.trained and grammar.trained.latent)
+    chosen = strategy if options.strategy or is_whole else None
     settings = {"max_length": options.max_length, "max_items": options.max_items, "backend": options.backend}
     parser = Parser(grammar, rules=options.rules, semiring=semiring, strategy=chosen, **settings)
     status = count = 0

@@ -63,6 +63,9 @@ def run(options: argparse.Namespace) -> int:
         Sentences(files, options.encoding),
     )
 
+    if not all(grammar.rules.is_normalized for grammar in grammars):
+        report("these weights are no probabilities, so the figures are no true perplexities")
+
     from deductive.parser import Parser
     from deductive.workbench.perplexity import Perplexity
 

@@ -66,7 +66,8 @@ def report_lines(report: Report, before: Report | None = None, is_watched: bool 
 
 
 def _figures(report: Report) -> dict[str, str]:
-    found = {"probability that a derivation ends": figure(report.total)}
+    is_normalized = report.grammar.rules.is_normalized
+    found = {"probability that a derivation ends" if is_normalized else "weight of all sentences": figure(report.total)}
     found["expected words in a sentence"] = figure(report.expected_length, 2)
     if own := report.perplexity:
         found["sentences covered"] = f"{own.sentences - own.unparsed:,} of {own.sentences:,}"

@@ -10,6 +10,7 @@ from deductive.engine.planning.schedule import NoOrder
 from deductive.errors import OptionError
 from deductive.logic.system import Program
 from deductive.semirings import ENTROPY, INSIDE, Semiring, is_builtin
+from deductive.strategies import CoarseToFine
 from deductive.strategies.strategy import Ordering, Strategy
 
 BackendName = Literal["dense", "agenda", "interpreter"]
@@ -26,14 +27,20 @@ class Choice(NamedTuple):
     reason: str
 
 
-def choose_backend(program: Program, semiring: Semiring[Any], strategy: Strategy, wanted: str | None = None) -> Choice:
+def choose_backend(
+    program: Program, semiring: Semiring[Any], strategy: Strategy, wanted: str | None = None, is_refined: bool = False
+) -> Choice:
     """Raises `OptionError` if the semiring, the strategy and the wanted back end do not go together."""
     if wanted not in (None, "dense", "agenda", "interpreter"):
         raise OptionError(f"unknown back end {wanted!r}: choose dense, agenda or interpreter")
     strategy.check(semiring)
     semiring = INSIDE if semiring is ENTROPY else semiring
-    if strategy.prunes and program.cell is None:
+    if strategy.prunes and program.cell is None and not (is_refined and isinstance(strategy, CoarseToFine)):
         raise OptionError(f"pruning needs to know which items compete: call cell(…) on the system {program.name}")
+    if is_refined:
+        if wanted not in (None, "dense"):
+            raise OptionError(f"subsymbols, as a latent model has them, need the dense back end and not the {wanted}")
+        return Choice("dense", "its sums give the forest in which subsymbols are weighed")
     is_exact = strategy.is_exact if isinstance(strategy, Ordering) else not strategy.prunes
     if wanted == "interpreter":
         if not is_exact:

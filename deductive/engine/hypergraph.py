@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -105,6 +105,26 @@ class Hypergraph(ABC):
         best = scores.max()
         ranks = np.where(scores >= best - NEAR_TIE * (10 + abs(best)), -best, -scores).argsort(kind="stable")[:most]
         return scores[ranks].tolist(), lambda place: edge(ranks.item(place))
+
+    @property
+    def root_for_sampling(self) -> Node | None:
+        return self.root
+
+    def log_weight(self, estimate: float, choices: Sequence[Any]) -> float:
+        """That of a proof whose ways' scores come to the estimate."""
+        return estimate
+
+    def entropy(self) -> float:
+        """The log total less the mean log weight of a proof. The graph must have been solved by itself."""
+        fixed = self.fixed_counts()
+        assert fixed is not None
+        mean = fixed.rules @ np.log([float(rule.weight) for rule in self.program.rules])
+        for relation, facts in self.problem.facts.items():
+            if relation in fixed.facts:
+                mean += fixed.facts[relation] @ facts.log_weights
+            elif not relation.is_fixed and not facts.is_unweighted:
+                mean += np.vdot(self.fact_counts(relation), facts.form.arranged(facts.log_weights))
+        return max(0.0, self.value - float(mean))
 
     @abstractmethod
     def item_counts(self, relation: Relation) -> Marginals:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from attrs import frozen
 from numpy.typing import NDArray
 
 from deductive.engine.facts import AnyFacts, lifted
@@ -22,6 +23,21 @@ from deductive.semirings import Semiring
 _GIVEN_ONCE = "has no positions, so it is given when the solver is made, unless it is declared per_run=True"
 
 
+@frozen(eq=False)
+class ItemTable:
+    """Items of one type in bulk, with a row of integers for each."""
+
+    relation: Relation
+    columns: NDArray[Any]
+    vocabularies: Mapping[Sort, Vocabulary]
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def __iter__(self) -> Iterator[Item]:
+        return (Item(self.relation, row) for row in decoded(self.relation.sorts, self.columns, self.vocabularies))
+
+
 class Problem(NamedTuple):
     """Input facts, with the labels that their columns stand for.
 
@@ -31,16 +47,18 @@ class Problem(NamedTuple):
         mask: if given, the only items that may enter a cell from outside it.
         number: its place among the problems of a run.
         weight: how many times it counts in a sum of expected counts.
+        refinements: of the fixed inputs, the `Refinement`s.
     """
 
     facts: Mapping[Relation, AnyFacts]
     vocabularies: Mapping[Sort, Vocabulary]
     sizes: Mapping[Sort, int]
     arrays: Mapping[Relation, NDArray[Any]]
-    mask: frozenset[Item] | None = None
+    mask: frozenset[Item] | ItemTable | None = None
     max_items: int = DEFAULT_MAX_ITEMS
     number: int = 0
     weight: float = 1.0
+    refinements: Sequence[Any] = ()
 
     def weighted(self, relation: Relation, semiring: Semiring[Any]) -> dict[Item, Any]:
         """An input's facts and their values."""

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 from deductive.engine.backend import NEVER_CANCELLED, Answer, Backend, Columns, Interpreter, Outcome, Read
 from deductive.engine.choice import Choice, choose_backend
 from deductive.engine.dense.backend import Dense
-from deductive.engine.entropy import entropy_outcome
 from deductive.engine.hypergraph import Hypergraph
 from deductive.engine.planning.plan import make_plan
 from deductive.engine.problem import Problem
@@ -18,11 +17,16 @@ from deductive.errors import LimitError, OptionError
 from deductive.logic.rules import Relation
 from deductive.logic.system import Program
 from deductive.semirings import BOOLEAN, ENTROPY, INSIDE, VITERBI, Semiring, takes_numbers
-from deductive.strategies import CellFilter, Exhaustive, Strategy
+from deductive.strategies import CellFilter, CoarseToFine, Exhaustive, Strategy
 from deductive.strategies.strategy import Ordering
 
 if TYPE_CHECKING:
     from deductive.engine.agenda.backend import Agenda
+
+
+def _entropy_outcome(graph: Hypergraph) -> Outcome:
+    """Expected counts are far quicker than arithmetic on pairs."""
+    return Outcome(ENTROPY.zero if graph.root is None else (graph.value, graph.entropy()), None, graph.pruned)
 
 
 class Runner:
@@ -51,10 +55,29 @@ class Runner:
         self._passes = strategy.passes()
         self._others: dict[Semiring[Any], Runner] = {}
         self._making = Lock()
-        chosen, self.reason = choice or choose_backend(program, semiring, strategy, wanted)
+        chosen, self.reason = choice or choose_backend(program, semiring, strategy, wanted, bool(fixed.refinements))
         self.backend: Backend = self.under(INSIDE).backend if semiring is ENTROPY else self._make_backend(chosen)
 
     def _make_backend(self, chosen: str) -> Backend:
+        if self.fixed.refinements:
+            from deductive.engine.blocks.backend import Refined
+
+            return Refined(self.program, self.fixed, self.fixed.refinements, self.semiring, self.strategy)
+        if isinstance(self.strategy, CoarseToFine):
+            return self._guided(self._make_plain_backend(chosen), self.strategy)
+        return self._make_plain_backend(chosen)
+
+    def _guided(self, fine: Backend, strategy: CoarseToFine) -> Backend:
+        from deductive.engine.classes import Classes
+        from deductive.engine.guiding import Guided
+
+        if not strategy.projection or not takes_numbers(self.semiring):
+            raise OptionError("coarse-to-fine needs a built-in semiring, and CoarseToFine(projection={sort: classes})")
+        classes = Classes(self.program, self.fixed, strategy.projection, strategy.priors)
+        coarse = Runner(classes.coarsening.program, classes.inputs, INSIDE, Exhaustive(), None)
+        return Guided(fine, self.program, classes, coarse.backend)
+
+    def _make_plain_backend(self, chosen: str) -> Backend:
         if chosen == "dense":
             try:
                 plan, prunes = make_plan(self.program), self.strategy.prunes
@@ -76,6 +99,8 @@ class Runner:
     def item_backend(self) -> Backend:
         """The one that has the values of just the items that the rules derive."""
         if self.semiring is ENTROPY:
+            if self.fixed.refinements:
+                raise OptionError("with subsymbols only the goal has an entropy: show the items under inside")
             return Interpreter(self.program, ENTROPY) if isinstance(self.backend, Interpreter) else self.agenda
         return self.backend.for_chart()
 
@@ -87,7 +112,7 @@ class Runner:
     def exhaustive(self, program: Program) -> Runner:
         """One that derives all that these rules can."""
         semiring = BOOLEAN if takes_numbers(self.semiring) else self.semiring
-        return Runner(program, self.fixed, semiring, Exhaustive(), self._wanted)
+        return Runner(program, self.fixed._replace(refinements=()), semiring, Exhaustive(), self._wanted)
 
     def under(self, semiring: Semiring[Any]) -> Runner:
         """One that keeps the same items, in a built-in semiring. It does not stop at the goal."""
@@ -118,7 +143,7 @@ class Runner:
     def solve(self, problems: Sequence[Problem], cancelled: Event) -> list[tuple[CellFilter, Outcome]]:
         def attempt(own: Sequence[Problem], keep: CellFilter) -> list[tuple[bool, Outcome]]:
             if self.semiring is ENTROPY:
-                outcomes = self.backend.explore(own, keep, cancelled, entropy_outcome, False)
+                outcomes = self.backend.explore(own, keep, cancelled, _entropy_outcome, False)
             else:
                 outcomes = self.backend.solve(own, keep, cancelled)
             return [(bool(each.pruned) and self.semiring.is_zero(each.value), each) for each in outcomes]

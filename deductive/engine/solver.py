@@ -33,6 +33,7 @@ from deductive.strategies.strategy import KEEP_ALL
 if TYPE_CHECKING:
     from deductive.engine.agenda.growing import GrowingChart
     from deductive.engine.agenda.model import Model
+    from deductive.engine.blocks.refinement import Refinement
     from deductive.engine.constraining import Constrainer
 
 Given = Mapping[str, object]
@@ -59,6 +60,8 @@ class Solver:
         labels: for a sort of labels, what the indices of arrays stand for, and the order that breaks ties.
         backend: "dense", "agenda" or "interpreter"; by default the fastest that can run the system.
         max_items: the most items that an agenda or the interpreter may derive for one problem.
+        refinements: subsymbols for the labels, from coarse to fine. Each prunes for the next. The last gives the
+            values, and Viterbi finds the proof whose rules' chances have the greatest product.
 
     Attributes:
         rules: those that it runs, which derivations give the numbers of.
@@ -75,17 +78,19 @@ class Solver:
         labels: Mapping[Labels, Sequence[Hashable]] | None = None,
         backend: BackendName | None = None,
         max_items: int | None = None,
+        refinements: Sequence[Refinement] = (),
     ) -> None:
         if max_items is not None and not 1 <= max_items <= 1 << 28:
             raise OptionError(f"the most items must be between 1 and {1 << 28:,}, not {max_items}")
         self.semiring, self.strategy = as_semiring(semiring), as_strategy(strategy)
         self._program = program = system.freeze().without_filters if self.strategy.prunes else system.freeze()
         self.rules = program.rules
-        choice = choose_backend(program, self.semiring, self.strategy, backend)
+        choice = choose_backend(program, self.semiring, self.strategy, backend, bool(refinements))
         may_be_endless = choice.backend == "interpreter" and not all(rule.is_plain for rule in program.rules)
         max_items = max_items or (INTERPRETED_MAX_ITEMS if may_be_endless else DEFAULT_MAX_ITEMS)
         self._inputs = Inputs(program, inputs or {}, labels or {}, takes_numbers(self.semiring), max_items)
-        self._runner = Runner(program, self._inputs.fixed, self.semiring, self.strategy, backend, choice=choice)
+        fixed = self._inputs.fixed._replace(refinements=tuple(refinements))
+        self._runner = Runner(program, fixed, self.semiring, self.strategy, backend, choice=choice)
         self.reason = self._runner.reason
         self._others: dict[Semiring[Any], Solver] = {}
 
@@ -114,6 +119,8 @@ class Solver:
         """An exhaustive chart without a problem's facts, which can then be added a few at a time."""
         from deductive.engine.agenda.growing import GrowingChart
 
+        if self._runner.fixed.refinements:
+            raise OptionError("a chart with subsymbols cannot grow: give each problem whole")
         return GrowingChart(self._growing, self._inputs)
 
     @cached_property

@@ -216,6 +216,9 @@ def of_weight_one(*columns: Ids) -> RuleTable:
 def merged(*tables: RuleTable) -> RuleTable:
     """Sorted, and with the pieces that several rules share listed once."""
     columns = np.concatenate([table.columns for table in tables])
-    order = np.lexsort(columns.T[::-1])
-    order = order[np.diff(columns[order], axis=0, prepend=-1).any(axis=1)]
+    radix, width = int(columns.max(initial=0)) + 1, columns.shape[1]
+    if radix**width < 1 << 62:
+        order = np.unique(columns @ radix ** np.arange(width)[::-1], return_index=True)[1]
+    else:
+        order = np.unique(columns, axis=0, return_index=True)[1]
     return RuleTable(columns[order], np.concatenate([table.log_weights for table in tables])[order])

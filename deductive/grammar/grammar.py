@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import islice
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from deductive.errors import GrammarError, InputError, OptionError
 from deductive.files import split_fields, split_lines, write_bytes, write_text
@@ -157,6 +157,15 @@ class Grammar:
     def ordinary_rules(self) -> Rules:
         """In parent form each child names the rules that serve it, as `NP^S`; otherwise they are the `rules`."""
         return annotate(self.rules, self.start) if self.parent_form else self.rules
+
+    def flattened(self) -> Grammar:
+        """For a latent model, one whose nonterminals are its subsymbols, so that a tree has many derivations."""
+        if not (self.trained and self.trained.latent):
+            return self
+        rules, plain = self.trained.latent.flattened(self.rules)
+        names = (self.trained.shown.get(self.nonterminals[own]) for own in plain.tolist())
+        shown = {name: own for name, own in zip(rules.nonterminals, names, strict=True) if own is not None}
+        return evolve(self, rules=rules, trained=evolve(self.trained, shown=shown, latent=None))
 
     def to_text(self, notation: Notation = "gr", *, quotes_all: bool = True) -> str:
         """In "gr", "nltk" or "bitpar". Without `quotes_all`, a `.gr` file quotes only the words that need it."""

@@ -14,19 +14,21 @@ import numpy as np
 from deductive.errors import GrammarError
 from deductive.files import open_bytes
 from deductive.grammar.head_words import NO_CHILD, HeadWords
-from deductive.grammar.rules import Rules
+from deductive.grammar.latent import Latent, Subsymbols
+from deductive.grammar.rules import Ids, Rules
 from deductive.grammar.signatures import ANY_WORD
 from deductive.grammar.trained import MODELS, START, Trained
 
-FORMAT, VERSION = "deductive model", 1
+FORMAT, VERSION = "deductive model", 2
 MOST_BYTES = 2 << 30
 _HEADER, _ZIP = "model.json", b"PK\x03\x04"
 _SETTINGS = {"model": str, "shown": dict, "usual_tags": dict, "folds": bool, "credit": str}
 _SETTINGS |= {"strategy": str}
 # Any other spelling could name a file to run.
-_STRATEGY = r"exhaustive|topk:\d+|beam:[\d.e-]+"
+_STRATEGY = r"exhaustive|coarse-to-fine|topk:\d+|beam:[\d.e-]+"
 _RULES = {"parents": "<i4", "lengths": "<i4", "children": "<i4", "weights": "<f8"}
 _HEAD_WORDS = ("classes", "events", "uses")
+_SUBSYMBOLS = {"widths": "<i4", "rows": "<i4", "left": "u1", "right": "u1", "factors": "<f4"}
 
 
 def is_model(path: str | os.PathLike[str]) -> bool:
@@ -43,10 +45,19 @@ def is_model(path: str | os.PathLike[str]) -> bool:
 def model_bytes(rules: Rules, trained: Trained, tokenizes: bool) -> bytes:
     header = {"format": FORMAT, "version": VERSION, "nonterminals": rules.nonterminals, "terminals": rules.terminals}
     header |= {"tokenizes": tokenizes} | {name: getattr(trained, name) for name in _SETTINGS}
+    latent = trained.latent
+    header |= {"projections": len(latent.projections), "grammars": len(latent.grammars)} if latent else {}
     parts = {_HEADER: json.dumps(header).encode()}
     parts |= {name: getattr(rules, name).astype(kind).tobytes() for name, kind in _RULES.items()}
     if trained.head_words:
         parts |= {name: getattr(trained.head_words, name).T.astype("<i4").tobytes() for name in _HEAD_WORDS}
+    if latent:
+        parts |= {
+            "blocks": latent.blocks.astype("<i4").tobytes(),
+            "block_parents": latent.parents.astype("<i4").tobytes(),
+        }
+        for k, own in enumerate((*latent.projections, *latent.grammars)):
+            parts |= {f"{name}{k}": getattr(own, name).astype(kind).tobytes() for name, kind in _SUBSYMBOLS.items()}
     with io.BytesIO() as stream:
         with zipfile.ZipFile(stream, "w") as archive:
             for name, data in parts.items():
@@ -65,7 +76,7 @@ def read_model(path: str | os.PathLike[str]) -> tuple[Rules, Trained, bool]:
             header = json.loads(archive.read(_HEADER)) if _HEADER in archive.namelist() else None
             if not isinstance(header, dict) or header.get("format") != FORMAT:
                 raise GrammarError(f"{name}: this is a zip archive, but no model; `deductive train` writes those")
-            if header["version"] != VERSION:
+            if header["version"] not in range(1, VERSION + 1):
                 raise GrammarError(f"{name}: this model has format version {header['version']}; upgrade deductive")
             return *_unpacked(header, archive), bool(header["tokenizes"])
     except GrammarError:
@@ -80,7 +91,7 @@ def _need(*conditions: object) -> None:
         raise ValueError
 
 
-def _within(numbers: Any, least: int, end: int) -> bool:
+def _within(numbers: Any, least: int, end: float) -> bool:
     return bool(((least <= numbers) & (numbers < end)).all())
 
 
@@ -106,4 +117,26 @@ def _unpacked(header: dict[str, Any], archive: zipfile.ZipFile) -> tuple[Rules, 
         _need(_within(uses[0], 0, events.shape[1]), (uses[5] > 0).all())
         head_words = HeadWords(classes, events.T, uses.T)
     rules = Rules(phrases, words, parents, lengths, children, weights, np.log(weights))
-    return rules, Trained(**{name: header[name] for name in _SETTINGS}, head_words=head_words)
+    latent = None
+    if header["model"] == "latent":
+        blocks, owners, coarse = integers("blocks"), integers("block_parents"), header["projections"]
+        _need(len(blocks) == len(parents), _within(blocks, 0, len(owners)), _within(owners, 0, len(phrases)))
+        _need(coarse >= 0, header["grammars"] > 0, len(owners) >= 3 * len(phrases))
+        levels = [_subsymbols(archive, k, rules, blocks, owners) for k in range(coarse + header["grammars"])]
+        latent = Latent(blocks, owners, tuple(levels[:coarse]), tuple(levels[coarse:]))
+    return rules, Trained(**{name: header[name] for name in _SETTINGS}, head_words=head_words, latent=latent)
+
+
+def _subsymbols(archive: zipfile.ZipFile, number: int, rules: Rules, blocks: Ids, owners: Ids) -> Subsymbols:
+    widths, rows, left, right, factors = (
+        np.frombuffer(archive.read(f"{n}{number}"), t) for n, t in _SUBSYMBOLS.items()
+    )
+    widths, rows = widths.astype(np.int64), rows.astype(np.int64)
+    _need(len(widths) == len(rules.nonterminals), _within(widths, 1, 257), len(rows) == len(owners), rows.min() > 0)
+    _need(len(left) == len(right) == rows.sum(), len(factors) == rows @ widths[owners], _within(factors, 0, 1e30))
+    _need((widths[owners[blocks]] == widths[rules.parents]).all())
+    firsts, every = np.cumsum(rows) - rows, np.append(widths, np.ones(len(rules.terminals), np.int64))
+    second = np.where(rules.lengths == 2, every[rules.children[rules.offsets + rules.lengths - 1]], 1)
+    _need((np.maximum.reduceat(left, firsts)[blocks] < every[rules.children[rules.offsets]]).all())
+    _need((np.maximum.reduceat(right, firsts)[blocks] < second).all())
+    return Subsymbols(widths, rows, left, right, factors)

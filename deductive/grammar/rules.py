@@ -16,6 +16,7 @@ from deductive.grammar.production import Production, Terminal
 
 Ids = NDArray[np.int64]
 Floats = NDArray[np.float64]
+DEEPEST_VISIT = 200
 _Child = TypeVar("_Child", str, str | Terminal)
 
 
@@ -101,17 +102,12 @@ class Rules:
             children=new_ids[self.children],
         )
 
-    def frequencies(self, start: int, rounds: int = 200) -> Floats:
-        """How often each nonterminal is in a derivation from `start`, down to a depth of `rounds`."""
-        count, is_phrase = len(self.nonterminals), self.children < len(self.nonterminals)
-        children, owners = self.children[is_phrase], self.owners[is_phrase]
-        parents, weights = self.parents[owners], self.weights[owners]
-        total: Floats = (np.arange(count) == start).astype(np.float64)
-        latest = total
-        for _ in range(rounds):
-            latest = np.bincount(children, latest[parents] * weights, count).astype(np.float64)
-            total = total + latest
-        return total
+    def frequencies(self, start: int) -> Floats:
+        """How often each nonterminal is in a derivation from `start`."""
+        is_phrase = self.children < len(self.nonterminals)
+        owners = self.owners[is_phrase]
+        links = self.parents[owners], self.children[is_phrase], self.weights[owners]
+        return expected_visits(*links, start, len(self.nonterminals))
 
     def reachable_from(self, start: int) -> NDArray[np.bool_]:
         """For each symbol, whether it occurs in some derivation from `start`."""
@@ -126,6 +122,16 @@ class Rules:
                 reached[symbol] = True
                 pending += below[symbol]
         return np.array(reached)
+
+
+def expected_visits(parents: Ids, children: Ids, weights: Floats, start: int, count: int) -> Floats:
+    """Over weighted links from the start. It stops at a depth that real trees do not reach, so it is always finite."""
+    total: Floats = (np.arange(count) == start).astype(np.float64)
+    latest = total
+    for _ in range(DEEPEST_VISIT):
+        latest = np.bincount(children, latest[parents] * weights, count).astype(np.float64)
+        total = total + latest
+    return total
 
 
 def number_rules(

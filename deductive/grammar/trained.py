@@ -8,6 +8,7 @@ from attrs import evolve, frozen
 
 from deductive.errors import GrammarError
 from deductive.grammar.head_words import HeadWords
+from deductive.grammar.latent import AS_FIRST, Latent
 from deductive.grammar.rules import Rules
 from deductive.grammar.signatures import signatures
 from deductive.grammar.spelling import other_spellings, straightened, unquote
@@ -17,13 +18,13 @@ START = "@start"
 GLUE = "@glue"
 # The chance of a tree that only strings phrases together.
 GLUE_CHANCE = 1e-15
-MODELS = ("plain", "markov", "lexicalized")
+MODELS = ("plain", "markov", "lexicalized", "latent")
 
 
 @frozen(eq=False, kw_only=True)
 class Trained:
     """Attributes:
-    model: "plain", "markov" or "lexicalized".
+    model: "plain", "markov", "lexicalized" or "latent".
     shown: what trees call each nonterminal that they show.
     usual_tags: the commonest tag of each word that is in lower case.
     folds: whether its words are all in lower case.
@@ -38,6 +39,7 @@ class Trained:
     strategy: str = "exhaustive"
     credit: str = ""
     head_words: HeadWords | None = None
+    latent: Latent | None = None
 
     def terminal_for(self, token: str, vocabulary: Container[str]) -> str | None:
         return next((word for word in self._candidates(token) if word in vocabulary), None)
@@ -68,5 +70,11 @@ class Trained:
             "weights": weights,
         }
         columns: dict[str, Any] = {name: np.append(getattr(kept, name), own) for name, own in added.items()}
+        latent = self.latent and evolve(
+            self.latent,
+            blocks=np.append(
+                self.latent.blocks[rules.parents != start], AS_FIRST * len(names) + np.array(added["children"])
+            ),
+        )
         rules = settle_weights(evolve(kept, **columns, log_weights=np.log(columns["weights"])), normalize=True)
-        return rules, evolve(self, shown={**self.shown, **{names[k]: label for k in last_resort}})
+        return rules, evolve(self, shown={**self.shown, **{names[k]: label for k in last_resort}}, latent=latent)

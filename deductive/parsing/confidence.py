@@ -85,6 +85,8 @@ class Confidences:
     @cached_property
     def _repeats(self) -> dict[str, float | None]:
         """For each label that can lie over itself; None if it does so by way of another of its annotated forms."""
+        if self._grammar.trained and self._grammar.trained.latent:
+            return {}  # that is rarer there than what pruning takes away
         names, chains = _chains(self._grammar)
         found: dict[str, float | None] = {}
         if self._grammar.parent_form or self._grammar.trained:

@@ -3,6 +3,7 @@
 from deductive.strategies.astar import AStar
 from deductive.strategies.beam import Beam
 from deductive.strategies.bestfirst import BestFirst
+from deductive.strategies.coarse_to_fine import CoarseToFine
 from deductive.strategies.exhaustive import Exhaustive
 from deductive.strategies.filter import Filter
 from deductive.strategies.priority import Priority
@@ -15,6 +16,7 @@ __all__ = [
     "Beam",
     "BestFirst",
     "CellFilter",
+    "CoarseToFine",
     "Exhaustive",
     "Filter",
     "Priority",

@@ -9,14 +9,17 @@ from deductive.plugins import is_plugin, load_plugin
 from deductive.strategies.astar import AStar
 from deductive.strategies.beam import Beam
 from deductive.strategies.bestfirst import BestFirst
+from deductive.strategies.coarse_to_fine import CoarseToFine
 from deductive.strategies.exhaustive import Exhaustive
 from deductive.strategies.strategy import Strategy
 from deductive.strategies.topk import TopK
 
 _PLAIN: dict[str, Callable[[], Strategy]] = {"exhaustive": Exhaustive, "bestfirst": BestFirst, "astar": AStar}
+_PLAIN["coarse-to-fine"] = CoarseToFine
 _PRUNING: dict[str, tuple[Callable[..., Strategy], Callable[[str], float]]] = {
     "beam": (Beam, float),
     "topk": (TopK, int),
+    "coarse-to-fine": (CoarseToFine, float),
 }
 _OPTIONS: dict[str, dict[str, Any]] = {
     "merit=estimate": {"merit": "estimate"},
@@ -45,7 +48,7 @@ def as_strategy(strategy: Strategy | str) -> Strategy:
     written, *options = (part.strip() for part in rest.split(","))
     settings: dict[str, Any] = {}
     for option in options:
-        if option not in _OPTIONS:
+        if option not in _OPTIONS or (make is CoarseToFine and "merit" in option):
             raise OptionError(f"unknown option {option!r} in {strategy!r}: choose {', '.join(_OPTIONS)}")
         settings |= _OPTIONS[option]
     width: float | str = written

@@ -50,14 +50,15 @@ def declare_earley(name: str) -> System:
     return earley
 
 
-earley = declare_earley("earley")
+def declare_prefixes(system: System) -> None:
+    """In a grammar whose derivations end with probability one, what is `wanted` has its forward probability."""
+    names = ("start", "lexical", "word", "null", "span", "wanted")
+    start, lexical, word, null, span, wanted = map(system.relations.__getitem__, names)
+    prefix = system.item("prefix", extent=Extent, end=Position)
+    prefix["begun", j] += wanted[A, i] * lexical[A, w] * word[w, i, j]
+    prefix["whole", j] += start[A] * span[A, 0, j]
+    prefix["whole", 0] += start[A] * null[A]
 
-# In a grammar whose derivations end with probability one, a prediction's value is its forward probability.
-prefixes = declare_earley("prefixes")
-start, lexical, word, null, span, wanted = map(
-    prefixes.relations.__getitem__, ("start", "lexical", "word", "null", "span", "wanted")
-)
-prefix = prefixes.item("prefix", extent=Extent, end=Position)
-prefix["begun", j] += wanted[A, i] * lexical[A, w] * word[w, i, j]
-prefix["whole", j] += start[A] * span[A, 0, j]
-prefix["whole", 0] += start[A] * null[A]
+
+earley, prefixes = declare_earley("earley"), declare_earley("prefixes")
+declare_prefixes(prefixes)

@@ -1,12 +1,14 @@
 """A grammar as the inputs of a rule set. Which form it takes follows from the names of those inputs."""
 
+from __future__ import annotations
+
 import math
-import re
 from collections.abc import Hashable, Sequence
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from attrs import evolve
 
 from deductive.engine.facts import Facts
 from deductive.errors import OptionError, RuleError
@@ -14,16 +16,20 @@ from deductive.grammar import Grammar
 from deductive.grammar.binarize import PHRASE, TOKEN, RuleTable, binarize
 from deductive.grammar.boundaries import Side, estimate_boundaries
 from deductive.grammar.dotted import Dotted, dot
+from deductive.grammar.latent import UNINFORMED
 from deductive.logic import Labels, System
+from deductive.strategies import AStar, CoarseToFine, Strategy
+from deductive.systems.projections import for_bounds, for_pruning
 from deductive.systems.shared import REACH
 from deductive.treebank.labels import plain_name, split_annotation
+
+if TYPE_CHECKING:
+    from deductive.engine.blocks.refinement import Refinement
 
 # What stands before the first word and after the last.
 _EDGE = object()
 # A word that has no tag, and so says nothing.
 _NOTHING = object()
-# Labels are merged only if their numbers of rules are in the same power of this.
-RULE_BAND = 3
 # What each field of an input holds: a label, a context, a word or a tag.
 _FIELDS = {"start": "L", "empty": "L", "lexical": "LW", "unary": "LL", "binary": "LLL", "ternary": "LLLL"}
 _FIELDS |= {"initial": "LL", "final": "LL", "step": "LLLL", "expects": "LLL", "under": "LLC", "emits": "TW"}
@@ -63,7 +69,12 @@ class Feed:
     """
 
     def __init__(
-        self, grammar: Grammar, system: System, weighs_predictions: bool = False, takes_tags: bool = False
+        self,
+        grammar: Grammar,
+        system: System,
+        weighs_predictions: bool = False,
+        takes_tags: bool = False,
+        is_refined: bool = False,
     ) -> None:
         self._system, self._names = system, {name for name, own in system.relations.items() if own.is_input}
         self._dotted: Dotted | None = dot(grammar) if "step" in self._names else None
@@ -76,6 +87,8 @@ class Feed:
         self._lists: dict[str, Sequence[Hashable]] = {"L": self._labels, "W": [*rules.words, _EDGE, _NOTHING]}
         start = RuleTable(np.array([[rules.start]]), np.zeros(1))
         self.tables = {"start": start, "empty": rules.empty, "lexical": rules.lexical}
+        self._latent = grammar.trained.latent if grammar.trained and is_refined else None
+        self._blocks = self._latent.blocks_by_kind(grammar.rules, rules.start) if self._latent else {}
         self._takes_tags = takes_tags and _reads_words_alone(system)
         if self._takes_tags:
             self._add_wildcards()
@@ -97,6 +110,17 @@ class Feed:
         self._lists["W"] = [*words, *self._wildcards.values()]
         columns = np.concatenate([lexical.columns, np.column_stack([tags, len(words) + np.arange(len(tags))])])
         self.tables["lexical"] = RuleTable(columns, np.append(lexical.log_weights, np.zeros(len(tags))))
+        if self._latent:
+            # A word says something of its tag's subsymbols, so each block gets a word too: its number.
+            own = np.unique(self._blocks["lexical"])
+            rows = np.column_stack([self._latent.parents[own], len(self._lists["W"]) + np.arange(len(own))])
+            self._lists["W"] = [*self._lists["W"], *own.tolist()]
+            self.tables["lexical"] = RuleTable(
+                np.concatenate([columns, rows]), np.append(self.tables["lexical"].log_weights, np.zeros(len(own)))
+            )
+            self._blocks["lexical"] = np.concatenate(
+                [self._blocks["lexical"], UNINFORMED * len(self._labels) + tags, own]
+            )
 
     @cached_property
     def _lexicon(self) -> dict[int, dict[str, float]]:
@@ -104,6 +128,11 @@ class Feed:
         for (tag, word), log_weight in zip(lexical.columns.tolist(), lexical.log_weights.tolist(), strict=True):
             found.setdefault(tag, {})[self._rules.words[word]] = math.exp(log_weight)
         return found
+
+    @cached_property
+    def _lexical_blocks(self) -> dict[tuple[int, str | None], int]:
+        facts = zip(self._rules.lexical.columns.tolist(), self._blocks["lexical"].tolist(), strict=False)
+        return {(tag, self._rules.words[word]): block for (tag, word), block in facts}
 
     @cached_property
     def _tags(self) -> dict[str, list[int]]:
@@ -123,6 +152,8 @@ class Feed:
             raise OptionError(f"{self._system.name} cannot take tags, as it has no rule of just lexical and word")
         tags = self._tags.get(tag, [])
         known = {own: self._lexicon[own][word] for own in tags if word in self._lexicon[own] and word is not None}
+        if known and self._latent:
+            return {self._lexical_blocks[own, word]: weight for own, weight in known.items()}
         return {self._wildcards[own]: weight for own, weight in (known or dict.fromkeys(tags, 1.0)).items()}
 
     def covering(self, child: int) -> str | None:
@@ -186,6 +217,25 @@ class Feed:
         inputs = {name: value for name, value in inputs.items() if name in self._names}
         return inputs, self._sorts({name: fields[name] for name in inputs}, lists)
 
+    def refinements(self) -> list[Refinement]:
+        """A latent model's subsymbols, if it `is_refined`."""
+        if (latent := self._latent) is None:
+            return []
+        from deductive.engine.blocks.refinement import Blocks, Refinement
+
+        if not self._blocks.keys() <= self._names or self._pairs is not None:
+            raise OptionError(f"a latent model needs rules with cky's inputs, and {self._system.name} has others")
+        sort: Any = self._system.relations["start"].sorts[0]
+        return [
+            Refinement(
+                sort,
+                dict(zip(self._labels, own.widths.tolist(), strict=True)),
+                self._blocks,
+                packed=Blocks.packed(own.widths[latent.parents], own.rows, own.left, own.right, own.factors),
+            )
+            for own in (*latent.projections, *latent.grammars)
+        ]
+
     def _by_label(self, array: Any) -> object:
         if self._pairs is None:
             return array
@@ -220,40 +270,21 @@ class Feed:
                 inputs["closing"] = [words[-1]] * beyond + [_NOTHING] * (REACH + 1)
         return inputs
 
-    def projection(self, labels: dict[Labels, Sequence[Hashable]]) -> dict[Labels, Any]:
-        """For A*: a label forgets all but its latest sibling and its nearest ancestor.
-
-        Rare labels are kept apart from common ones, which would get their few rules at weights near one.
-        """
-        counts = np.bincount(np.concatenate([t.columns[:, 0] for t in self._rules.tables]), minlength=len(self._labels))
-        bands = (np.log(counts + 0.5) // np.log(RULE_BAND)).tolist()
-        classes: list[Hashable] = [
-            (_coarse(label), band) if type(label) is str else label
-            for label, band in zip(self._labels, bands, strict=True)
-        ]
-        first = len(classes) - len(self._rules.kin)
-        classes[first:] = [
-            (
-                classes[parent] if parent >= 0 else parent,
-                classes[child] if child >= 0 else child,
-                known,
-                band,
-            )
-            for (parent, child, known), band in zip(self._rules.kin.tolist(), bands[first:], strict=True)
-        ]
-        by_label = dict(zip(self._labels, classes, strict=True))
-        return {sort: by_label for sort, listed in labels.items() if listed is self._lists["L"]}
+    def projected(self, strategy: Strategy, labels: dict[Labels, Sequence[Hashable]]) -> Strategy:
+        """With the classes of this grammar's labels, if it wants some and has none."""
+        sorts = [sort for sort, listed in labels.items() if listed is self._lists["L"]]
+        if isinstance(strategy, AStar) and not strategy.function and strategy.projection is None:
+            return AStar(projection=dict.fromkeys(sorts, for_bounds(self._rules, self._labels)))
+        if isinstance(strategy, CoarseToFine) and strategy.projection is None and not self._latent:
+            classes, priors = for_pruning(self._rules, self._labels)
+            return evolve(strategy, projection=dict.fromkeys(sorts, classes), priors=priors)
+        return strategy
 
 
 def _reads_words_alone(system: System) -> bool:
     """Whether `lexical` is used only for the sentence's words, so that more words in it change nothing."""
     names = [{premise.relation.name for premise in rule.premises} for rule in system.rules]
     return {"word" in own for own in names if "lexical" in own} == {True}
-
-
-def _coarse(name: str) -> str:
-    """`@NP^S|DT|JJ` becomes `@NP^S|JJ`, and `NP^S^VP` becomes `NP^S`."""
-    return re.sub(r"(\^[^^|]+)(\^[^^|]+)+", r"\1", re.sub(r"\|.*\|", "|", name))
 
 
 def _facts(table: RuleTable) -> Facts:

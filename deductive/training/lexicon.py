@@ -34,6 +34,7 @@ class Lexicon(NamedTuple):
     counts: Floats
     best_tags: list[str]
     usual_tags: dict[str, str]
+    classes: dict[str, list[str]]  # each with the broader ones that it is in, and itself last
 
 
 def estimate_lexicon(seen: Sequence[tuple[Symbol, str, int]], smooths: bool, folds: bool) -> Lexicon:
@@ -58,7 +59,7 @@ def estimate_lexicon(seen: Sequence[tuple[Symbol, str, int]], smooths: bool, fol
         as_typed[word] += count
     usable = [(word, kinds[symbol.kind], count) for symbol, word, count in seen if is_open[kinds[symbol.kind]]]
     rare = [own for own in usable if as_typed[own[0]] <= RARE] or usable
-    classes, class_counts, class_chances = _classes(rare, usual_tags, len(kinds))
+    classes, chains, class_counts, class_chances = _classes(rare, usual_tags, len(kinds))
 
     def class_of(word: str) -> int:
         return next(classes[name] for name in reversed(signatures(word, usual_tags)) if name in classes)
@@ -76,13 +77,13 @@ def estimate_lexicon(seen: Sequence[tuple[Symbol, str, int]], smooths: bool, fol
     ]
     best_tags = [labels[kind] for kind in chances.argmax(axis=1).tolist()]
     parents, children, counts = map(np.concatenate, zip(*columns, strict=True))
-    return Lexicon(list(symbols), [*words, *classes], parents, children, counts, best_tags, usual_tags)
+    return Lexicon(list(symbols), [*words, *classes], parents, children, counts, best_tags, usual_tags, chains)
 
 
 def _classes(
     rare: Sequence[tuple[str, int, int]], usual_tags: dict[str, str], width: int
-) -> tuple[dict[str, int], Floats, Floats]:
-    """Each class's number, how often it is a word's narrowest, and its tags' chances, smoothed by the next broader."""
+) -> tuple[dict[str, int], dict[str, list[str]], Floats, Floats]:
+    """Each class's number and chain, how often it is a word's narrowest, and its tags' smoothed chances."""
     chains = {word: signatures(word, usual_tags) for word, _, _ in rare}
     members = Counter(name for chain in chains.values() for name in chain)
     classes, broader = {ANY_WORD: 0}, [0]
@@ -99,7 +100,8 @@ def _classes(
     for number, wider in enumerate(broader):
         chances[number] += CLASS_PRIOR * chances[wider] * (number > 0)
         chances[number] /= chances[number].sum()
-    return classes, sizes, chances
+    own = {ANY_WORD: [ANY_WORD]} | {name: chain[: k + 1] for chain in chains.values() for k, name in enumerate(chain)}
+    return classes, own, sizes, chances
 
 
 def _by_parent(

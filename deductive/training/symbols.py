@@ -13,6 +13,7 @@ import numpy as np
 from attrs import frozen
 
 from deductive.grammar.rules import Ids
+from deductive.grammar.trained import GLUE, START
 from deductive.training.nodes import Nodes
 from deductive.treebank.heads import HeadRules
 from deductive.treebank.labels import plain_name
@@ -67,6 +68,9 @@ class Symbol(NamedTuple):
         kind = self.kind
         marks = [*self.ancestors, *[f"'{kind.head}"] * bool(kind.head), *[f"+{kind.flags}"] * bool(kind.flags)]
         return "|".join(["^".join(["@" * bool(self.part) + kind.label, *marks]), *self.part])
+
+
+START_SYMBOL, GLUE_SYMBOL = (Symbol(Kind(name, False), ()) for name in (START, GLUE))
 
 
 class Step(NamedTuple):

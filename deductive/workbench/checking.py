@@ -75,6 +75,8 @@ def check(
         *mass.findings,
         *(_against_list(located, listed_words, allowed) if listed is not None else ()),
         *structure.likely_typos(located, allowed),
+        *structure.other_notations(located, allowed),
+        *structure.odd_sums(located),
         *structure.unreachable_symbols(located),
         *structure.duplicates(located),
         *structure.cycles(located),
@@ -122,7 +124,7 @@ def _against_sentences(
 ) -> tuple[Perplexity, list[Finding]]:
     grammar, perplexity = located.grammar, Perplexity()
     sentences = [Constrained(grammar.tokens_of(line.rstrip("\r\n"))) for _, line in lines]
-    counts, logs, faults, refused = expect(grammar, sentences, Exhaustive(), max_length, None, jobs)
+    counts, logs, faults, refused = expect(grammar.flattened(), sentences, Exhaustive(), max_length, None, jobs)
     for sentence, log_probability in zip(sentences, logs, strict=True):
         perplexity.add(len(sentence.tokens), log_probability)
     if stuck := [place for place in faults if place not in refused]:

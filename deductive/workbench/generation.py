@@ -58,7 +58,7 @@ def generate(
     """Without `count` there is no end. A draw past a limit is made again; if nearly all are, that is an error."""
     if (count or 0) < 0 or max_depth < 1 or max_length < 0:
         raise OptionError("the count and the length must be 0 or more, and the depth 1 or more")
-    return islice(_Drawer(grammar, max_depth, max_length).draws(random.Random(seed)), count)
+    return islice(_Drawer(grammar.flattened(), max_depth, max_length).draws(random.Random(seed)), count)
 
 
 def _chances(grammar: Grammar) -> Floats:

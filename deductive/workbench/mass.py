@@ -43,7 +43,7 @@ def _blame(located: Located, logs: Floats, total: float) -> Finding:
         sums = np.bincount(rules.parents, rules.weights)
         odd = rules.parents[np.abs(sums[rules.parents] - 1).argmax()]
         message = (
-            f"the sentences' weights add up to {total:.4f}, and those of {names[odd]} to {sums[odd]:.4f}; "
+            f"the rules of {names[odd]} weigh {sums[odd]:.4f} in all, and so the sentences weigh {total:.4f}; "
             "for probabilities, drop --raw-weights"
         )
         return Finding(located.place_of(numbers[odd]), "inconsistent", message, True)

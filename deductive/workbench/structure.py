@@ -10,9 +10,14 @@ from deductive.grammar import Grammar
 from deductive.grammar.rules import Rules
 from deductive.graphs import components
 from deductive.wording import some
-from deductive.workbench.findings import Finding, Located
+from deductive.workbench.findings import Finding, Located, Place
 
 _LIKE_A_LABEL = re.compile(r"[A-Z].*[A-Z_]|_\w")
+_HABITS = {
+    "'..+'|[“‘].+[”’]": "its quotation marks are part of it",
+    r"\|": "a choice needs an arrow after the parent",
+    "[εϵ]|<?eps(ilon)?>?": "an empty rule has no children",
+}
 
 
 def numbers_in(grammar: Grammar) -> list[int]:
@@ -101,11 +106,12 @@ def likely_typos(located: Located, allowed: Set[str]) -> Iterator[Finding]:
     may_be_label = np.bincount(rules.children, parents_among(rules, is_phrasal)[rules.parents_of_children], count) > 0
     # Where tags are the terminals, most of them look like nonterminals.
     has_words = 2 * sum(word == word.lower() for word in rules.terminals) > len(rules.terminals)
+    folded = {name.casefold() for name in rules.nonterminals}
     for symbol, rule in located.first_uses.items():
         if symbol < count or (word := rules.terminals[symbol - count]) in allowed or word not in located.unquoted:
             continue
         parent, is_odd = rules.nonterminals[rules.parents[rule]], bool(_LIKE_A_LABEL.match(word))
-        if not (may_be_label[symbol] or (is_odd and rules.lengths[rule] > 1)):
+        if not (may_be_label[symbol] or ((is_odd or word.casefold() in folded) and rules.lengths[rule] > 1)):
             continue
         near = _nearest(word, grammar.nonterminals)
         is_same = (
@@ -115,3 +121,30 @@ def likely_typos(located: Located, allowed: Set[str]) -> Iterator[Finding]:
             remedy = f"did you mean {near}?" if near else "give it rules."
             message = f"{word} looks like a nonterminal, but has no rules: {remedy} If it is a word, quote it"
             yield Finding(located.places[rule][0], "typo", message)
+
+
+def other_notations(located: Located, allowed: Set[str]) -> Iterator[Finding]:
+    """Words that were probably meant as something else."""
+    count = len(located.grammar.nonterminals)
+    for symbol, rule in located.first_uses.items():
+        if symbol < count or (word := located.grammar.terminals[symbol - count]) in allowed:
+            continue
+        if any(map(str.isspace, word)):
+            yield Finding(located.places[rule][0], "typo", f"{word!r} is one word with a space in it; make it two")
+        for form, remedy in _HABITS.items() if word in located.unquoted else ():
+            if re.fullmatch(form, word):
+                message = f"{word} is a word here; {remedy}. If it is meant as one, put it in double quotes"
+                yield Finding(located.places[rule][0], "typo", message)
+
+
+def odd_sums(located: Located) -> Iterator[Finding]:
+    """NLTK refuses these, where reading them here only normalises them."""
+    for listing in (own for own in located.listings if own.notation == "nltk"):
+        rules: dict[str, list[int]] = {}
+        for rule, parent in enumerate(listing.parents):
+            rules.setdefault(parent, []).append(rule)
+        for parent, own in rules.items():
+            weights = [listing.weights[rule] for rule in own]
+            if 0 < min(weights) < 1 and abs(sum(weights) - 1) > 0.01:
+                message = f"the weights of {parent} add up to {sum(weights):g} in this file; make that 1"
+                yield Finding(Place(listing.name, listing.line_numbers[own[0]]), "sum", message)

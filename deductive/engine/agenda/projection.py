@@ -3,7 +3,7 @@
 Each proof maps to a coarse proof of at least its weight, step by step. So the estimate is consistent.
 """
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from math import prod
 from threading import Event
@@ -13,23 +13,23 @@ import numpy as np
 
 from deductive.engine.agenda.model import Model
 from deductive.engine.backend import NEVER_CANCELLED
-from deductive.engine.columns import MOST_ENTRIES, Index
+from deductive.engine.classes import Classes, Numbers
+from deductive.engine.columns import MOST_ENTRIES
 from deductive.engine.dense.backend import batch_size
 from deductive.engine.dense.model import Model as DenseModel
 from deductive.engine.dense.reading import ERROR_PER_LEVEL
 from deductive.engine.dense.run import Batch, Run, running
 from deductive.engine.dense.tables import is_open
 from deductive.engine.encodings import Encoding
-from deductive.engine.facts import AnyFacts, Facts, Integers
+from deductive.engine.facts import Integers
 from deductive.engine.kernel.arithmetic import MAX32
 from deductive.engine.kernel.priorities import ESTIMATE_FIELDS
 from deductive.engine.planning.plan import make_plan
 from deductive.engine.problem import Problem
-from deductive.engine.vocabulary import Vocabulary
 from deductive.errors import DivergenceError, LimitError, OptionError
 from deductive.logic.rules import Relation
 from deductive.logic.sorts import Labels
-from deductive.logic.transforms import ClassOf, Coarsening, coarsened, with_outside
+from deductive.logic.transforms import with_outside
 from deductive.semirings import VITERBI
 from deductive.strategies.item_function import Feature
 
@@ -38,33 +38,11 @@ class Projection:
     """Raises `NoOrder` or `RuleError` for a system whose coarse rules the dense back end cannot run."""
 
     def __init__(self, model: Model, classes: Mapping[Labels, Feature] | None) -> None:
-        self._model, program = model, model.program
-        if unknown := [sort for sort in classes or () if sort not in model.label_sorts]:
-            raise OptionError(f"the projection has {unknown[0]!r}, which is no sort of labels in {program.name}")
-        in_items = (sort for relation in program.relations if not relation.is_input for sort in relation.label_sorts)
-        self._coarsening: Coarsening = coarsened(
-            program, frozenset(classes or ()), frozenset(in_items if classes is None else ())
-        )
+        self._model, self._classes = model, Classes(model.program, model.inputs, classes)
+        self._coarsening = self._classes.coarsening
         coarse, self._outside = with_outside(self._coarsening.program)
         self._plan = make_plan(coarse)
-        self._functions = {sort: f for sort, f in (classes or {}).items() if sort not in self._coarsening.dropped}
-        self._vocabularies = {sort: Vocabulary(()) for sort in self._functions}
-        self._classes = {
-            sort: self._classes_of(sort, model.inputs.vocabularies[sort].own, self._vocabularies[sort])
-            for sort in self._functions
-        }
-        for sort, label in model.source.constants:
-            if sort in self._classes:
-                self._vocabularies[sort].alias(
-                    ClassOf(label), int(self._classes[sort][model.inputs.vocabularies[sort].find(label)])
-                )
-        fixed = {
-            relation: self._facts(relation, facts, self._classes)
-            for relation, facts in model.inputs.facts.items()
-            if relation in model.given
-        }
-        self._inputs = self._coarse(model.inputs, fixed, self._vocabularies)
-        self._shared = None if any(map(is_open, self._plan.axioms)) else self._dense_model(self._inputs)
+        self._shared = None if any(map(is_open, self._plan.axioms)) else self._dense_model(self._classes.inputs)
         self.relations = [fine for fine, own in self._coarsening.relations.items() if own in self._outside]
         self._shared_rows = self._shared and self._rows(self._shared)
 
@@ -76,32 +54,6 @@ class Projection:
                 f"astar has no estimate, as a cycle through the class of {error.items[0]} has a weight above 1: "
                 "normalise the weights, or use exhaustive"
             ) from None
-
-    def _classes_of(self, sort: Labels, labels: Sequence[Hashable], vocabulary: Vocabulary) -> Integers:
-        """A label that the projection lacks is a class by itself."""
-        function = self._functions[sort]
-        classes = [function.get(x, x) for x in labels] if isinstance(function, Mapping) else [*map(function, labels)]
-        return np.array(vocabulary.ids(classes), np.int64)
-
-    def _facts(self, relation: Relation, facts: AnyFacts, classes: Mapping[Any, Integers]) -> AnyFacts:
-        sorts, dropped = relation.sorts, self._coarsening.dropped
-        if not any(sort in classes or sort in dropped for sort in sorts):
-            return facts
-        columns = [
-            classes[sort][column] if sort in classes else column
-            for sort, column in zip(sorts, facts.columns.T, strict=True)
-            if sort not in dropped
-        ]
-        index, logs = Index(columns, len(facts.weights)), facts.log_weights
-        rows = np.array(columns, np.int64).reshape(len(columns), len(logs)).T[index.firsts]
-        return Facts(rows, np.maximum.reduceat(logs[index.order], index.starts) if len(logs) else logs, True)
-
-    def _coarse(
-        self, problem: Problem, facts: Mapping[Relation, Any], vocabularies: Mapping[Any, Vocabulary]
-    ) -> Problem:
-        relations = self._coarsening.relations
-        own = {relations[relation]: each for relation, each in facts.items()}
-        return problem._replace(facts=own, vocabularies={**problem.vocabularies, **vocabularies}, arrays={}, mask=None)
 
     def batch_size(self, problem: Problem) -> int:
         return batch_size(self._shared, problem, MAX32)
@@ -115,20 +67,8 @@ class Projection:
     @contextmanager
     def _coarse_run(
         self, problems: Sequence[Problem], cancelled: Event
-    ) -> Iterator[tuple[Run | None, list[dict[Labels, Integers]]]]:
-        coarse, classes = [], []
-        for problem in problems:
-            vocabularies = {sort: Vocabulary((), base) for sort, base in self._vocabularies.items()}
-            own = {
-                sort: np.append(self._classes[sort], self._classes_of(sort, labels, vocabularies[sort]))
-                if (labels := problem.vocabularies[sort].own)
-                else self._classes[sort]
-                for sort in self._functions
-            }
-            facts = {relation: self._facts(relation, problem.facts[relation], own) for relation in self._model.varying}
-            mine = self._coarse(problem, facts, vocabularies)
-            coarse.append(mine._replace(facts={**self._inputs.facts, **mine.facts}))
-            classes.append(own)
+    ) -> Iterator[tuple[Run | None, Sequence[Numbers]]]:
+        coarse, classes = zip(*map(self._classes.of, problems), strict=True)
         if not self._plan.order.suits(coarse):
             yield None, classes
             return

@@ -16,7 +16,7 @@ from deductive.engine.planning.inequalities import implies
 from deductive.engine.planning.plan import Plan
 from deductive.engine.planning.schedule import at, known_in
 from deductive.engine.planning.steps import Axiom
-from deductive.engine.problem import Problem
+from deductive.engine.problem import ItemTable, Problem
 from deductive.logic.rules import Item
 from deductive.semirings import Semiring
 from deductive.semirings.equations import product
@@ -56,6 +56,10 @@ class Axioms:
         self._selectors = {step.selector.relation for step in tables.plan.steps if step.selector}
         self.joined = [axiom.table for axiom in self._axioms]
         self.table_starts: list[int] = np.cumsum([0, *map(len, self.joined)]).tolist()
+
+    def rows_of(self, number: int) -> Integers:
+        """The row that each entry of an axiom's table proves."""
+        return self._axioms[number].rows
 
     @cached_property
     def _scales(self) -> list[tuple[int, int]]:
@@ -212,12 +216,13 @@ def places_of(items: Iterable[Item], geometry: Geometry) -> Places:
     tables, store = geometry.tables, geometry.tables.plan.cell_store
     assert tables.plan.program.cell is not None
     relation = tables.plan.program.cell.item.relation
-    found = [
-        (tables.row_of.get((relation, item.labels), MISSING), *item.positions)
-        for item in items
-        if item.relation is relation
-    ]
-    row, *positions = np.array(found, np.int64).reshape(-1, 1 + len(relation.position_fields)).T
+    if isinstance(items, ItemTable):
+        row = tables.rows[relation].find([items.columns[:, field] for field in relation.label_fields], len(items))
+        positions = [items.columns[:, field] for field in relation.position_fields]
+    else:
+        own = (item for item in items if item.relation is relation)
+        found = [(tables.row_of.get((relation, item.labels), MISSING), *item.positions) for item in own]
+        row, *positions = np.array(found, np.int64).reshape(-1, 1 + len(relation.position_fields)).T
     known = {f"p{k}": position for k, position in enumerate(positions)}
     coordinates = geometry.sizes | {name: form.evaluate(known) for name, form in store.layout.definitions}
     fits = row != MISSING

@@ -20,7 +20,7 @@ from deductive.engine.dense.model import MIXED, PIECE, Model
 from deductive.engine.dense.outside import OutOfRange, Outside, Uses
 from deductive.engine.dense.run import Batch, Run, running
 from deductive.engine.encodings import Encoding, Scaled
-from deductive.engine.facts import Floats
+from deductive.engine.facts import Floats, Integers
 from deductive.engine.hypergraph import Application, Edge, FixedCounts, Hypergraph, Node, Reader, Ways
 from deductive.engine.kernel.arithmetic import LOG_SUM, MAX64
 from deductive.engine.marginals import Marginals
@@ -58,7 +58,7 @@ class _Shared:
     """What the problems of a batch have in common."""
 
     def __init__(self, run: Run, stack: ExitStack) -> None:
-        self.run, self._stack, self.uses = run, stack, Uses(run)
+        self.run, self.stack, self.uses = run, stack, Uses(run)
         self.stride = run.memory.integer("choice_stride")
         self._outside: Outside | None = None
         self.values: list[float] = run.goal_values()
@@ -67,7 +67,7 @@ class _Shared:
 
     def outside(self, counting: bool = False) -> Outside:
         if self._outside is None or counting > self._outside.counting:
-            self._outside = Outside(self.run, self.uses, counting, self._stack)
+            self._outside = Outside(self.run, self.uses, counting, self.stack)
         return self._outside
 
     @cached_property
@@ -108,8 +108,9 @@ class _Lister:
 
 class DenseGraph(Hypergraph):
     def __init__(self, shared: _Shared, number: int, value: float, pruned: int) -> None:
-        self._shared, self._number, self.value, self.pruned = shared, number, value, pruned
-        run = shared.run
+        self._shared, self.number, self.value, self.pruned = shared, number, value, pruned
+        run = self.run = shared.run
+        self.stack = shared.stack
         self._model, self.program, self.problem = run.model, run.model.plan.program, run.batch.problems[number]
         slab, row = run.geometry.goal.slab.item(), run.geometry.goal.row.item()
         self.root = (slab * run.model.tables.row_count + row) * shared.stride if value > -math.inf else None
@@ -129,26 +130,31 @@ class DenseGraph(Hypergraph):
         if isinstance(node, Item):
             return self._model.fixed_graph.ways(node)
         lister = self._shared.lister
-        count = lister.find(self._number, node, 0)
+        count = lister.find(self.number, node, 0)
         return Ways(lister.scores[:count].copy(), partial(self._edge, lister.rows[: count * self._width].copy().data))
 
     def best_ways(self, node: Node, most: int) -> tuple[list[float], Callable[[int], Edge]]:
         if most > FIRST_CAPACITY or type(node) is not int:
             return super().best_ways(node, most)
         lister = self._shared.lister
-        count = lister.find(self._number, node, most)
+        count = lister.find(self.number, node, most)
         return lister.score_view[:count].tolist(), partial(self._edge, lister.row_view[: count * self._width].tolist())
 
     def item_counts(self, relation: Relation) -> Marginals:
         if relation not in self._model.plan.store_of:
             return Marginals.of(relation, self.problem, {})
-        return self._shared.outside().item_counts(relation, self._number)
+        return self._shared.outside().item_counts(relation, self.number)
 
     def fact_counts(self, relation: Relation) -> Floats:
-        return self._shared.outside().fact_counts(relation, self._number)
+        return self._shared.outside().fact_counts(relation, self.number)
+
+    def counts_of_uses(self, relation: Relation, uses: Integers, counts: Floats) -> Floats:
+        """As `fact_counts`, from the counts of some ways of axioms."""
+        every = np.bincount(uses, counts, self._shared.uses.starts[-1]).astype(np.float64)
+        return self._shared.uses.arranged(every, relation, self.number)
 
     def fixed_counts(self) -> FixedCounts | None:
-        return self._shared.outside(counting=True).fixed_counts if self._number == self._shared.first_proved else None
+        return self._shared.outside(counting=True).fixed_counts if self.number == self._shared.first_proved else None
 
 
 class _DenseReader(Reader):

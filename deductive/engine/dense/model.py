@@ -145,6 +145,6 @@ class Model:
 
 @lru_cache(maxsize=256)
 def _kernel(plan: Plan, arithmetic: Arithmetic, pruning: bool, entry: str) -> EntryPoint:
-    part = {"retreat": "'s outside values", "list_ways": "'s forest"}.get(entry, "")
+    part = {"retreat": "'s outside values", "list_ways": "'s forest", "harvest": "'s likely ways"}.get(entry, "")
     purpose = f"{plan.program.name}{part} ({arithmetic.name}{', with pruning' if pruning else ''})"
     return load_kernel(kernel_source(plan, arithmetic, pruning, entry), entry, purpose)

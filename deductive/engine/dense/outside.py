@@ -44,6 +44,18 @@ class Uses:
         first += sum(len(earlier.facts[relation].columns) for earlier in self._problems[:problem])
         return slice(first, first + len(facts.columns)), False
 
+    def arranged(self, counts: Floats, relation: Relation, problem: int) -> Floats:
+        """From a count for each use, those of one problem's input, in the shape in which it came."""
+        facts: Any = self._problems[problem].facts[relation]
+        parts = [self.of(k, problem) for k, axiom in enumerate(self._axioms) if axiom.source.relation is relation]
+        if not parts:
+            return np.zeros(facts.form.shape)
+        total = counts[parts[0][0]].copy()
+        for own, _ in parts[1:]:
+            total += counts[own]
+        arranged: Floats = total.reshape(facts.shape) if parts[0][1] else facts.form.arranged(total)
+        return arranged
+
 
 class Outside:
     """Raises `OutOfRange`. If `counting`, it also counts the rules and the fixed facts, over the whole batch."""
@@ -73,9 +85,6 @@ class Outside:
         memory.set(stage=1, levels_done=0, counting=counting)
         run.finish("retreat", memory)
         self._fact_counts = self._counts(memory.array("fact_counts"))
-        self._axioms: dict[Relation, list[int]] = {}
-        for number, axiom in enumerate(model.plan.axioms):
-            self._axioms.setdefault(axiom.source.relation, []).append(number)
 
     def _seed(self) -> None:
         """The derivative of the log total by the goal's number, times the problem's weight."""
@@ -116,15 +125,7 @@ class Outside:
         return Marginals(relation, self._run.batch.problems[problem], counts, columns, has_repeats=False)
 
     def fact_counts(self, relation: Relation, problem: int) -> Floats:
-        facts: Any = self._run.batch.problems[problem].facts[relation]
-        parts = [self._uses.of(number, problem) for number in self._axioms.get(relation, ())]
-        if not parts:
-            return np.zeros(facts.form.shape)
-        total = self._fact_counts[parts[0][0]].copy()
-        for own, _ in parts[1:]:
-            total += self._fact_counts[own]
-        arranged: Floats = total.reshape(facts.shape) if parts[0][1] else facts.form.arranged(total)
-        return arranged
+        return self._uses.arranged(self._fact_counts, relation, problem)
 
     @cached_property
     def fixed_counts(self) -> FixedCounts:

@@ -39,17 +39,22 @@ from deductive.engine.kernel.scaling import rescaling"""
 
 _LISTING_IMPORTS = """\
 from deductive.engine.kernel.forest import address_of, survived
-from deductive.engine.kernel.listing import add_way, begin_listing, key_of, list_facts"""
+from deductive.engine.kernel.listing import add_way, begin_listing, key_of, list_facts
+from deductive.engine.kernel.scaling import rescaling"""
+
+_HARVEST_IMPORTS = """\
+from deductive.engine.kernel.harvest import REST_SHARE, keep_ways, needs_another_look, next_node, plant_goal
+from deductive.engine.kernel.rows import WORK_PER_CALL"""
 
 
 def kernel_source(plan: Plan, arithmetic: Arithmetic, pruning: bool, entry: str = "advance") -> str:
     """A module that has this function of a header, which is True when done.
 
     `advance` fills the chart, and for a maximum `read_back` finds its best proofs. For a sum, `retreat` finds the
-    outside values. `list_ways` lists the ways of one item.
+    outside values. `list_ways` lists the ways of one item, and `harvest` all the likely ones.
     """
     writer = _Writer(plan, arithmetic, pruning)
-    {"retreat": writer.backward, "list_ways": writer.listing}.get(entry, writer.forward)()
+    {"retreat": writer.backward, "list_ways": writer.listing, "harvest": writer.harvest}.get(entry, writer.forward)()
     return writer.text()
 
 
@@ -100,14 +105,33 @@ class _Writer(StepWriter):
             self._write("count_facts(m)", "m.stage = 0")
 
     def listing(self) -> None:
+        self._list_ways(stops=False)
+        with self._entry("list_ways"):
+            self._write("slab, row, lane = begin_listing(m)", "find_ways(m, slab, row, lane)")
+
+    def harvest(self) -> None:
+        self._write(_HARVEST_IMPORTS)
+        self._list_ways(stops=True)
+        with self._entry("harvest"):
+            with self._block("if m.node_count == 0"):
+                self._write("plant_goal(m)")
+            with self._block("while m.next_node < m.node_count and not m.overflow"):
+                with self._block("if m.work > WORK_PER_CALL"):
+                    self._write("return False")
+                self._write("slab, row, lane = next_node(m)", "find_ways(m, slab, row, lane)")
+                with self._block("if needs_another_look(m)"):
+                    self._write("find_ways(m, slab, row, lane)")
+                self._write("keep_ways(m, slab)")
+
+    def _list_ways(self, stops: bool) -> None:
         self._write(_LISTING_IMPORTS)
         for number, _ in self._each_step():
-            self._ways(number, "add_way(m, way, score)", "m.found_ways[{}] = key_of(m, {})")
-        with self._entry("list_ways"):
-            self._write("slab, row, lane = begin_listing(m)")
+            self._ways(number, "add_way(m, way, score)", "m.found_ways[{}] = key_of(m, {})", stops)
+        self._write("", "", "@helper")
+        with self._block("def find_ways(m, slab, row, lane)"):
             with self._block("if m.slab_store[slab] < m.axiom_count"):
                 self._write("list_facts(m, slab, row, lane)")
-            self._find_ways()
+            self._find_ways(cyclic_first=stops)
 
     def _steps_into(self, store: Store, cyclic: bool) -> list[int]:
         steps = enumerate(self._plan.steps)
@@ -164,10 +188,10 @@ class _Writer(StepWriter):
             with self._block("if not m.overflow"):
                 self._write("solve_forest(m)")
 
-    def _find_ways(self) -> None:
+    def _find_ways(self, cyclic_first: bool = False) -> None:
         for store in (store for stage in self._plan.stages for store in stage):
             with self._block(f"if m.slab_store[slab] == {store.number}"):
-                for cyclic in (False, True):
+                for cyclic in (cyclic_first, not cyclic_first):
                     calls = [self._calls["ways", k] for k in self._steps_into(store, cyclic)]
                     if calls and store is self._pruned and not cyclic:
                         calls = ["if survived(m, slab, row, lane):", *(f"    {call}" for call in calls)]

@@ -1,6 +1,5 @@
 """Writes the functions of a step: to prove a level, bound its scale, pass outside values down, and find ways."""
 
-import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -161,8 +160,7 @@ class StepWriter(SourceWriter):
 
     def _rescaling(self, way: str, head: _Access, operands: list[_Access]) -> None:
         if self._arithmetic.scaled:
-            exponent = f"{_total('exponent', operands)} - m.level_exponent[{head.level_index}]"
-            self._write(f"m.factors[{way}] = rescaling({exponent}, {_total('high', operands)})")
+            self._write(f"m.factors[{way}] = {_rescaling(head, operands)}")
 
     def _by_head(self, step: Step, nest: Nest, head: _Access, operands: list[_Access]) -> None:
         shared = [k for k in range(len(operands)) if k not in step.summed]
@@ -250,37 +248,50 @@ class StepWriter(SourceWriter):
             totals = ", ".join(_total(bound, operands) for bound in ("high", "low"))
             self._write(f"foresee(m, {head.level_index}, step, {totals})")
 
-    def _ways(self, number: int, add_way: str, name_operand: str) -> None:
-        """Hands each way that reaches the threshold to the first function, and its operands to the second."""
+    def _ways(self, number: int, add_way: str, name_operand: str, stops: bool = False) -> None:
+        """Hands each way that reaches the threshold to the first function, and its operands to the second.
+
+        If it `stops`, the heaviest ways come first, and it ends when the rest are too light together.
+        """
+        stops &= self._arithmetic.scaled
         with self._step_function("ways", number, "slab, row, lane") as (nest, head, operands):
             applies = [*nest.guard, *(bound for loop in (*nest.outer, nest.lane) for bound in loop.bounds)]
-            self._write("own, work = m.step_ways[step] + row, 0")
+            self._write("own, work = m.step_ways[step] + row, 0", *["unseen = m.unseen"] * stops)
             with (
                 self._block(f"if {_all_hold(applies)}"),
-                self._block("for way in range(m.row_ways[own], m.row_ways[own + 1])"),
+                self._each_way(stops),
                 self._live_ways(nest.inner, operands, "way_rows", "way"),
             ):
                 for k, operand in enumerate(operands):
                     self._write(f"at{k} = address_of(m, {operand.cells} + row{k}, {operand.offset})")
-                values, live = (
-                    [f"m.values[at{k}]" for k in range(len(operands))],
-                    [f"at{k}" for k in range(len(operands))],
-                )
-                score = " + ".join(["m.way_weight[way]", *values])
-                if self._arithmetic.scaled:
-                    scale = f"({_total('exponent', operands)} - m.level_exponent[{head.level_index}]) * {math.log(2)}"
-                    score = " + ".join([*(f"math.log({value})" for value in ("m.way_weight[way]", *values)), scale])
-                    live = values
+                values = [f"m.values[at{k}]" for k in range(len(operands))]
                 self._write("work += 16")
-                with self._block(f"if {' and '.join(live) or True}"):
-                    self._write(f"score = {score}")
+                with self._block(f"if {' and '.join(f'at{k}' for k in range(len(operands))) or True}"):
+                    if self._arithmetic.scaled:
+                        # In the order of the forward pass, which keeps the product in range.
+                        factors = [_rescaling(head, operands), *values, "m.way_weight[way]"]
+                        self._write(f"score = {' * '.join(factors)}", *["unseen -= score"] * stops)
+                        self._write("if score <= m.least:", "    continue", "score = math.log(score)")
+                    else:
+                        self._write(f"score = {' + '.join(['m.way_weight[way]', *values])}")
                     with self._block("if score >= m.threshold and score > -math.inf"):
                         self._write(f"children = {add_way}")
                         for k, operand in enumerate(operands):
                             self._write(
                                 name_operand.format(f"children + {k}", f"{operand.slab}, row{k}, {operand.lane}")
                             )
-            self._write("m.work += work")
+            self._write("m.work += work", *["m.unseen = unseen"] * stops)
+
+    @contextmanager
+    def _each_way(self, stops: bool) -> Iterator[None]:
+        with self._block(f"for {'place' if stops else 'way'} in range(m.row_ways[own], m.row_ways[own + 1])"):
+            self._write(*["if unseen < m.least * REST_SHARE:", "    break", "way = m.heaviest_ways[place]"] * stops)
+            yield
+
+
+def _rescaling(head: _Access, operands: Sequence[_Access]) -> str:
+    exponent = f"{_total('exponent', operands)} - m.level_exponent[{head.level_index}]"
+    return f"rescaling({exponent}, {_total('high', operands)})"
 
 
 def _total(bound: str, operands: Sequence[_Access]) -> str:

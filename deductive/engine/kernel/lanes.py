@@ -234,3 +234,17 @@ def larger(_: Any, a: Any, b: Any) -> Any:
         return holding(builder, arguments[0], arithmetic.larger(builder, *(vector_of(builder, x) for x in arguments)))
 
     return a(a, b), emit
+
+
+@intrinsic
+def lane_sum(_: Any, lanes: Any) -> Any:
+    """The plain sum of the lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = vector_of(builder, arguments[0])
+        while (half := vector.type.count // 2) > 0:
+            parts = (ir.VectorType(INT32, half)([*range(first, first + half)]) for first in (0, half))
+            vector = builder.fadd(*(builder.shuffle_vector(vector, vector, part) for part in parts))
+        return builder.extract_element(vector, INT32(0))
+
+    return lanes.buffer.element(lanes), emit

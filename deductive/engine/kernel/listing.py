@@ -25,8 +25,16 @@ def key_of(m: Any, slab: int, row: int, lane: int) -> int:
 def begin_listing(m: Any) -> tuple[int, int, int]:
     """The slab, row and lane of the item whose key is `wanted`."""
     cell, slab = m.wanted // m.choice_stride, m.wanted // m.choice_stride // m.row_count
-    m.found_count, m.threshold = 0, -math.inf
+    m.found_count, m.threshold, m.least = 0, -math.inf, 0.0
     return slab, cell % m.row_count, m.wanted % m.choice_stride + m.slab_start[slab]
+
+
+@inline
+def raise_threshold(m: Any, score: float) -> None:
+    """In plain numbers, most ways fail a first test that needs no logarithm."""
+    m.threshold = score
+    if m.scaled:
+        m.least = 0.999 * math.exp(score)
 
 
 @helper
@@ -44,7 +52,7 @@ def add_way(m: Any, way: int, score: float) -> int:
         place -= 1
     scores[place], ways[place * stride] = score, way
     if m.sorting and m.found_count >= m.found_capacity:
-        m.threshold = scores[m.found_capacity - 1]
+        raise_threshold(m, scores[m.found_capacity - 1])
     at: int = place * stride + 1
     return at
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from deductive.engine.kernel.arithmetic import PLAIN32
 from deductive.engine.kernel.header import VALUES, Schema
+from deductive.engine.kernel.packed import FOREST_ARRAYS
 
 ARRAYS: dict[str, Any] = {
     # The steps' tables. A group is the entries of a step that have the same operand rows.
@@ -117,6 +118,19 @@ ARRAYS: dict[str, Any] = {
     "order": np.int32,
     "order_starts": np.int32,
     "pending": np.int32,
+    # Harvesting a forest. A node waits in the bucket of its slab's rank and its row's.
+    **FOREST_ARRAYS,
+    "node_key": np.int64,
+    "node_address": np.int32,
+    "node_chance": np.float64,
+    "node_log": np.float64,
+    "node_at": np.int32,  # by address; it need not be cleared, as `node_address` confirms it
+    "next_waiting": np.int32,
+    "buckets": np.int32,
+    "slab_rank": np.int32,
+    "row_rank": np.int32,
+    "way_operands": np.int8,
+    "heaviest_ways": np.int32,  # those of each step and row, by weight
 }
 INTEGERS = """
     arity coordinates batch top stage levels_done work unreliable product_at rows_at
@@ -124,9 +138,9 @@ INTEGERS = """
     kept_offset scratch_at keep ranking masked estimating estimate_places context_count
     problem capacity node_stride node_count edge_count next_node roots listed_roots greedy overflow
     noting note_count use_count counting candidate_offset
-    wanted wanted_levels sorting found_count found_capacity way_count
+    wanted wanted_levels sorting found_count found_capacity way_count bucket bucket_count node_capacity
 """
-FLOATS = "lowest_log highest_log log_ratio slack magnitude threshold"
+FLOATS = "lowest_log highest_log log_ratio slack magnitude threshold least least_chance unseen"
 
 # Where a store's rows, levels and slabs begin and how many there are; and what turns coordinates into them.
 (FIRST_ROW, ROWS, LOWEST_LEVEL, HIGHEST_LEVEL, FIRST_SLAB, LEVEL_SLABS, SLAB_ORIGIN, CELL_ORIGIN, LEVEL_ORIGIN) = range(

@@ -78,13 +78,13 @@ class Plan:
 
 
 @lru_cache(maxsize=64)
-def make_plan(program: Program) -> Plan:
+def make_plan(program: Program, fold: bool = True) -> Plan:
     """Raises `NoOrder` for a system that the dense back end cannot run."""
     for rule in program.rules:
         if not rule.is_plain:
             raise NoOrder(f"its items cannot be listed in advance, as a rule has nested terms or numbers: {rule}")
     try:
-        order = find_order(program, fold=True)
+        order = find_order(program, fold)
     except NoOrder:
         order = find_order(program, fold=False)
     steps, axioms, invariants, stages = order.steps, order.axioms, order.invariants, order.stages

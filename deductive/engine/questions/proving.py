@@ -14,7 +14,7 @@ from deductive.semirings import VITERBI
 
 def _as_proofs(graph: Hypergraph, found: Iterable[tuple[float, Sequence[Choice]]]) -> Iterator[Proof]:
     prover, reader = Prover(graph.program, graph.problem, VITERBI), graph.reader
-    return (Proof(None, Listed(reader, choices), prover, log_weight) for log_weight, choices in found)
+    return (Proof(None, Listed(reader, choices), prover, graph.log_weight(score, choices)) for score, choices in found)
 
 
 def best_proofs(graph: Hypergraph) -> Iterator[Proof]:

@@ -29,7 +29,7 @@ def samples(graph: Hypergraph, random: Random) -> Iterator[tuple[float, list[Cho
     """Each proof's log weight and its choices, without end."""
     urns: dict[Node, _Urn] = {}
     while graph.root is not None:
-        log_weight, proof, pending = graph.value, [], [graph.root]
+        log_weight, proof, pending = graph.value, [], [graph.root_for_sampling]
         while pending:
             if (node := pending.pop()) not in urns:
                 urns[node] = _Urn(graph, node)

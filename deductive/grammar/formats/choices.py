@@ -24,8 +24,11 @@ class _Malformed(Exception):
 
 def expand_choices(listing: Listing, nonterminals: Set[str], children: Set[str]) -> None:
     """In place. A line's weight is shared equally among its expansions. The symbols are those of all the files."""
-    # Where `e` is a parent, or the letters around it are words, it may well be a symbol.
-    may_be_symbol = EMPTY in nonterminals or {"d", "f"} <= {own.strip("{}()|") for own in children} - nonterminals
+    # Where `e` is a parent, or its neighbours in the alphabet or other vowels are words, it may be a symbol.
+    words = {own.strip("{}()|") for own in children} - nonterminals
+    may_be_symbol = EMPTY in nonterminals or (
+        any(set(own) <= words for own in ("df", "ai", "ao", "au")) and "the" not in words
+    )
     rules = [*zip(listing.line_numbers, listing.weights, listing.parents, listing.right_sides, strict=True)]
     expanded = Listing(listing.name)
     for rule, (line, weight, parent, fields) in enumerate(rules):
@@ -42,6 +45,10 @@ def expand_choices(listing: Listing, nonterminals: Set[str], children: Set[str])
 def _expansions(fields: Sequence[str], nonterminals: Set[str], may_be_symbol: bool) -> Expansions:
     # For each open bracket: its finished alternatives, and the parts of the one that is being read.
     opened: list[tuple[str, Expansions, list[Expansions]]] = [("", [], [])]
+    if fields[:1] == ("(",) and fields[-1] == ")" and fields.count("(") == 1:
+        raise _Malformed(
+            'these brackets could be words, or make the whole rule optional; quote them ("("), or write (X)'
+        )
     for field in fields:
         for piece, is_mark in _pieces(field, nonterminals, len(opened) > 1):
             bracket, finished, parts = opened[-1]

@@ -2,9 +2,10 @@
 
 import os
 import re
+import warnings
 from collections.abc import Sequence
 
-from deductive.errors import GrammarError, InputError
+from deductive.errors import DeductiveWarning, GrammarError, InputError
 from deductive.files import display_name, read_lines
 from deductive.grammar.formats import bitpar
 from deductive.grammar.formats.gr import list_gr
@@ -62,6 +63,8 @@ def list_texts(texts: Sequence[tuple[str, Sequence[str]]]) -> list[Listing]:
             lexicons.append(bitpar.list_lexicon(name, enumerate(lines, 1)))
         else:
             others.append((name, lines, notation_by_name(name) or "nltk" * _is_nltk(lines)))
+    for name in (name for name, _, notation in others if notation == "bitpar" and not lexicons):
+        warnings.warn(f"{name} has no lexicon beside it, so it is read as a .gr file", DeductiveWarning, stacklevel=2)
     listings = [
         list_nltk(name, lines)
         if notation == "nltk"

@@ -14,6 +14,7 @@ MIXED_ARROWS = (
     "in a .gr file, either every rule is `weight parent child…`, such as `1 S NP VP`, or every rule has an arrow "
     "between spaces, as in `1 S -> NP VP`"
 )
+_OTHER_ARROW = re.compile("[=–—−]+>|::?=|[⟶⇒]")
 
 
 def list_gr(name: str, lines: Iterable[str]) -> Listing:
@@ -39,14 +40,23 @@ def list_gr(name: str, lines: Iterable[str]) -> Listing:
         if "#" in line:
             listing.with_hash.append(len(listing.parents))
         listing.add(number, weight, parent, tuple(fields)[2:])
-    if listing.right_sides and all(children and children[0] in ARROWS for children in listing.right_sides):
-        listing.right_sides, listing.has_arrows = [children[1:] for children in listing.right_sides], True
+    _take_out_arrows(listing)
     return listing
+
+
+def _take_out_arrows(listing: Listing) -> None:
+    firsts = [children[0] if children else "" for children in listing.right_sides]
+    if 2 * sum(map(ARROWS.__contains__, firsts)) > len(firsts):
+        for rule in (rule for rule, first in enumerate(firsts) if first not in ARROWS):
+            raise listing.error(rule, f"this rule lacks the arrow that others have; {MIXED_ARROWS}")
+        listing.right_sides, listing.has_arrows = [children[1:] for children in listing.right_sides], True
+    elif len(firsts) > 1 and _OTHER_ARROW.fullmatch(firsts[0]) and len(set(firsts)) == 1:
+        raise listing.error(0, f"{firsts[0]} is no arrow here; write ->, or if it is a word, quote it")
 
 
 def _why_no_rule(fields: list[str]) -> str:
     first = fields[0]
-    if any(arrow in field for arrow in ARROWS for field in fields[:3]):
+    if any(arrow in field for arrow in ARROWS for field in fields[:2]) and not first[0].isdigit():
         return (
             "this rule has no weight in front; write `1 S -> NP VP`, or for NLTK's notation end the file's name in .cfg"
         )

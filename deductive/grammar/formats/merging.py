@@ -54,7 +54,11 @@ def merge_listings(listings: Sequence[Listing]) -> tuple[Rules, bool]:
 
     words: dict[str | Terminal, str] = {symbol: unquote(symbol) for symbol in children - nonterminals}
     words |= {child: child.word for child in settled if isinstance(child, Terminal)}
-    if not words and settled and all(own.notation == "nltk" and all(own.right_sides) for own in listings):
+    if (
+        not words
+        and settled - _parents(listings)
+        and all(own.notation == "nltk" and all(own.right_sides) for own in listings)
+    ):
         raise GrammarError(f"{listings[0].name}: there is no word; in NLTK's notation they are quoted: N -> 'owl'")
     rules = number_rules(
         list(chain.from_iterable(listing.parents for listing in listings)),
