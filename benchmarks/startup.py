@@ -48,6 +48,22 @@ def measure_command(workload: Path, scratch: Path) -> Iterator[Result]:
         for name, seconds, most in (("first run ever", first, 40), ("warm", warm, 3)):
             what, ratio = f"One sentence, {strategy}, markov, {name}", seconds / numba
             yield Result(what, f"{seconds:.2f} s", f"{ratio:.1f}x import numba", f"≤ {most}x", ratio <= most)
+    bundled: list[object] = ["-m", "deductive", "parse", sentence]
+    first, _ = _process(bundled, cache / "bundled")
+    pairs = [
+        (_process(bundled, cache / "bundled")[0], _process(["-c", "import numba"], cache)[0]) for _ in range(ROUNDS)
+    ]
+    warm, numba = (statistics.median(times) for times in zip(*pairs, strict=True))
+    yield Result(
+        "One sentence, bundled model, first run ever", f"{first:.2f} s", f"{first / numba:.1f}x import numba", "", True
+    )
+    yield Result(
+        "One sentence, bundled model, warm",
+        f"{warm:.2f} s",
+        f"{warm / numba:.1f}x import numba",
+        "≤ 4x",
+        warm <= 4 * numba,
+    )
     _, peak = _process([*parse, workload / "long.txt"], cache / "exhaustive")
     yield Result("Peak memory, markov, long, all cores", f"{peak:.0f} MiB", "", "< 1 GiB", peak < 1024)
 

@@ -138,7 +138,7 @@ def test_coarse_to_fine_serves_the_other_models(kind):
 
 
 def test_coarse_to_fine_widens_when_it_loses_every_parse():
-    own = grammar("99 S A^1 c;1 S B d;1 A^1 x;1 A^2 a;1 B a;1e-9 S A^2 e;99 S A^1 d")
+    own = grammar("99 S A^1 d;99 S A^2 e;1 S B d;1 A^1 x;1 A^2 a;1 B a")
     assert Parser(own, strategy="coarse-to-fine:0.5").parse("a d").value == Parser(own).parse("a d").value
     assert "pruning" in Parser(own, strategy=CoarseToFine(0.5, retry=False)).parse("a d").reason
     sentences = [drawn.tokens for drawn in generate(ENGLISH, 20, seed=0, max_length=12)]

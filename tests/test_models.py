@@ -117,7 +117,7 @@ def test_damaged_and_foreign_files(tmp_path):
             Grammar.read(path)
     for changed, message in [
         ({"model.json": "[]"}, "no model"),
-        ({"model.json": json.dumps(header | {"version": 2})}, "version 2; upgrade"),
+        ({"model.json": json.dumps(header | {"version": 3})}, "version 2; upgrade"),
         ({"model.json": json.dumps(header | {"strategy": "own.py:strategy"})}, "damaged"),
         *(({name: b"\xff\xff\xff\x7f" * (len(parts[name]) // 4)}, "damaged") for name in parts.keys() - {"model.json"}),
     ]:
@@ -195,7 +195,7 @@ def test_markov_on_gum():
 
 
 def test_any_phrase_of_a_model_can_be_its_root(tmp_path):
-    train(map(clean, read_trees(ROOT / "examples/treebank/train.mrg"))).write(tmp_path / "toy.model")
+    train(map(clean, read_trees(ROOT / "examples/treebank/train.mrg")), "markov").write(tmp_path / "toy.model")
     for label, sentence in (("NP", "the kettle"), ("PP", "in the kitchen"), ("VP", "the the the"), ("NN", "kettle")):
         tree = Parser(Grammar.read(tmp_path / "toy.model", start=label)).parse(sentence).tree
         assert (tree.label, tree.leaves()) == (label, sentence.split())
@@ -204,6 +204,6 @@ def test_any_phrase_of_a_model_can_be_its_root(tmp_path):
 
 
 def test_a_models_prior_is_its_trained_weights():
-    model = train(map(clean, read_trees(ROOT / "examples/treebank/train.mrg")))
+    model = train(map(clean, read_trees(ROOT / "examples/treebank/train.mrg")), "markov")
     *_, last = reestimate(model, ["The tide turned ."], 1, prior=1e9)
     assert last.grammar.rules.weights == pytest.approx(model.rules.weights, abs=1e-8)

@@ -38,7 +38,7 @@ def glue_counts(counts: Counts, roots: Counter[Symbol], lexicon: Lexicon) -> Cou
         for children, count in counts[parent].items():
             pieces.update({child: count for child in children if not child.part and not child.kind.is_tag})
     tags = Counter(dict.fromkeys(map(_lone, lexicon.best_tags), LONE_WORD * max(1, pieces.total())))
-    pieces, top = pieces + tags, Symbol(Kind(label, False), (GLUE,))
+    pieces, top = pieces + tags, Symbol(Kind(label, False), ("top", GLUE))
     rows = Counter({(GLUE_SYMBOL, piece): count for piece, count in pieces.items()})
     return {
         START_SYMBOL: Counter(
