@@ -76,7 +76,7 @@ def test_any_sentence_has_a_tree_also_from_the_file(tmp_path, model, trees):
 def test_unknown_words_go_by_their_suffix():
     stems = ["".join(random.Random(seed).choices("bcdfg", k=5)) for seed in range(12)]
     trees = [tree_from_text(f"(S ({tag} {stem}{end}))") for stem in stems for tag, end in (("V", "ði"), ("N", "inn"))]
-    parser = Parser(train(trees), strategy="exhaustive")
+    parser = Parser(train(trees, "markov"), strategy="exhaustive")
     assert [parser.parse(word).tree.children[0].label for word in ("hoppaði", "hesturinn")] == ["V", "N"]
     found = PrefixParser(parser.grammar).surprisals("hoppaði")
     assert found.unknown == (True,) and sum(found.bits) < math.inf
@@ -140,7 +140,7 @@ def test_a_failed_training_leaves_the_earlier_model(tmp_path, monkeypatch):
 
     monkeypatch.setattr("os.fsync", interrupt)
     with pytest.raises(KeyboardInterrupt):
-        train(NOODLES).write(path)
+        train(NOODLES, "markov").write(path)
     assert path.read_bytes() == earlier and list(tmp_path.iterdir()) == [path]
 
 
@@ -190,7 +190,7 @@ def test_sweep():
 @needs_shared
 def test_markov_on_gum():
     trees, dev = ([*map(clean, read_trees(SHARED / f"data/gum/{name}.mrg.gz"))] for name in ("train", "dev"))
-    (trial,) = sweep(train(trees), dev, [None])
+    (trial,) = sweep(train(trees, "markov"), dev, [None])
     assert trial.scores.f1 >= 78 and not trial.scores.failed
 
 
