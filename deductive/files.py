@@ -7,8 +7,10 @@ import os
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from deductive.errors import InputError
+from deductive.limits import LONGEST_LINE
 
 STANDARD_INPUT = "-"
 
@@ -44,7 +46,7 @@ def read_lines(path: str | os.PathLike[str], encoding: str = "utf-8") -> Iterato
             open_bytes(os.fspath(path)) as stream,
             io.TextIOWrapper(stream, encoding, _MARK_UNDECODABLE, newline="\n") as text,
         ):
-            yield from _checked_lines(text, name, encoding)
+            yield from _checked_lines(iter(partial(text.readline, LONGEST_LINE + 3), ""), name, encoding)
     except LookupError:
         raise InputError(
             f"{name}: unknown encoding {encoding!r}; give --encoding a name such as utf-8, utf-16 or latin-1"
@@ -136,6 +138,8 @@ def _checked_lines(lines: Iterable[str], name: str, encoding: str) -> Iterator[s
             return
         # Files joined with `cat` have byte order marks on later lines too.
         line = line.rstrip("\r\n").removeprefix("\ufeff")
+        if len(line) > LONGEST_LINE:
+            raise InputError(f"{name}:{number}: a line may have at most {LONGEST_LINE:,} characters; break it up")
         if "\0" in line:
             raise InputError(
                 f"{name}:{number}: NUL characters, so this is not {encoding} text; "

@@ -5,6 +5,9 @@ from numbers import Integral
 from deductive.errors import LimitError, OptionError
 
 DEFAULT_MAX_LENGTH = 500
+# In characters. A line may hold a whole treebank.
+LONGEST_LINE, LONGEST_TOKEN = 50_000_000, 10_000
+DEEPEST_TREE = 10_000
 DEFAULT_MAX_DEPTH = 40
 DEFAULT_MAX_ITEMS = 20_000_000
 # The interpreter would take minutes, and gigabytes, to reach that with rules that have no end.

@@ -21,6 +21,7 @@ from deductive.parsing.decoding import Decoded, Decoding, distinct
 from deductive.parsing.lookup import Lookup, Reading
 from deductive.parsing.sentences import Sentence
 from deductive.semirings import BOOLEAN, COUNT, ENTROPY, INSIDE, VITERBI, Semiring, as_semiring
+from deductive.semirings.builtin import NAMED
 from deductive.spans import SpanChart
 from deductive.strategies import Strategy, as_strategy
 from deductive.systems.feeds import Feed
@@ -79,15 +80,18 @@ class Parser:
     ) -> None:
         if max_length < 0:
             raise OptionError(f"the most tokens in a sentence cannot be {max_length}")
+        name = next((name for name, own in NAMED.items() if own is semiring), semiring)
+        self._settings: dict[str, Any] = {"rules": rules, "semiring": name, "strategy": strategy, "backend": backend}
+        self._settings |= {"max_length": max_length, "max_items": max_items}
         self.semiring, self.strategy = as_semiring(semiring), as_strategy(strategy or "exhaustive")
         self.grammar, self.max_length, self._max_items = as_grammar(grammar, tokenize), max_length, max_items
         self._exhaustive_twin: Callable[[], Parser] = lambda: self
         trained = self.grammar.trained
         if strategy is None and trained and (self.semiring is VITERBI or (trained.latent and self.semiring is ENTROPY)):
             self.strategy = as_strategy(trained.strategy)
-            settings: Any = {"rules": rules, "max_length": max_length, "max_items": max_items, "backend": backend}
             if self.strategy.prunes and not trained.latent:
-                self._exhaustive_twin = cache(lambda: Parser(self.grammar, strategy="exhaustive", **settings))
+                twin: Any = self._settings | {"strategy": "exhaustive"}
+                self._exhaustive_twin = cache(partial(Parser, self.grammar, **twin))
         # A latent model's trees are those of its plain rules. Its exact sums need no forest, but all the subsymbols.
         is_refined = self.semiring in (VITERBI, ENTROPY) or (self.semiring is INSIDE and self.strategy.prunes)
         fed = self.grammar if is_refined or self.semiring in (COUNT, BOOLEAN) else self.grammar.flattened()
@@ -101,6 +105,10 @@ class Parser:
         zero = self.semiring.zero
         self._answers = Answers(self._lookup, self._feed, self.rules, self.grammar.start, zero, not has_heads)
         self._decoding = Decoding(self.solver, self._lookup, self._feed, self._answers, bool(self.grammar.trained))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process makes its own."""
+        return partial(Parser, **self._settings), (self.grammar,)
 
     def _lexicalize(self) -> None:
         """The rules, the pruning and the back end that were asked for become those of the coarser pass."""

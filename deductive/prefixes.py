@@ -17,7 +17,7 @@ from deductive.grammar import Grammar
 from deductive.grammar.signatures import is_signature
 from deductive.limits import DEFAULT_MAX_LENGTH
 from deductive.parser import as_grammar
-from deductive.parsing.lookup import check_length
+from deductive.parsing.lookup import check_length, tokens_within
 from deductive.systems.corners import corners, left_corners
 from deductive.systems.earley import prefixes
 from deductive.systems.feeds import Feed
@@ -66,26 +66,30 @@ class PrefixParser:
         """Lazily and in order, on `jobs` threads (all cores)."""
         if isinstance(sentences, str):
             raise InputError("surprisals_all takes many sentences; give one string to surprisals")
-        split = (tuple(self.grammar.tokens_of(own) if isinstance(own, str) else own) for own in sentences)
-        mine, ahead = tee((tokens, [*map(self.grammar.terminal_for, tokens)]) for tokens in split)
-        problems = (
-            {"word": words, "length": len(words)} if len(words) <= self.max_length else None for _, words in ahead
-        )
+        mine, ahead = tee(map(self._read, sentences))
+        problems = (None if refusal else {"word": words, "length": len(words)} for _, words, refusal in ahead)
         tables = self.solver.tabulate(self._system.relations["prefix"], problems, jobs)
-        for (tokens, words), found in zip(mine, tables, strict=True):
+        for (tokens, words, refusal), found in zip(mine, tables, strict=True):
             unknown = tuple(word is None or (bool(self.grammar.trained) and is_signature(word)) for word in words)
-            try:
-                check_length(len(tokens), self.max_length)
-                if not isinstance(found, Columns):
-                    raise found or AssertionError
-            except LimitError as error:
-                yield Surprisals(tokens, (), unknown, str(error))
+            if not isinstance(found, Columns):
+                yield Surprisals(tokens, (), unknown, refusal or str(found))
                 continue
             logs = [0.0] + [-math.inf] * (len(tokens) + 1)
             for (extent,), end, value in zip(found.labels, found.positions[0].tolist(), found.values, strict=True):
                 if extent == "begun" or end == len(tokens):
                     logs[end + (extent == "whole")] = value
             yield Surprisals(tokens, tuple(_bits(*pair) for pair in pairwise(logs)), unknown)
+
+    def _read(self, sentence: Sentence) -> tuple[tuple[str, ...], Sequence[str | None], str | None]:
+        """Its tokens, their terminals, and why it is refused."""
+        tokens = tuple(
+            tokens_within(self.grammar, sentence, self.max_length) if isinstance(sentence, str) else sentence
+        )
+        try:
+            check_length(tokens, self.max_length)
+        except LimitError as error:
+            return tokens, tokens, str(error)
+        return tokens, self.grammar.terminals_for(tokens), None
 
     def start(self) -> Prefix:
         """The empty prefix, to be fed a token at a time."""
@@ -117,7 +121,7 @@ class Prefix:
     def feed(self, token: str) -> float:
         """Returns the token's surprisal in bits."""
         position, before = len(self.tokens), self.log_probability
-        check_length(position + 1, self._parser.max_length)
+        check_length([*self.tokens, token], self._parser.max_length)
         if self._chart:
             self._chart.add(word={(self._parser.grammar.terminal_for(token), position, position + 1)})
         self.tokens.append(token)

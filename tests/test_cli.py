@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -199,22 +200,45 @@ def test_long_work_on_a_terminal_gets_a_progress_bar():
 
 
 def test_the_kernel_cache(folder):
-    def run():
+    def run(_=None):
         done = command("parse", "owls.gr", "--semiring", "count", stdin="owls hoot", env=environment)
         assert done.stdout == "1\n"
         return done.stderr
 
-    environment = os.environ | {"DEDUCTIVE_CACHE_DIR": str(folder / "cache")}
-    assert "compiling" in run()
+    environment = os.environ | {"DEDUCTIVE_CACHE_DIR": str(folder / "cache"), "NUMBA_CACHE_DIR": str(folder / "shared")}
+    with ThreadPoolExecutor(8) as pool:
+        assert sorted("compiling" in own for own in pool.map(run, range(8))) == [False] * 7 + [True]
     (folder / "owls.gr").write_text(OWLS + "1 NP NP and NP\n")
-    assert run() == ""
+    assert run() == "" and not [*folder.glob("shared/**/*.nb?")]
+    # One changed byte in the machine code, which numba itself would run.
     (compiled,) = folder.glob("cache/**/*.nbc")
-    compiled.write_bytes(compiled.read_bytes()[:1000])
+    damaged = bytearray(compiled.read_bytes())
+    damaged[2000] ^= 0xFF
+    compiled.write_bytes(damaged)
     assert "compiling" in run()
     assert run() == ""
     if os.name == "posix":
         (folder / "cache/kernels").chmod(0o777)
-        assert "another user can write" in run()
+        assert "another user can write" in (message := run()) and "compiling" in message
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="there is no /dev/full")  # noqa: PTH110
+@pytest.mark.parametrize("job", [["generate"], ["convert"], ["parse"], ["parse", "-o", "/dev/full"], ["perplexity"]])
+def test_a_full_disk_is_an_error(folder, job):
+    with open("/dev/full", "w") as full:  # noqa: PTH123
+        arguments = [sys.executable, "-m", "deductive", *job, "owls.gr"]
+        done = subprocess.run(
+            arguments, input="owls hoot\n", stdout=full, stderr=subprocess.PIPE, text=True, check=False
+        )
+    assert (done.returncode, "No space left" in done.stderr, "Traceback" in done.stderr) == (2, True, False)
+
+
+def test_what_is_far_too_large_is_refused(folder):
+    done = command("parse", "owls.gr", stdin="o" * 10_001 + "\nowls hoot\n")
+    assert (done.returncode, done.stdout.split("\n")[0], "10,001 characters" in done.stderr) == (1, "refused!", True)
+    assert "<stdin>:1: a line may have" in command("parse", "owls.gr", stdin="o" * 50_000_010).stderr
+    assert "10,000 deep" in command("trees", stdin="(S\n" * 10_001 + "a" + ")" * 10_001).stderr
+    assert command("trees", stdin=(tree := "(S " * 10_000 + "a" + ")" * 10_000)).stdout == f"{tree}\n"
 
 
 @needs_shared

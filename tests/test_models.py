@@ -117,7 +117,7 @@ def test_damaged_and_foreign_files(tmp_path):
             Grammar.read(path)
     for changed, message in [
         ({"model.json": "[]"}, "no model"),
-        ({"model.json": json.dumps(header | {"version": 3})}, "version 2; upgrade"),
+        ({"model.json": json.dumps(header | {"version": 3})}, "version 3; upgrade"),
         ({"model.json": json.dumps(header | {"strategy": "own.py:strategy"})}, "damaged"),
         *(({name: b"\xff\xff\xff\x7f" * (len(parts[name]) // 4)}, "damaged") for name in parts.keys() - {"model.json"}),
     ]:

@@ -1,4 +1,4 @@
-"""Writes each sentence's answer in the format that was asked for."""
+"""Each sentence's answer in the format that was asked for."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 from attrs import asdict, evolve
 
 from deductive.chart_filter import ChartFilter
-from deductive.cli.terminal import Output
 from deductive.display.chart_text import chart_lines, statistics_lines
 from deductive.display.values import as_json, as_text
 from deductive.errors import LimitError
@@ -27,6 +26,7 @@ if TYPE_CHECKING:
 
     from deductive.display.svg import Figure
 
+Shown = list["str | ConsoleRenderable"]
 # After a failure, so many seconds go to finding more, as they are explained much faster together.
 GATHERING_SECONDS = 0.1
 FILTER_HINT = "Try --chart-span 2:7 or --chart-label 'NP*', or --chart-html FILE."
@@ -49,18 +49,18 @@ def with_reasons(
 
 
 class Writer:
-    def __init__(self, parser: Parser, output: Output, options: argparse.Namespace, only: ChartFilter) -> None:
-        self._parser, self._output, self._options, self._only = parser, output, options, only
+    def __init__(self, parser: Parser, is_terminal: bool, options: argparse.Namespace, only: ChartFilter) -> None:
+        self._parser, self._is_terminal, self._options, self._only = parser, is_terminal, options, only
         self._format, self._bits, self._several = options.format, options.bits, bool(options.kbest or options.samples)
         views = ("chart", "stats", "chart_html", "items", "proof", "proof_of", "trace", "trace_steps")
         self._needs_chart = any(map(vars(options).get, views)) or self._format in ("forest", "dot")
         self._figures: list[Figure] = []
         self._sections: list[str] = []
-        self._sentences = 0
+        self._shown: Shown = []
 
-    def write(self, sentence: Sentence, parses: Sequence[Parse]) -> Parse:
-        """Returns the first answer as written: a sentence whose chart is too large to show is refused."""
-        parse = parses[0]
+    def write(self, sentence: Sentence, parses: Sequence[Parse], number: int) -> tuple[Parse, Shown]:
+        """With the first answer as written: a sentence whose chart is too large to show is refused."""
+        parse, self._shown = parses[0], []
         try:
             is_shown = self._needs_chart and not parse.refused and (parse.tokens or not parse.reason)
             chart = self._parser.chart(sentence) if is_shown else None
@@ -69,29 +69,31 @@ class Writer:
 
                 self._sections.append(chart_section(chart, self._bits, self._only))
             if self._format in ("json", "forest"):
-                self._output.write(json.dumps(self._record(parses, chart), ensure_ascii=False))
+                self._shown.append(json.dumps(self._record(parses, chart), ensure_ascii=False))
             elif self._format == "dot":
-                self._output.write(chart.items.forest().dot() if chart and not parse.reason else "digraph forest {}")
+                self._shown.append(chart.items.forest().dot() if chart and not parse.reason else "digraph forest {}")
             elif self._format == "svg":
                 self._draw(parses)
             elif self._format == "conllu":
-                self._write_dependencies(parses)
+                self._write_dependencies(parses, number)
             else:
                 self._write_text(parses, chart if parse.tokens else None)
         except LimitError as error:
-            return self.write(sentence, [self._parser.refusal(parse.tokens, error)])
-        return parse
+            return self.write(sentence, [self._parser.refusal(parse.tokens, error)], number)
+        return parse, self._shown
 
-    def finish(self) -> None:
-        """Writes what is one document for all the sentences."""
+    def finish(self) -> Shown:
+        """What is one document for all the sentences."""
+        self._shown = []
         if self._format == "svg":
             from deductive.display.svg import trees_svg
 
-            self._output.write(trees_svg(self._figures))
+            self._shown.append(trees_svg(self._figures))
         if self._options.chart_html:
             from deductive.display.page import page_of
 
             write_text(self._options.chart_html, page_of(self._sections))
+        return self._shown
 
     def _value(self, parse: Parse) -> str:
         if parse.refused or (parse.reason and not parse.tokens):
@@ -105,15 +107,14 @@ class Writer:
             caption = self._value(parse) if parse.tree else f"{self._value(parse)} {' '.join(parse.tokens)}"
             self._figures.append(Figure(parse.tree, caption, parse.confidences))
 
-    def _write_dependencies(self, parses: Sequence[Parse]) -> None:
+    def _write_dependencies(self, parses: Sequence[Parse], number: int) -> None:
         """A sentence without a parse is left out, and the numbers of the others show where."""
         from deductive.display.conllu import conllu
         from deductive.treebank.refining import debinarize
 
-        self._sentences += 1
         for rank, parse in enumerate(parses, 1):
             if parse.tree and parse.tokens:
-                self._output.write(conllu(debinarize(parse.tree), f"{self._sentences}{f'-{rank}' * self._several}"))
+                self._shown.append(conllu(debinarize(parse.tree), f"{number}{f'-{rank}' * self._several}"))
 
     def _write_text(self, parses: Sequence[Parse], chart: SpanChart | None) -> None:
         after = statistics_lines(chart.statistics(), self._bits) if chart and self._options.stats else []
@@ -130,20 +131,19 @@ class Writer:
                 for parse in parses
             ]
             shown.append("\n".join(lines + [""] * (self._several and lines != [""])))
-        for each in (*shown, *after):
-            self._output.write(each)
+        self._shown += (*shown, *after)
 
     def _drawn(self, parse: Parse) -> tuple[str | ConsoleRenderable, ...]:
         from deductive.display.trees import FittedTree
 
         tree, confidences = parse.tree, parse.confidences
         assert tree is not None
-        drawing = FittedTree(tree, confidences) if self._output.is_terminal else tree.pretty(confidences=confidences)
+        drawing = FittedTree(tree, confidences) if self._is_terminal else tree.pretty(confidences=confidences)
         return self._value(parse), drawing, ""
 
     def _views(self, chart: SpanChart) -> Iterator[str | ConsoleRenderable]:
         options, bits = self._options, self._bits
-        if options.chart and self._output.is_terminal:
+        if options.chart and self._is_terminal:
             from deductive.display.charts import Triangle
 
             yield Triangle(chart, bits, self._only, FILTER_HINT)

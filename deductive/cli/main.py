@@ -88,8 +88,12 @@ def run(arguments: Sequence[str]) -> int:
     options = subparsers.choices[arguments[0]].parse_intermixed_args(arguments[1:])
     try:
         status: int = COMMANDS[arguments[0]].run(options)
+        sys.stdout.flush()
     except (DeductiveError, OSError) as error:
         report(f"error: {error}")
+        return 2
+    except MemoryError:
+        report("error: there is not enough memory; try fewer --jobs, or a lower --max-length")
         return 2
     except Exception as error:
         from deductive.plugins import blamed

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import argparse
 import re
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Any
 
 from deductive.errors import OptionError
 from deductive.files import STANDARD_INPUT
@@ -30,7 +31,7 @@ def add_input_options(command: argparse.ArgumentParser) -> None:
 
 def add_sentence_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
-    add("--jobs", type=at_least_one, metavar="N", help="threads (default: all cores)")
+    add("--jobs", type=at_least_one, metavar="N", help="how many cores to use (default: all)")
     add(
         "--max-length",
         type=at_least_one,
@@ -71,6 +72,19 @@ def add_engine_options(command: argparse.ArgumentParser, max_items: bool = True)
         choices=("dense", "agenda", "interpreter"),
         help="the interpreter compiles nothing (default: the fastest that can run the rules)",
     )
+
+
+def add_scheduler_option(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--scheduler", metavar="ADDRESS", help="run on a Dask cluster, such as tcp://127.0.0.1:8786")
+
+
+def spreader(options: argparse.Namespace) -> AbstractContextManager[Callable[[Any, Iterable[Any]], Iterator[Any]]]:
+    """What maps a job over chunks, in order: here, or on the cluster that `--scheduler` names."""
+    if not options.scheduler:
+        return nullcontext(map)
+    from deductive.dask import scheduled
+
+    return scheduled(options.scheduler)
 
 
 def add_markup_options(command: argparse.ArgumentParser) -> None:

@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Iterator, Sequence
+import sys
 from typing import TYPE_CHECKING, Any
 
 from deductive.cli.options import (
     add_engine_options,
     add_input_options,
     add_markup_options,
+    add_scheduler_option,
     add_search_options,
     at_least_one,
     read_inputs,
-    read_markup,
     span_option,
 )
 from deductive.errors import OptionError
 from deductive.limits import DEFAULT_TRACE_STEPS, check_count
 
 if TYPE_CHECKING:
-    from deductive.parser import Parse, Parser
-    from deductive.parsing.sentences import Sentence
     from deductive.semirings import Semiring
 
 SUMMARY = "Parse one sentence a line, and write one answer a line."
@@ -31,6 +29,7 @@ FORMATS = ("text", "json", "tree", "pretty", "svg", "conllu", "forest", "dot")
 def add_options(command: argparse.ArgumentParser) -> None:
     add_input_options(command)
     add_engine_options(command)
+    add_scheduler_option(command)
     add_markup_options(command)
     add_search_options(command)
     add = command.add_argument_group("trees").add_argument
@@ -45,6 +44,8 @@ def add_options(command: argparse.ArgumentParser) -> None:
     add("--seed", type=int, metavar="N", help="for random trees that are the same each time")
     add("--confidence", action="store_true", help="each constituent's probability, in json, pretty and svg")
     add = command.add_argument_group("output").add_argument
+    add("-o", "--output", default="-", metavar="FILE", help="each answer is there as soon as it is ready")
+    add("--resume", action="store_true", help="go on after the answers that FILE has")
     add("--format", choices=FORMATS, default="text", help="forest is json with the packed forest; dot is for Graphviz")
     add("--bits", action="store_true", help="print -log2 probabilities instead of natural logs")
     add = command.add_argument_group("debugging").add_argument
@@ -112,24 +113,28 @@ def _check(options: argparse.Namespace, semiring: Semiring[Any], stops_early: bo
         check_writable(options.chart_html)
 
 
-def _parses(
-    parser: Parser, sentences: Sequence[Sentence], first: int, options: argparse.Namespace
-) -> Iterator[list[Parse]]:
-    jobs, confidence = options.jobs, options.confidence
-    if options.kbest:
-        return parser.kbest_all(
-            sentences, None if options.kbest == "all" else options.kbest, jobs, confidence=confidence
-        )
-    if options.decode == "sample":
-        return parser.sample_all(
-            sentences, options.samples or 1, options.seed, jobs, first=first, confidence=confidence
-        )
-    return ([parse] for parse in parser.parse_all(sentences, jobs, decode=options.decode, confidence=confidence))
+def _check_corpus_options(options: argparse.Namespace) -> None:
+    from deductive.files import check_writable
+
+    check_writable(options.output, [*options.files, *options.grammar])
+    if options.scheduler and (options.format == "svg" or options.chart_html):
+        raise OptionError("svg and --chart-html make one document, so they do not go with --scheduler")
+    if not options.resume:
+        return
+    if options.output == "-":
+        raise OptionError("--resume goes on with a file: name it with -o")
+    views = ("chart", "stats", "items", "proof", "proof_of", "trace", "trace_steps")
+    is_in_lines = options.format in ("text", "tree") and not any(map(vars(options).get, views))
+    if options.chart_html or not (is_in_lines or options.format in ("json", "forest")):
+        raise OptionError("--resume cannot tell where these answers end: use --format json, which has a line for each")
+    if options.decode == "sample" and options.seed is None:
+        raise OptionError("to go on with random trees, --resume needs the --seed that they had")
 
 
 def run(options: argparse.Namespace) -> int:
+    from attrs import evolve
+
     from deductive.chart_filter import ChartFilter
-    from deductive.cli.terminal import Output, report
     from deductive.semirings import as_semiring
     from deductive.strategies import as_strategy
     from deductive.strategies.strategy import Ordering
@@ -139,28 +144,14 @@ def run(options: argparse.Namespace) -> int:
     only = ChartFilter(labels=options.chart_label, span=options.chart_span, best=options.chart_best)
     options.chart |= only != ChartFilter() and not options.chart_html
     _check(options, semiring, isinstance(strategy, Ordering))
+    _check_corpus_options(options)
     grammar, sentences = read_inputs(options)
 
     # Only now, so that a mistake is reported without waiting for numba.
-    from deductive.cli.answers import Writer, with_reasons
-    from deductive.parser import Parser
+    from deductive.cli.parse_job import ParseJob
+    from deductive.cli.parse_run import parse_all
 
-    # As with k-best lists, a forest is exhaustive unless the model is latent.
-    is_whole = options.format in ("forest", "dot") and not (grammar.trained and grammar.trained.latent)
-    chosen = strategy if options.strategy or is_whole else None
-    settings = {"max_length": options.max_length, "max_items": options.max_items, "backend": options.backend}
-    parser = Parser(grammar, rules=options.rules, semiring=semiring, strategy=chosen, **settings)
-    status = count = 0
-    with Output("sentences", None if sentences.are_typed else sentences.count) as output:
-        writer = Writer(parser, output, options, only)
-        for lines, given in sentences.read_as(read_markup(options, grammar)):
-            found = with_reasons(parser, given, _parses(parser, given, count, options), options.jobs)
-            for line, sentence, parses in zip(lines, given, found, strict=True):
-                parse = writer.write(sentence, parses)
-                if parse.reason and parse.tokens:
-                    report(f"{line.file}:{line.number}: {'refused' if parse.refused else 'no parse'}: {parse.reason}")
-                status |= parse.refused
-                output.advance()
-            count += len(lines)
-        writer.finish()
-    return status
+    job = ParseJob(grammar, options, only, options.output == "-" and sys.stdout.isatty() and not options.scheduler)
+    # A faulty grammar is reported before any sentence is read. A job that has been used cannot be sent.
+    (evolve(job) if options.scheduler else job).parser  # noqa: B018
+    return int(parse_all(job, sentences))

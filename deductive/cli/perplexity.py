@@ -6,10 +6,20 @@ import argparse
 import heapq
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING
 
-from deductive.cli.options import add_engine_options, add_input_options, load_grammar, split_files, whole_number
+from deductive.cli.options import (
+    add_engine_options,
+    add_input_options,
+    add_scheduler_option,
+    load_grammar,
+    split_files,
+    spreader,
+    whole_number,
+)
 from deductive.cli.sentences import Line, Sentences
 from deductive.cli.terminal import Output, report
 
@@ -24,6 +34,7 @@ Scored = tuple[Line, Sequence["Perplexity"]]
 def add_options(command: argparse.ArgumentParser) -> None:
     add_input_options(command)
     add_engine_options(command)
+    add_scheduler_option(command)
     add = command.add_argument
     add("--strategy", help="exhaustive (default), beam:RATIO or topk:K")
     add(
@@ -46,13 +57,10 @@ def add_options(command: argparse.ArgumentParser) -> None:
     add("--format", choices=("text", "json"), default="text", help="(default: %(default)s)")
 
 
-def _parses(
-    parsers: Sequence[Parser], sentences: Sentences, jobs: int | None
-) -> Iterator[tuple[Line, Sequence[Parse]]]:
-    for batch in sentences.batches():
-        lines = [line for line in batch if line.text.strip()]
-        found = (parser.parse_all([line.text for line in lines], jobs) for parser in parsers)
-        yield from zip(lines, zip(*found, strict=True), strict=True)
+def _parses(parsers: Sequence[Parser], jobs: int | None, batch: list[Line]) -> list[tuple[Line, Sequence[Parse]]]:
+    lines = [line for line in batch if line.text.strip()]
+    found = (parser.parse_all([line.text for line in lines], jobs) for parser in parsers)
+    return [*zip(lines, zip(*found, strict=True), strict=True)]
 
 
 def run(options: argparse.Namespace) -> int:
@@ -73,8 +81,9 @@ def run(options: argparse.Namespace) -> int:
     parsers = [Parser(grammar, semiring="inside", **settings) for grammar in grammars]
     totals, each, status = [Perplexity() for _ in parsers], list[Scored](), 0
     worst: list[tuple[float, int, Scored]] = []
-    with Output("sentences", None if sentences.are_typed else sentences.count) as output:
-        for number, (line, parses) in enumerate(_parses(parsers, sentences, options.jobs)):
+    with Output("sentences", None if sentences.are_typed else sentences.count) as output, spreader(options) as spread:
+        job = partial(_parses, parsers, 1 if options.scheduler else options.jobs)
+        for number, (line, parses) in enumerate(chain.from_iterable(spread(job, sentences.batches()))):
             for k, (total, parse) in enumerate(zip(totals, parses, strict=True), 1):
                 total.add(len(parse.tokens), parse.value)
                 if parse.reason:

@@ -1,11 +1,30 @@
 """The `reestimate` command."""
 
+from __future__ import annotations
+
 import argparse
 import math
 import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
-from deductive.cli.options import add_engine_options, add_input_options, is_grammar, read_inputs, whole_number
+from deductive.cli.options import (
+    add_engine_options,
+    add_input_options,
+    add_scheduler_option,
+    is_grammar,
+    read_inputs,
+    spreader,
+    whole_number,
+)
+from deductive.cli.sentences import Line, read_as
+from deductive.cli.terminal import report
 from deductive.files import check_writable
+from deductive.wording import counted
+
+if TYPE_CHECKING:
+    from deductive.grammar import Grammar
+    from deductive.training.reestimation import Round
 
 SUMMARY = "Fit a grammar's weights to raw sentences, by inside-outside EM."
 
@@ -13,6 +32,7 @@ SUMMARY = "Fit a grammar's weights to raw sentences, by inside-outside EM."
 def add_options(command: argparse.ArgumentParser) -> None:
     add_input_options(command)
     add_engine_options(command, max_items=False)
+    add_scheduler_option(command)
     add = command.add_argument_group("training").add_argument
     add("-o", "--output", required=True, metavar="FILE", help="the new grammar; - is standard output")
     add("--iterations", type=whole_number, default=10, metavar="N", help="(default: %(default)s)")
@@ -40,20 +60,23 @@ def run(options: argparse.Namespace) -> int:
     check_writable(options.output, (path for path in options.files if not is_grammar(path)))
     grammar, sentences = read_inputs(options)
 
-    from deductive.cli.terminal import report
     from deductive.parsing.markup import Markup
-    from deductive.training.reestimation import reestimate
-    from deductive.wording import counted
+    from deductive.training.reestimation import in_parts, reestimate_by
 
-    pairs = (
-        pair
-        for batch in sentences.read_as(Markup(brackets=options.brackets, split=grammar.tokens_of))
-        for pair in zip(*batch, strict=True)
-    )
-    lines, given = [*zip(*(pair for pair in pairs if pair[0].text.strip()), strict=True)] or [(), ()]
+    lines = [line for line in sentences if line.text.strip()]
+    given, error = read_as(lines, Markup(brackets=True, split=grammar.tokens_of) if options.brackets else None)
+    if error:
+        raise error
     settings = {name: vars(options)[name] for name in ("prior", "strategy", "max_length", "backend", "jobs")}
+    settings |= {"jobs": 1} if options.scheduler else {}
+    with spreader(options) as spread:
+        rounds = reestimate_by(lambda job: spread(job, in_parts(given)), grammar, options.iterations, **settings)
+        return _report(rounds, grammar, lines, options.output)
+
+
+def _report(rounds: Iterable[Round], grammar: Grammar, lines: Sequence[Line], output: str) -> int:
     reported, status = set[int](), 0
-    for found in reestimate(grammar, given, options.iterations, **settings):
+    for found in rounds:
         for place in (place for place in found.left_out if place not in reported):
             report(f"{lines[place].file}:{lines[place].number}: left out: {found.left_out[place]}")
         reported.update(found.left_out)
@@ -65,7 +88,7 @@ def run(options: argparse.Namespace) -> int:
             file=sys.stderr,
             flush=True,
         )
-    found.grammar.write(options.output)
+    found.grammar.write(output)
     if lost := len(grammar.rules.parents) - len(found.grammar.rules.parents):
         report(f"the new grammar lacks {counted(lost, 'rule')} that no parse needs; --prior 0.1 would keep them all")
     return status

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import queue
 import threading
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -19,6 +18,9 @@ if TYPE_CHECKING:
     from deductive.parsing.sentences import Sentence
     from deductive.treebank import Tree
 
+# A batch waits so long for more lines, and takes none beyond so much text.
+LINGERING_SECONDS, MOST_CHARACTERS = 0.02, 10_000_000
+
 
 class Line(NamedTuple):
     file: str
@@ -26,13 +28,33 @@ class Line(NamedTuple):
     text: str
 
 
+class Chunk(NamedTuple):
+    """`first` is how many lines there were before it, in all the files."""
+
+    first: int
+    lines: Sequence[Line]
+
+
+def read_as(lines: Sequence[Line], markup: Markup | None) -> tuple[list[Sentence], InputError | None]:
+    """Each line's sentence, up to one that has an error in its markup."""
+    given: list[Sentence] = []
+    for line in lines:
+        try:
+            given.append(markup.read(line.text) if markup else line.text)
+        except InputError as error:
+            return given, InputError(f"{line.file}:{line.number}: {error}")
+    return given, None
+
+
 class Sentences:
     def __init__(self, paths: Sequence[str], encoding: str) -> None:
         self._paths, self._encoding = paths, encoding
-        self._lines: queue.Queue[Line | Exception | None] = queue.Queue(WINDOW)
         for path in paths:
             if path != STANDARD_INPUT and (os.path.isdir(path) or not os.path.exists(path)):  # noqa: PTH110, PTH112
                 next(read_lines(path))  # raises, before any work is done on the other files
+        self._lines: list[Line] = []
+        self._characters, self._changed = 0, threading.Condition()
+        self._end: list[Exception | None] = []
         threading.Thread(target=self._read, daemon=True).start()
 
     @property
@@ -48,30 +70,36 @@ class Sentences:
         except InputError:
             return None
 
+    @property
+    def _is_full(self) -> bool:
+        return len(self._lines) >= WINDOW or self._characters > MOST_CHARACTERS
+
     def _read(self) -> None:
+        end = None
         try:
             for path in self._paths:
                 name = display_name(path)
                 for number, text in enumerate(read_lines(path, self._encoding), 1):
-                    self._lines.put(Line(name, number, text))
-            self._lines.put(None)
+                    with self._changed:
+                        self._lines.append(Line(name, number, text))
+                        self._characters += len(text)
+                        if len(self._lines) == 1 or self._is_full:
+                            self._changed.notify_all()
+                            self._changed.wait_for(lambda: not self._is_full)
         except Exception as error:
-            self._lines.put(error)
+            end = error
+        with self._changed:
+            self._end.append(end)
+            self._changed.notify_all()
 
     def __iter__(self) -> Iterator[Line]:
         return (line for batch in self.batches() for line in batch)
 
-    def read_as(self, markup: Markup | None) -> Iterator[tuple[list[Line], list[Sentence]]]:
-        """Batches, with each line's sentence. An error in the markup comes after the lines before it."""
+    def chunks(self) -> Iterator[Chunk]:
+        first = 0
         for lines in self.batches():
-            given: list[Sentence] = []
-            for line in lines:
-                try:
-                    given.append(markup.read(line.text) if markup else line.text)
-                except InputError as error:
-                    yield lines[: len(given)], given
-                    raise InputError(f"{line.file}:{line.number}: {error}") from None
-            yield lines, given
+            yield Chunk(first, lines)
+            first += len(lines)
 
     def trees(self) -> Iterator[tuple[Line, Tree]]:
         """If the files hold bracketed trees: each, with the place where it begins."""
@@ -86,13 +114,15 @@ class Sentences:
 
     def batches(self) -> Iterator[list[Line]]:
         """Whatever has arrived, and at least one line. A read error comes after the lines before it."""
-        batch: list[Line] = []
-        while isinstance(line := self._lines.get(), Line):
-            batch.append(line)
-            if len(batch) == WINDOW or self._lines.empty():
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._lines or self._end)
+                self._changed.wait_for(lambda: self._is_full or self._end, LINGERING_SECONDS)
+                batch, self._lines, self._characters = self._lines, [], 0
+                self._changed.notify_all()
+            if batch:
                 yield batch
-                batch = []
-        if batch:
-            yield batch
-        if line is not None:
-            raise line
+            elif self._end[0]:
+                raise self._end[0]
+            else:
+                return

@@ -21,12 +21,23 @@ def report(message: str) -> None:
     print(f"deductive: {message}", file=sys.stderr, flush=True)
 
 
+def as_text(shown: str | ConsoleRenderable) -> str:
+    """Whole lines, for a file."""
+    if isinstance(shown, str):
+        return f"{shown}\n"
+    from rich.console import Console
+
+    console = Console(force_terminal=False, width=PIPED_WIDTH)
+    lines = console.render_lines(shown, console.options, pad=False)
+    return "\n".join("".join(part.text for part in line).rstrip() for line in lines) + "\n"
+
+
 class Output:
     """Writes answers as they come. If `count_work` is given, long work gets a progress bar on a terminal."""
 
     def __init__(self, unit: str, count_work: Callable[[], int | None] | None) -> None:
         self.is_terminal = sys.stdout.isatty()
-        self._unit, self._count_work, self._done = unit, count_work, 0
+        self._unit, self._count_work, self.done = unit, count_work, 0
         self._bar: Progress | None = None
         self._timer = threading.Timer(PATIENCE_SECONDS, self._start_bar)
         self._writing = threading.Lock()
@@ -52,28 +63,35 @@ class Output:
         bar = progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
         total = self._count_work()
         with self._writing:
-            bar.add_task("", total=total, completed=self._done)
+            bar.add_task("", total=total, completed=self.done)
             bar.start()
             bar.console.show_cursor()  # Ctrl-C would leave it hidden
             self._bar = bar
 
     def write(self, shown: str | ConsoleRenderable) -> None:
+        if not self.is_terminal:
+            self.write_text(as_text(shown))
+            return
         with self._writing:
-            if isinstance(shown, str) and not (self._bar and self.is_terminal):
+            if isinstance(shown, str) and not self._bar:
                 print(shown, flush=True)
                 return
             from rich.console import Console
             from rich.segment import Segment, Segments
 
             # The bar's own console keeps the bar below what it prints.
-            console = self._bar.console if self._bar and self.is_terminal else Console()
-            if not self.is_terminal:
-                lines = console.render_lines(shown, console.options.update_width(PIPED_WIDTH), pad=False)
-                print(*("".join(part.text for part in line).rstrip() for line in lines), sep="\n", flush=True)
-                return
+            console = self._bar.console if self._bar else Console()
             console.print(Segments([Segment(f"{shown}\n")]) if isinstance(shown, str) else shown, crop=False)
 
-    def advance(self) -> None:
-        self._done += 1
+    def write_text(self, text: str) -> None:
+        """Whole lines."""
+        if self.is_terminal and text:
+            self.write(text[:-1])
+        else:
+            sys.stdout.write(text)
+            sys.stdout.flush()
+
+    def advance(self, count: int = 1) -> None:
+        self.done += count
         if self._bar:
-            self._bar.update(self._bar.task_ids[0], completed=self._done)
+            self._bar.update(self._bar.task_ids[0], completed=self.done)

@@ -5,7 +5,6 @@ import logging
 import os
 import stat
 import sys
-import tempfile
 import threading
 import warnings
 from collections.abc import Callable
@@ -17,9 +16,10 @@ from typing import Any
 
 import numba
 import platformdirs
+from llvmlite import binding
 from numba.core import config, event
 
-from deductive.engine.kernel.arithmetic import VECTOR_BYTES
+from deductive.engine.kernel.arithmetic import CPU_FEATURES
 from deductive.engine.kernel.compiling import entry_point
 from deductive.errors import DeductiveWarning
 
@@ -54,22 +54,49 @@ def load_kernel(source: str, entry: str, purpose: str) -> EntryPoint:
 
 @cache
 def _load(source: str, entry: str) -> EntryPoint:
-    name = f"deductive_kernel_{hashlib.sha256(_toolchain() + source.encode()).hexdigest()[:24]}"
+    name = f"deductive_kernel_{hashlib.sha256(_toolchain() + source.encode() + entry.encode()).hexdigest()[:24]}"
     try:
         path = _private_folder() / f"{name}.py"
-        _write_once(path, source)
+        if not _is_whole(path, source):
+            return _compile_once(name, source, entry, path)
     except OSError as error:
         warnings.warn(f"kernels are compiled anew each run, for want of a cache: {error}", DeductiveWarning, 1)
         return _compile(name, source, entry, None)
     try:
         return _compile(name, source, entry, path)
-    except Exception:  # a damaged cache file fails in any way that unpickling can
-        for stale in path.parent.glob(f"__pycache__/{name}.*"):
-            stale.unlink(missing_ok=True)
-    try:
-        return _compile(name, source, entry, path)
-    except Exception:  # such as a full disk; a fault of the kernel itself comes again below
+    except Exception:  # another process may be replacing it; a fault of the kernel itself comes again below
         return _compile(name, source, entry, None)
+
+
+def _compile_once(name: str, source: str, entry: str, path: Path) -> EntryPoint:
+    """Of several first runs, one compiles and the others wait for it."""
+    from filelock import FileLock
+
+    with FileLock(path.with_suffix(".lock")):
+        if not _is_whole(path, source):
+            for stale in _stored(path):
+                stale.unlink(missing_ok=True)
+            path.write_bytes(source.encode())
+        compiled = _compile(name, source, entry, path)
+        path.with_suffix(".sum").write_bytes(_digest(path))
+    return compiled
+
+
+def _stored(path: Path) -> list[Path]:
+    return sorted(path.parent.glob(f"__pycache__/{path.stem}.*.nb[ic]"))
+
+
+def _digest(path: Path) -> bytes:
+    """numba notices neither damaged machine code, which it would run, nor a copy of the cache, which it would redo."""
+    files = [path, *_stored(path)]
+    return hashlib.sha256(repr(path.stat().st_mtime).encode() + b"".join(map(Path.read_bytes, files))).digest()
+
+
+def _is_whole(path: Path, source: str) -> bool:
+    try:
+        return path.read_bytes() == source.encode() and path.with_suffix(".sum").read_bytes() == _digest(path)
+    except FileNotFoundError:
+        return False
 
 
 def _compile(name: str, source: str, entry: str, path: Path | None) -> EntryPoint:
@@ -84,23 +111,21 @@ def _compile(name: str, source: str, entry: str, path: Path | None) -> EntryPoin
 def _toolchain() -> bytes:
     """numba notices changes to a kernel's own file only, so its library is part of the name."""
     library = sorted(resources.files("deductive.engine.kernel").iterdir(), key=lambda file: file.name)
-    settings = f"{numba.__version__} {config.BOUNDSCHECK} {VECTOR_BYTES}".encode()
+    cpu = config.CPU_NAME or binding.get_host_cpu_name(), CPU_FEATURES
+    settings = f"{sys.version} {numba.__version__} {config.BOUNDSCHECK} {cpu}".encode()
     return settings + b"".join(file.read_bytes() for file in library if file.name.endswith(".py"))
 
 
 def _private_folder() -> Path:
+    """What is in it gets executed. So no one else may enter it, or put another folder in its place."""
     folder = Path(os.environ.get("DEDUCTIVE_CACHE_DIR") or platformdirs.user_cache_dir("deductive")) / "kernels"
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    status = folder.stat()
-    # What is in the cache gets executed.
-    if os.name == "posix" and (status.st_uid != os.geteuid() or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)):
-        raise PermissionError(f"another user can write to {folder}")
+    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if os.name == "posix":
+        own, above = folder.stat(), folder.parent.stat()
+        can_be_swapped = above.st_mode & stat.S_IWOTH and not above.st_mode & stat.S_ISVTX
+        if own.st_uid != os.geteuid() or own.st_mode & 0o077 or can_be_swapped or above.st_uid not in (0, own.st_uid):
+            raise PermissionError(
+                f"another user can write to {folder}, or enter it; remove it, or set DEDUCTIVE_CACHE_DIR"
+            )
     return folder
-
-
-def _write_once(path: Path, source: str) -> None:
-    if not path.exists() or path.read_bytes() != source.encode():
-        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            draft = Path(scratch, path.name)
-            draft.write_bytes(source.encode())
-            draft.replace(path)

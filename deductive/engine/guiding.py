@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from deductive.engine.backend import NEVER_CANCELLED, Answer, Backend, Columns, Outcome, Read
-from deductive.engine.classes import Classes, Numbers
-from deductive.engine.columns import ranges
+from deductive.engine.classes import Classes
 from deductive.engine.hypergraph import Hypergraph
 from deductive.engine.interpreter import Solution
-from deductive.engine.problem import ItemTable, Problem
+from deductive.engine.problem import ClassMask, Problem
 from deductive.errors import OptionError
 from deductive.logic.rules import Relation
 from deductive.logic.system import Program
@@ -56,17 +55,11 @@ class Guided(Backend):
 
         coarse, numbers = zip(*map(self._classes.of, problems), strict=True)
         found = self._coarse.explore(coarse, KEEP_ALL, cancelled, likely, False)
-        masks = map(self._members, problems, numbers, (own for own, _ in found))
-        return [own._replace(mask=mask) for own, mask in zip(problems, masks, strict=True)], [lost for _, lost in found]
-
-    def _members(self, problem: Problem, numbers: Numbers, items: Any) -> ItemTable:
-        for field, sort in enumerate(self._relation.sorts):
-            if sort in numbers:
-                sizes = np.bincount(numbers[sort])
-                places, owners = ranges((sizes.cumsum() - sizes)[items[:, field]], sizes[items[:, field]])
-                items = items[owners]
-                items[:, field] = np.argsort(numbers[sort], kind="stable")[places]
-        return ItemTable(self._relation, items, problem.vocabularies)
+        masked = [
+            problem._replace(mask=ClassMask(self._relation, items, own, problem.vocabularies))
+            for problem, own, (items, _) in zip(problems, numbers, found, strict=True)
+        ]
+        return masked, [lost for _, lost in found]
 
     def solve(self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event) -> list[Outcome]:
         masked, lost = self._masked(problems, keep, cancelled)

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
+from deductive.engine.columns import ranges
 from deductive.engine.facts import AnyFacts, lifted
 from deductive.engine.input_forms import positions_between, read_input, read_quickly, read_table
 from deductive.engine.vocabulary import Vocabulary, add_subterms, decoded
@@ -23,19 +26,35 @@ from deductive.semirings import Semiring
 _GIVEN_ONCE = "has no positions, so it is given when the solver is made, unless it is declared per_run=True"
 
 
-@frozen(eq=False)
-class ItemTable:
-    """Items of one type in bulk, with a row of integers for each."""
+@frozen(eq=False, slots=False)
+class ClassMask:
+    """All the items of one type whose classes are among these, which have a row of integers each.
+
+    Attributes:
+        numbers: for each sort that has classes, that of each label.
+    """
 
     relation: Relation
     columns: NDArray[Any]
+    numbers: Mapping[Any, NDArray[Any]]
     vocabularies: Mapping[Sort, Vocabulary]
 
+    @cached_property
+    def _members(self) -> NDArray[Any]:
+        items = self.columns
+        for field, sort in enumerate(self.relation.sorts):
+            if sort in self.numbers:
+                sizes = np.bincount(self.numbers[sort])
+                places, owners = ranges((sizes.cumsum() - sizes)[items[:, field]], sizes[items[:, field]])
+                items = items[owners]
+                items[:, field] = np.argsort(self.numbers[sort], kind="stable")[places]
+        return items
+
     def __len__(self) -> int:
-        return len(self.columns)
+        return len(self._members)
 
     def __iter__(self) -> Iterator[Item]:
-        return (Item(self.relation, row) for row in decoded(self.relation.sorts, self.columns, self.vocabularies))
+        return (Item(self.relation, row) for row in decoded(self.relation.sorts, self._members, self.vocabularies))
 
 
 class Problem(NamedTuple):
@@ -54,7 +73,7 @@ class Problem(NamedTuple):
     vocabularies: Mapping[Sort, Vocabulary]
     sizes: Mapping[Sort, int]
     arrays: Mapping[Relation, NDArray[Any]]
-    mask: frozenset[Item] | ItemTable | None = None
+    mask: frozenset[Item] | ClassMask | None = None
     max_items: int = DEFAULT_MAX_ITEMS
     number: int = 0
     weight: float = 1.0

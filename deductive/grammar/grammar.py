@@ -224,6 +224,9 @@ class Grammar:
             return self.trained.terminal_for(token, self._vocabulary)
         return next((word for word in other_spellings(token) if word in self._vocabulary), None)
 
+    def terminals_for(self, tokens: Sequence[str]) -> Sequence[str | None]:
+        return tokens if self._vocabulary.issuperset(tokens) else [*map(self.terminal_for, tokens)]
+
     @cached_property
     def _vocabulary(self) -> frozenset[str]:
         return frozenset(self.terminals)

@@ -2,19 +2,22 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from attrs import evolve
+from attrs import evolve, frozen
 
 from deductive.engine.choice import BackendName
 from deductive.engine.solver import Solver
+from deductive.errors import InputError
 from deductive.grammar import Grammar
-from deductive.grammar.rules import Floats
-from deductive.parsing.lookup import Lookup
-from deductive.parsing.sentences import Constrained
-from deductive.strategies import Strategy
+from deductive.grammar.rules import Floats, Ids
+from deductive.limits import DEFAULT_MAX_LENGTH
+from deductive.parsing.lookup import Lookup, tokens_within
+from deductive.parsing.sentences import Constrained, Sentence
+from deductive.strategies import Strategy, as_strategy
 from deductive.systems.cky import cky
 from deductive.systems.feeds import Feed
 from deductive.systems.trees import in_the_grammars_terms
@@ -25,46 +28,60 @@ _KINDS = ("empty", "lexical", "unary", "binary")
 class Expectation(NamedTuple):
     """Attributes:
     counts: for each of the grammar's rules.
-    log_probabilities: for each sentence.
+    lengths, log_probabilities: for each sentence.
     faults: by its place, why a sentence has no parse.
     refused: the places of those that are past a limit.
     """
 
     counts: Floats
+    lengths: list[int]
     log_probabilities: list[float]
     faults: dict[int, str]
     refused: set[int]
 
 
-def expect(
-    grammar: Grammar,
-    sentences: Sequence[Constrained],
-    strategy: Strategy,
-    max_length: int,
-    backend: BackendName | None,
-    jobs: int | None,
-) -> Expectation:
-    feed, times = Feed(grammar, cky), Counter(sentences)
-    inputs, labels = feed.fixed(strategy.prunes, strategy.uses_estimate)
-    with in_the_grammars_terms():
-        solver = Solver(cky, inputs, semiring="inside", strategy=strategy, labels=labels, backend=backend)
-    lookup = Lookup(grammar, feed, cky, max_length, strategy.uses_estimate)
-    readings = {sentence: lookup.read(sentence) for sentence in times}
-    usable = [sentence for sentence, own in readings.items() if not (own.refusal or own.fault)]
-    problems = (lookup.inputs(readings[sentence]) for sentence in usable)
-    sums = solver.expected_counts(problems, [times[sentence] for sentence in usable], jobs)
-    totals = dict(zip(usable, sums.log_totals.tolist(), strict=True))
-    logs = [totals.get(sentence, -math.inf) for sentence in sentences]
-    failed = {place: readings[sentences[place]] for place, log in enumerate(logs) if log == -math.inf}
+@frozen(eq=False, slots=False)
+class Expecter:
+    """Call it with sentences of plain words. It can be sent to another process until then."""
 
-    # Binarizing puts each rule's weight on just one fact. With its number as its weight, that fact is known.
-    count = len(grammar.rules.parents)
-    numbered = Feed(evolve(grammar, rules=evolve(grammar.rules, log_weights=np.arange(1.0, count + 1))), cky)
-    owners = np.concatenate([numbered.tables[kind].log_weights for kind in _KINDS]).astype(np.int64)
-    by_fact = np.concatenate([sums.counts(cky.relations[kind]) for kind in _KINDS])
-    return Expectation(
-        np.bincount(owners, by_fact, count + 1)[1:].astype(np.float64),
-        logs,
-        {place: own.refusal or own.fault or own.failure(grammar.start) for place, own in failed.items()},
-        {place for place, own in failed.items() if own.refusal},
-    )
+    grammar: Grammar
+    strategy: Strategy | str = "exhaustive"
+    max_length: int = DEFAULT_MAX_LENGTH
+    backend: BackendName | None = None
+    jobs: int | None = None
+
+    @cached_property
+    def _parts(self) -> tuple[Solver, Lookup, Ids]:
+        """With the rule that each fact has the weight of, counted from one."""
+        grammar, strategy, feed = self.grammar, as_strategy(self.strategy), Feed(self.grammar, cky)
+        inputs, labels = feed.fixed(strategy.prunes, strategy.uses_estimate)
+        with in_the_grammars_terms():
+            projected = feed.projected(strategy, labels)
+            solver = Solver(cky, inputs, semiring="inside", strategy=projected, labels=labels, backend=self.backend)
+        # Binarizing puts each rule's weight on just one fact. With its number as its weight, that fact is known.
+        numbers = np.arange(1.0, len(grammar.rules.parents) + 1)
+        numbered = Feed(evolve(grammar, rules=evolve(grammar.rules, log_weights=numbers)), cky)
+        owners = np.concatenate([numbered.tables[kind].log_weights for kind in _KINDS]).astype(np.int64)
+        return solver, Lookup(grammar, feed, cky, self.max_length, strategy.uses_estimate), owners
+
+    def __call__(self, given: Iterable[Sentence]) -> Expectation:
+        split = (tokens_within(self.grammar, own, self.max_length) if isinstance(own, str) else own for own in given)
+        sentences = [own if isinstance(own, Constrained) else Constrained(own) for own in split]
+        if not all(isinstance(token, str) for sentence in sentences for token in sentence.tokens):
+            raise InputError("rules are counted in plain words, without tags or alternatives")
+        (solver, lookup, owners), times = self._parts, Counter(sentences)
+        readings = {sentence: lookup.read(sentence) for sentence in times}
+        usable = [sentence for sentence, own in readings.items() if not (own.refusal or own.fault)]
+        problems = (lookup.inputs(readings[sentence]) for sentence in usable)
+        sums = solver.expected_counts(problems, [times[sentence] for sentence in usable], self.jobs)
+        totals = dict(zip(usable, sums.log_totals.tolist(), strict=True))
+        logs = [totals.get(sentence, -math.inf) for sentence in sentences]
+        failed = {place: readings[sentences[place]] for place, log in enumerate(logs) if log == -math.inf}
+        by_fact = np.concatenate([sums.counts(cky.relations[kind]) for kind in _KINDS])
+        return Expectation(
+            np.bincount(owners, by_fact, len(self.grammar.rules.parents) + 1)[1:].astype(np.float64),
+            [len(sentence.tokens) for sentence in sentences],
+            logs,
+            {place: own.refusal or own.fault or own.failure(self.grammar.start) for place, own in failed.items()},
+            {place for place, own in failed.items() if own.refusal},
+        )

@@ -9,16 +9,28 @@ import numpy as np
 
 from deductive.engine.proofs import Proof
 from deductive.errors import InputError, LimitError, OptionError
+from deductive.files import split_fields
 from deductive.grammar import Grammar
+from deductive.limits import LONGEST_TOKEN
 from deductive.logic import AnyOf, Atom, Constraints, Relation, System, variables
 from deductive.parsing.sentences import Constrained, Sentence, Span, Tagged, Token
 from deductive.systems.feeds import Feed
 from deductive.treebank.labels import is_intermediate, plain_name
 
 
-def check_length(tokens: int, limit: int) -> None:
-    if tokens > limit:
-        raise LimitError(f"{tokens} tokens, and the limit is {limit} (--max-length raises it)")
+def check_length(tokens: Sequence[str], limit: int) -> None:
+    if len(tokens) > limit:
+        raise LimitError(f"{len(tokens)} tokens, and the limit is {limit} (--max-length raises it)")
+    if (longest := max(map(len, tokens), default=0)) > LONGEST_TOKEN:
+        raise LimitError(f"a token of {longest:,} characters, and the limit is {LONGEST_TOKEN:,}")
+
+
+def tokens_within(grammar: Grammar, text: str, limit: int) -> list[str]:
+    """The tokenizer is slow, so it is spared what is past a limit anyway."""
+    tokens = split_fields(text)
+    if not grammar.tokenizes or len(tokens) > limit or max(map(len, tokens), default=0) > LONGEST_TOKEN:
+        return tokens
+    return grammar.tokens_of(text)
 
 
 def listed(kind: str, names: Sequence[str]) -> str:
@@ -70,16 +82,14 @@ class Lookup:
     def read(self, sentence: Sentence) -> Reading:
         constrained = sentence if isinstance(sentence, Constrained) else None
         given: Any = sentence.tokens if isinstance(sentence, Constrained) else sentence
-        tokens = tuple(self._grammar.tokens_of(given) if isinstance(given, str) else given)
-        if isinstance(given, str) or all(isinstance(token, str) for token in tokens):
-            words = list(map(self._grammar.terminal_for, tokens))
-            reading = Reading(tokens, words, words)
-        else:
-            reading = self._read_marked(tokens)
+        tokens = tuple(tokens_within(self._grammar, given, self._max_length) if isinstance(given, str) else given)
+        marked = None if isinstance(given, str) or {*map(type, tokens)} <= {str} else self._read_marked(tokens)
         try:
-            check_length(len(tokens), self._max_length)
+            check_length(marked.tokens if marked else tokens, self._max_length)
         except LimitError as error:
-            return reading._replace(refusal=str(error))
+            return (marked or Reading(tokens, (), ()))._replace(refusal=str(error))
+        words = [] if marked else self._grammar.terminals_for(tokens)
+        reading = marked or Reading(tokens, words, words)
         if None in reading.words and not reading.fault:
             unknown = [
                 *dict.fromkeys(token for token, word in zip(reading.tokens, reading.words, strict=True) if word is None)

@@ -1,7 +1,8 @@
 """Inside-outside EM: weights under which raw sentences are more likely."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from attrs import evolve, frozen
@@ -11,9 +12,9 @@ from deductive.errors import InputError, OptionError
 from deductive.grammar import Grammar
 from deductive.grammar.rules import Floats
 from deductive.grammar.weights import settle_weights
-from deductive.limits import DEFAULT_MAX_LENGTH
-from deductive.parsing.expectation import expect
-from deductive.parsing.sentences import Constrained, Sentence
+from deductive.limits import DEFAULT_MAX_LENGTH, WINDOW
+from deductive.parsing.expectation import Expectation, Expecter
+from deductive.parsing.sentences import Sentence
 from deductive.strategies import Strategy, as_strategy
 
 
@@ -58,32 +59,59 @@ def reestimate(
     """
     if isinstance(sentences, str):
         raise InputError("reestimate takes many sentences, not one string")
+    parts = in_parts(list(sentences))
+    settings: dict[str, Any] = {"strategy": strategy, "max_length": max_length, "backend": backend, "jobs": jobs}
+    return reestimate_by(lambda job: map(job, parts), grammar, iterations, prior=prior, **settings)
+
+
+def in_parts(sentences: Sequence[Sentence]) -> list[Sequence[Sentence]]:
+    """Counts are summed by these, wherever they are found, so that rounding is always the same."""
+    return [sentences[first : first + WINDOW] for first in range(0, len(sentences), WINDOW)]
+
+
+def reestimate_by(
+    spread: Callable[[Expecter], Iterable[Expectation]],
+    grammar: Grammar,
+    iterations: int,
+    *,
+    prior: float = 0.0,
+    **settings: Any,
+) -> Iterator[Round]:
+    """`spread` applies its argument to each part of the sentences. The `settings` are those of `Expecter`."""
     if grammar.trained and grammar.trained.model not in ("plain", "markov"):
         raise OptionError(f"reestimate takes plain and markov models, and this one is {grammar.trained.model}")
     if grammar.trained and not prior:
         raise OptionError("without a prior, a model would lose the words that these sentences lack: try --prior 1")
     if iterations < 0 or not 0 <= prior < math.inf:
         raise OptionError(f"the iterations and the prior must be 0 or more, not {iterations} and {prior}")
-    split = (grammar.tokens_of(each) if isinstance(each, str) else each for each in sentences)
-    given = [each if isinstance(each, Constrained) else Constrained(each) for each in split]
-    if not all(isinstance(token, str) for sentence in given for token in sentence.tokens):
-        raise InputError("reestimate takes plain words, without tags or alternatives")
-    chosen, rules = as_strategy(strategy), grammar.rules
+    as_strategy(settings.get("strategy", "exhaustive"))
+    rules = grammar.rules
     added = prior * np.bincount(rules.parents)[rules.parents] * rules.weights if grammar.trained else prior
 
     def rounds(grammar: Grammar) -> Iterator[Round]:
         for iteration in range(iterations + 1):
-            counts, logs, faults, refused = expect(grammar, given, chosen, max_length, backend, jobs)
-            if len(faults) == len(given):
-                cause = f"none has a parse; for the first: {faults[0]}" if faults else "there are none"
-                raise InputError(f"there is nothing to learn from the sentences, as {cause}")
-            parsed = [place for place in range(len(given)) if place not in faults]
-            tokens = sum(len(given[place].tokens) for place in parsed)
-            yield Round(iteration, grammar, math.fsum(logs[place] for place in parsed), tokens, faults, bool(refused))
+            found, counts = _gathered(spread(Expecter(grammar, **settings)), grammar, iteration)
+            yield found
             if iteration < iterations:
                 grammar = _maximize(grammar, counts + added)
 
     return rounds(grammar)
+
+
+def _gathered(parts: Iterable[Expectation], grammar: Grammar, iteration: int) -> tuple[Round, Floats]:
+    counts, logs, faults = np.zeros(len(grammar.rules.parents)), list[float](), dict[int, str]()
+    tokens, first, refused = 0, 0, False
+    for part in parts:
+        parsed = [place for place in range(len(part.lengths)) if place not in part.faults]
+        counts += part.counts
+        logs.append(math.fsum(part.log_probabilities[place] for place in parsed))
+        tokens += sum(part.lengths[place] for place in parsed)
+        faults |= {first + place: fault for place, fault in part.faults.items()}
+        refused, first = refused or bool(part.refused), first + len(part.lengths)
+    if len(faults) == first:
+        cause = f"none has a parse; for the first: {faults[0]}" if faults else "there are none"
+        raise InputError(f"there is nothing to learn from the sentences, as {cause}")
+    return Round(iteration, grammar, math.fsum(logs), tokens, faults, refused), counts
 
 
 def _maximize(grammar: Grammar, counts: Floats) -> Grammar:

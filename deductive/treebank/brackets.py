@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from deductive.errors import InputError
 from deductive.files import split_fields
+from deductive.limits import DEEPEST_TREE
 from deductive.treebank.tree import Tree, escape_brackets
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
@@ -76,6 +78,10 @@ class _Builder:
     def feed(self, line: str, place: int) -> list[Entry]:
         if '"' in line:
             line = _QUOTED_BRACKET.sub(lambda quoted: escape_brackets(quoted[0]), line)
+        if len(self.open) // 2 + len(line) > DEEPEST_TREE:
+            steps = (1 if found[0] == "(" else -1 for found in re.finditer("[()]", line))
+            if any(depth > DEEPEST_TREE for depth in accumulate(steps, initial=len(self.open) // 2)):
+                raise _Fault(f"a tree may be at most {DEEPEST_TREE:,} deep; are closing brackets missing?")
         before, *pieces = line.split("(")
         stack, done = self.open, list[Entry]()
         if not stack:

@@ -12,9 +12,7 @@ from deductive.grammar import Grammar
 from deductive.grammar.signatures import is_signature
 from deductive.limits import DEFAULT_MAX_LENGTH
 from deductive.parser import Parse, Parser
-from deductive.parsing.expectation import expect
-from deductive.parsing.sentences import Constrained
-from deductive.strategies import Exhaustive
+from deductive.parsing.expectation import Expecter
 from deductive.workbench import structure
 from deductive.workbench.findings import Finding, Located, Place
 from deductive.workbench.mass import weigh
@@ -123,12 +121,12 @@ def _against_sentences(
     located: Located, lines: Lines, max_length: int, jobs: int | None
 ) -> tuple[Perplexity, list[Finding]]:
     grammar, perplexity = located.grammar, Perplexity()
-    sentences = [Constrained(grammar.tokens_of(line.rstrip("\r\n"))) for _, line in lines]
-    counts, logs, faults, refused = expect(grammar.flattened(), sentences, Exhaustive(), max_length, None, jobs)
-    for sentence, log_probability in zip(sentences, logs, strict=True):
-        perplexity.add(len(sentence.tokens), log_probability)
+    sentences = [line.rstrip("\r\n") for _, line in lines]
+    counts, lengths, logs, faults, refused = Expecter(grammar.flattened(), max_length=max_length, jobs=jobs)(sentences)
+    for length, log_probability in zip(lengths, logs, strict=True):
+        perplexity.add(length, log_probability)
     if stuck := [place for place in faults if place not in refused]:
-        failures = [(sentences[k].tokens, Parse((), None, reason=faults[k])) for k in stuck]
+        failures = [(sentences[k], Parse((), None, reason=faults[k])) for k in stuck]
         faults |= zip(
             stuck, Parser(grammar, semiring="inside", max_length=max_length).reasons(failures, jobs), strict=True
         )

@@ -1,13 +1,13 @@
 """Hands a batch's facts to the kernel, with the tables that turn them into rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
 from deductive.engine.columns import MISSING, Table, matching
-from deductive.engine.dense.geometry import Geometry, Places
+from deductive.engine.dense.geometry import Geometry
 from deductive.engine.dense.tables import Tables
 from deductive.engine.encodings import Encoding, Scaled, Users, lowest_exponent
 from deductive.engine.facts import AnyFacts, Floats, Grid, Integers, Tokens, gathered, lifted, token_columns
@@ -16,8 +16,7 @@ from deductive.engine.planning.inequalities import implies
 from deductive.engine.planning.plan import Plan
 from deductive.engine.planning.schedule import at, known_in
 from deductive.engine.planning.steps import Axiom
-from deductive.engine.problem import ItemTable, Problem
-from deductive.logic.rules import Item
+from deductive.engine.problem import Problem
 from deductive.semirings import Semiring
 from deductive.semirings.equations import product
 
@@ -209,23 +208,3 @@ class _Packer:
     def fields(self) -> dict[str, Any]:
         parts = {"fact_numbers": self._numbers, "fact_logs": self._logs, "fact_values": self._values}
         return {name: own[0] if len(own) == 1 else np.concatenate(own, None) for name, own in parts.items() if own}
-
-
-def places_of(items: Iterable[Item], geometry: Geometry) -> Places:
-    """Where those of the items lie that are of the cell's type and that the chart has room for."""
-    tables, store = geometry.tables, geometry.tables.plan.cell_store
-    assert tables.plan.program.cell is not None
-    relation = tables.plan.program.cell.item.relation
-    if isinstance(items, ItemTable):
-        row = tables.rows[relation].find([items.columns[:, field] for field in relation.label_fields], len(items))
-        positions = [items.columns[:, field] for field in relation.position_fields]
-    else:
-        own = (item for item in items if item.relation is relation)
-        found = [(tables.row_of.get((relation, item.labels), MISSING), *item.positions) for item in own]
-        row, *positions = np.array(found, np.int64).reshape(-1, 1 + len(relation.position_fields)).T
-    known = {f"p{k}": position for k, position in enumerate(positions)}
-    coordinates = geometry.sizes | {name: form.evaluate(known) for name, form in store.layout.definitions}
-    fits = row != MISSING
-    for constraint in store.domain:
-        fits &= constraint.evaluate(coordinates) >= 0
-    return geometry.places(store, row[fits], [position[fits] for position in positions])

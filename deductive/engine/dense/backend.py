@@ -10,9 +10,9 @@ import numpy as np
 from attrs import evolve
 
 from deductive.engine.backend import NEVER_CANCELLED, Answer, Backend, Columns, Outcome, Read
-from deductive.engine.dense.axioms import places_of
 from deductive.engine.dense.evaluation import Detail, Reading, dropped, method_for, survivors
 from deductive.engine.dense.geometry import Geometry
+from deductive.engine.dense.masks import locate_masks
 from deductive.engine.dense.model import Model
 from deductive.engine.dense.run import Batch
 from deductive.engine.dense.solution import solution_of
@@ -150,8 +150,10 @@ class Dense(Backend):
 
     def _prepare(self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event) -> tuple[Model, Batch]:
         model = self._shared or Model(self._plan, problems[0], self._semiring)
-        masks = [places_of(p.mask, model.geometry(p.sizes)) for p in problems if p.mask is not None] or None
-        batch = Batch(problems, keep if self._prunes or masks else None, masks, cancelled)
+        masks, rows = None, None
+        if problems[0].mask is not None:
+            masks, rows = locate_masks([own.mask for own in problems], model.geometry(problems[0].sizes))
+        batch = Batch(problems, keep if self._prunes or masks else None, masks, cancelled, mask_rows=rows)
         if keep == KEEP_ALL or self._has_merit:
             return model, batch
         return model, survivors(self._guide or self._make_guide(problems[0]), batch)

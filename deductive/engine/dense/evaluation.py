@@ -150,7 +150,7 @@ def survivors(guide: Model, batch: Batch) -> Batch:
     with running(guide, Encoding(MAX32), batch) as run:
         slabs, offset = (run.geometry.slab_ranges[guide.plan.cell_store.number], run.memory.integer("kept_offset"))
         masks = [run.live(slabs, problem, offset) for problem in range(len(batch.problems))]
-        return evolve(batch, filter=KEEP_ALL, masks=masks, dropped=run.pruned)
+        return evolve(batch, filter=KEEP_ALL, masks=masks, mask_rows=None, dropped=run.pruned)
 
 
 def dropped(model: Model, batch: Batch) -> Reading:

@@ -33,6 +33,7 @@ class Batch:
     Attributes:
         filter: what to keep of each cell; None runs the kernel that cannot prune.
         masks: for each problem, the only items that may enter a cell.
+        mask_rows: for each row, the one whose masks serve it; by default itself.
         cancelled: set from another thread to stop the run.
         noting: whether to note which facts make each axiom.
         keeps_candidates: whether to keep a copy of each cell as it was before pruning.
@@ -48,6 +49,7 @@ class Batch:
     keeps_candidates: bool = False
     lasting: bool = False
     dropped: Sequence[int] | None = None
+    mask_rows: Integers | None = None
 
     def only(self, numbers: Sequence[int]) -> Batch:
         masks = self.masks and [self.masks[k] for k in numbers]
@@ -79,6 +81,9 @@ class Run:
                 [np.column_stack([m.slab, m.row, self._offsets(m, k)]) for k, m in enumerate(batch.masks)]
             )
             self._fields |= {"masks": masks, "mask_count": len(masks), "masked": True}
+            self._fields["mask_rows"] = (
+                np.arange(model.tables.row_count) if batch.mask_rows is None else batch.mask_rows
+            )
             most_rows += (len(masks),)
         if isinstance(encoding, Users):
             table = self._fields["users"] = encoding.table()

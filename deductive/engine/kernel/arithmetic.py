@@ -9,8 +9,8 @@ from attrs import frozen
 from llvmlite import binding, ir
 from numba.core import cgutils, config
 
-_features = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
-VECTOR_BYTES = 64 if "+avx512f" in _features else 32
+CPU_FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
+VECTOR_BYTES = 64 if "+avx512f" in CPU_FEATURES else 32
 
 _INT64 = ir.IntType(64)
 # A user's operations take so many numbers at a time, which is also the most in one value.

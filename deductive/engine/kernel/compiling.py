@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numba
 from llvmlite import ir
 from numba import extending, types
-from numba.core import sigutils
+from numba.core import config, sigutils
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -41,7 +41,12 @@ def inline(function: Function) -> Function:
 
 def entry_point(function: Function, signature: str, cache: bool) -> Function:
     """A compiled function that Python calls. It has one signature, so that writers of its cache cannot clash."""
-    dispatcher = numba.njit(cache=cache, **_OPTIONS)(function)
+    # The cache must lie beside the source, in a folder that has been checked, and NUMBA_CACHE_DIR would move it.
+    elsewhere, config.CACHE_DIR = config.CACHE_DIR, ""
+    try:
+        dispatcher = numba.njit(cache=cache, **_OPTIONS)(function)
+    finally:
+        config.CACHE_DIR = elsewhere
     arguments, _ = sigutils.normalize_signature(signature)
     # numba's own way into its cache first imports the whole compiler, which takes as long as all our start-up.
     with suppress(AttributeError):

@@ -68,6 +68,7 @@ ARRAYS: dict[str, Any] = {
     "fact_logs": np.float64,
     "fact_values": VALUES,
     "masks": np.int64,
+    "mask_rows": np.int32,  # by row: the one whose mask serves it
     "choices": np.uint32,  # by axiom and place: the one row that is live there
     "users": np.float64,  # a user's semiring, which `modulus` points to
     "exact_facts": np.float64,  # by address, less `rows_at`

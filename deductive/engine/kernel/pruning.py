@@ -82,8 +82,7 @@ def _apply_mask(m: Any, slab: int, first_row: int, rows: int) -> None:
     """The mask arrives in the twin's place, and is cleared once it has served."""
     values, where, zero, cells = m.values, m.where, zeros(m.values, 1), m.slab_cells[slab]
     for row in range(first_row, first_row + rows):
-        at, mask = where[cells + row], where[cells + row + m.kept_offset]
-        where[cells + row + m.kept_offset] = 0
+        at, mask = where[cells + row], where[cells + m.mask_rows[row] + m.kept_offset]
         if at == 0 or m.row_role[row] == FOREIGN:
             continue
         if mask == 0:
@@ -93,6 +92,8 @@ def _apply_mask(m: Any, slab: int, first_row: int, rows: int) -> None:
             keep_rolled()
             allowed = live_bits(load(values, mask + lane, zero))
             store(values, at + lane, chosen_lanes(load(values, at + lane, zero), allowed))
+    for row in range(first_row, first_row + rows):
+        where[cells + row + m.kept_offset] = 0
 
 
 @inline
