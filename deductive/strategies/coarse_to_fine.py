@@ -11,7 +11,7 @@ from deductive.strategies.item_function import Feature
 from deductive.strategies.strategy import KEEP_ALL, CellFilter, Strategy
 
 # An item has many ways, so each of those needs less.
-FOR_ITEMS, FOR_WAYS = 1e-4, 4e-5
+FOR_ITEMS, FOR_WAYS = 1e-3, 4e-5
 
 
 @frozen(eq=False)
