@@ -6,7 +6,7 @@ import tempfile
 from itertools import chain
 from pathlib import Path
 
-from benchmarks import own_systems, questions, sparse_systems, treebanks, workbench
+from benchmarks import own_systems, questions, scale, sparse_systems, treebanks, workbench
 from benchmarks.report import print_table
 from benchmarks.rule_sets import RuleSets
 from benchmarks.startup import measure_command, measure_compiling
@@ -21,7 +21,7 @@ command.add_argument("workload", nargs="?", type=Path, help=f"a folder with {', 
 command.add_argument("--rounds", type=int, default=3, help="timed rounds of each parser (default: %(default)s)")
 command.add_argument(
     "--only",
-    choices=("cky", "rule-sets", "systems", "questions", "treebanks", "workbench"),
+    choices=("cky", "rule-sets", "systems", "questions", "treebanks", "workbench", "scale"),
     help="one part (default: all)",
 )
 command.add_argument("--data", type=Path, help="a folder with gum, craft, icepahc, keyaki, cgw and commandtalk")
@@ -48,8 +48,10 @@ with tempfile.TemporaryDirectory() as folder:
             measure_compiling(scratch),
         ],
         "questions": [questions.against_yardstick(workload, yardstick, rounds), questions.against_torch_struct(rounds)],
+        "scale": [scale.corpora(workload, scratch, rounds), scale.grammars(scratch)],
     }
     if data := options.data:
+        parts["scale"].append(scale.commands(workload, data, scratch))
         parts["treebanks"] = [treebanks.against_nltk(data, rounds), treebanks.accuracy(data, workload, yardstick)]
         parts["workbench"] = [
             workbench.commandtalk(data),

@@ -17,10 +17,10 @@ TOLERANCE = 0.001
 # Semiring, strategy, grammars, sentences, and how many times the yardstick's speed is wanted.
 EVERY_GRAMMAR = ("small", "markov", "nary")
 TARGETS = [
-    ("viterbi", "exhaustive", EVERY_GRAMMAR, "usual", 4),
-    ("viterbi", "exhaustive", EVERY_GRAMMAR, "long", 6),
-    ("inside", "exhaustive", EVERY_GRAMMAR, "usual", 4),
-    ("inside", "exhaustive", EVERY_GRAMMAR, "long", 4),
+    ("viterbi", "exhaustive", EVERY_GRAMMAR, "usual", 10),
+    ("viterbi", "exhaustive", EVERY_GRAMMAR, "long", 10),
+    ("inside", "exhaustive", EVERY_GRAMMAR, "usual", 10),
+    ("inside", "exhaustive", EVERY_GRAMMAR, "long", 10),
     ("viterbi", "topk:5", ("markov",), "usual", 16),
     ("viterbi", "topk:5", ("small", "nary"), "usual", 4),
     ("viterbi", "beam:0.01", ("small", "nary"), "usual", 4),
@@ -92,16 +92,10 @@ class Throughput:
             return
         import nltk
 
-        grammar, symbol = self._grammars["small"], nltk.Nonterminal
-        rules = [
-            nltk.ProbabilisticProduction(
-                symbol(rule.parent),
-                [child.word if isinstance(child, Terminal) else symbol(child) for child in rule.children],
-                prob=rule.weight,
-            )
-            for rule in grammar.productions
-        ]
-        theirs = nltk.ViterbiParser(nltk.PCFG(symbol(grammar.start), rules), max_time=None)
+        from deductive.nltk import to_nltk
+
+        grammar = self._grammars["small"]
+        theirs = nltk.ViterbiParser(to_nltk(grammar), max_time=None)
         sentences = sorted(map(str.split, self._lines("usual.txt")), key=lambda tokens: abs(len(tokens) - 10))[:3]
         parser, start = Parser(grammar), time.process_time()
         values = [math.log(next(theirs.parse(tokens)).prob()) for tokens in sentences]

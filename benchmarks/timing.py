@@ -1,8 +1,12 @@
-"""Two ways of doing a job, timed in turn, since a machine's speed drifts."""
+"""Times calls and whole processes. Rivals take turns, since a machine's speed drifts."""
 
+import os
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 
@@ -27,3 +31,16 @@ def race(first: Callable[[], Any], second: Callable[[], Any], rounds: int) -> Ra
     runs = [(timed(first), timed(second)) for _ in range(rounds)]
     seconds, ratios = [ours[0] for ours, _ in runs], [ours[0] / theirs[0] for ours, theirs in runs]
     return Race(statistics.median(seconds), statistics.median(ratios), runs[-1][0][1], runs[-1][1][1])
+
+
+def process(arguments: list[object], cache: Path | None = None) -> tuple[float, float]:
+    """Python's wall seconds with these arguments, and the peak MiB of its largest process."""
+    environment = os.environ | ({"DEDUCTIVE_CACHE_DIR": str(cache)} if cache else {})
+    start, silent = time.perf_counter(), subprocess.DEVNULL
+    with subprocess.Popen(
+        [sys.executable, *map(str, arguments)], env=environment, stdout=silent, stderr=silent
+    ) as child:
+        _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise RuntimeError(f"python {' '.join(map(str, arguments))} failed")
+    return time.perf_counter() - start, usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
