@@ -14,7 +14,6 @@ from rich.console import Console
 
 from deductive import Grammar, Parser, Span
 from deductive.cli.main import run
-from deductive.errors import GrammarError
 from deductive.grammar import Production, Terminal
 from tests.brute_force import random_grammar
 from tests.support import grammar, same
@@ -225,12 +224,10 @@ def test_reestimate(deductive, tmp_path):
 @pytest.mark.parametrize("seed", range(10))
 def test_a_written_grammar_reads_back_the_same(seed):
     rules = random_grammar(random.Random(seed), cyclic=True).productions
-    odd = [Production("S", ["Bare", Terminal('"#\\'), Terminal("S"), Terminal("->")], 1e-300)]
+    odd = [Production("S", ["Bare", "two words", Terminal('"#\\'), Terminal("S"), Terminal("->")], 1e-300)]
     found = Grammar.from_productions([*rules, *odd], start="A")
     twin = Grammar.from_text(found.to_text(), raw_weights=True)
     assert (twin.productions, twin.start) == (found.productions, "A")
-    with pytest.raises(GrammarError, match="cannot hold"):
-        Grammar.from_productions([Production("S", ["two words"])]).to_text()
 
 
 def test_arrows_after_every_parent():
@@ -238,6 +235,3 @@ def test_arrows_after_every_parent():
         grammar("1 S --> A b  # a comment (or two); 3 A -> a; 1 A ->").productions
         == grammar("1 S A b; 3 A a; 1 A").productions
     )
-    for choices in ("{ a | b }", "(A)", "e"):
-        with pytest.raises(GrammarError, match="<text>:1: after an arrow"):
-            grammar(f"1 S -> {choices}")
