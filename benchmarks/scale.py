@@ -31,16 +31,16 @@ def _written(path: Path, text: str) -> Path:
 
 
 def _random_grammar(rules: int) -> str:
-    """Half binary and half lexical, with a nonterminal for each 25 rules and a word for each four."""
+    """Half binary and half lexical, with a nonterminal for each 25 rules and a word for each four. Few sentences parse."""
     draw, labels = random.Random(0), [f"N{number}" for number in range(rules // 25)]
     binary = (f"1 {' '.join(draw.choices(labels, k=3))}\n" for _ in range(rules // 2))
-    lexical = (f"1 {labels[number % len(labels)]} w{number // 2}\n" for number in range(rules // 2))
+    lexical = (f"2 {labels[number % len(labels)]} w{number // 2}\n" for number in range(rules // 2))
     return "".join(["1 S N0 N1\n", *binary, *lexical])
 
 
 def corpora(workload: Path, scratch: Path, rounds: int) -> Iterator[Result]:
     usual, owls = (workload / "usual.txt").read_text("utf-8"), _written(scratch / "owls.gr", OWLS)
-    for name, grammar, text in (("nary", workload / "nary.gr", usual * 20), ("short", owls, SHORT * 75_000)):
+    for name, grammar, text in (("nary", workload / "nary.gr", usual * 10), ("short", owls, SHORT * 50_000)):
         file, what = _written(scratch / "corpus.txt", text), f"{len(text.splitlines()):,} sentences, {name}"
         _deductive("parse", grammar, _written(scratch / "one.txt", text.splitlines()[0]))
         twice, runs = _written(scratch / "twice.txt", 2 * text), []

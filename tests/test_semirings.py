@@ -10,7 +10,7 @@ from deductive import Semiring
 from deductive.errors import DivergenceError
 from deductive.graphs import components
 from deductive.semirings import BOOLEAN, COUNT, INSIDE, VITERBI, broken_laws
-from deductive.semirings.equations import solve
+from deductive.semirings.equations import closure, solve
 
 LOGS = [math.log(weight) for weight in (1e-9, 0.1, 0.37, 0.999, 2.5)] + [math.inf]
 
@@ -62,3 +62,16 @@ def test_components_against_reachability(seed):
     place = {node: number for number, members in enumerate(components(needs)) for node in members}
     for a, b in zip(*np.nonzero(reach), strict=True):
         assert place[a] == place[b] if reach[b, a] else place[a] > place[b]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_reachability_takes_linear_updates(seed):
+    draw = random.Random(seed)
+    matrix = {node: dict.fromkeys(draw.sample(range(300), draw.randrange(6)), True) for node in range(300)}
+    updates, source = closure(matrix, BOOLEAN), draw.randrange(300)
+    found, wanted = {source}, {source}
+    for target, premise, _ in updates:
+        found |= {target} if premise in found else set()
+    while more := {node for node, row in matrix.items() if wanted & row.keys()} - wanted:
+        wanted |= more
+    assert found == wanted and len(updates) <= sum(map(len, matrix.values())) + 600

@@ -40,6 +40,10 @@ def _eliminate(rows: dict[Node, dict[Node, Value]], semiring: Semiring[Value]) -
     assert semiring.star is not None
     plus, times = semiring.plus, semiring.times
     members = list(rows)
+    if semiring.idempotent and all(equal(weight, semiring.one) for row in rows.values() for weight in row.values()):
+        # Mere reachability: each member gets the sum of all. Elimination would take cubic time on a dense cycle.
+        hub, *others = members
+        return [(hub, own, semiring.one) for own in others] + [(own, hub, semiring.one) for own in others]
     users: dict[Node, dict[Node, None]] = {node: {} for node in members}
     for target, row in rows.items():
         for source in row:
