@@ -9,6 +9,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+# A child's peak memory starts at its parent's, so the parent must be small.
+LAUNCHER = """
+import os, subprocess, sys, time
+start = time.perf_counter()
+child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+_, status, usage = os.wait4(child.pid, 0)
+print(status, time.perf_counter() - start, usage.ru_maxrss)
+"""
+
 
 class Race(NamedTuple):
     """The median CPU seconds of the first way, the median ratio of that to the second's, and both answers."""
@@ -36,11 +45,8 @@ def race(first: Callable[[], Any], second: Callable[[], Any], rounds: int) -> Ra
 def process(arguments: list[object], cache: Path | None = None) -> tuple[float, float]:
     """Python's wall seconds with these arguments, and the peak MiB of its largest process."""
     environment = os.environ | ({"DEDUCTIVE_CACHE_DIR": str(cache)} if cache else {})
-    start, silent = time.perf_counter(), subprocess.DEVNULL
-    with subprocess.Popen(
-        [sys.executable, *map(str, arguments)], env=environment, stdout=silent, stderr=silent
-    ) as child:
-        _, status, usage = os.wait4(child.pid, 0)
+    command = [sys.executable, "-S", "-c", LAUNCHER, sys.executable, *map(str, arguments)]
+    status, seconds, peak = map(float, subprocess.check_output(command, env=environment).split())
     if status:
         raise RuntimeError(f"python {' '.join(map(str, arguments))} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / (1 << 20 if sys.platform == "darwin" else 1 << 10)
+    return seconds, peak / (1 << 20 if sys.platform == "darwin" else 1 << 10)

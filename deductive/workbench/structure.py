@@ -113,6 +113,9 @@ def likely_typos(located: Located, allowed: Set[str]) -> Iterator[Finding]:
         parent, is_odd = rules.nonterminals[rules.parents[rule]], bool(_LIKE_A_LABEL.match(word))
         if not (may_be_label[symbol] or ((is_odd or word.casefold() in folded) and rules.lengths[rule] > 1)):
             continue
+        # A search of all the names is slow, and a plain word in lower case is only reported if it is one of them.
+        if not (is_odd or word != word.lower() or word.casefold() in folded):
+            continue
         near = _nearest(word, grammar.nonterminals)
         is_same = (
             near is not None and near.casefold() == word.casefold() and (near != parent or rules.lengths[rule] > 1)
