@@ -58,7 +58,8 @@ class Throughput:
                 parses, values, ours, ratio = self._race(parser, name, sentences)
                 what = f"{semiring.capitalize()}, {strategy}, {name}, {part}"
                 yield Result(what, f"{ours:.2f} ms", f"{ratio:.1f}x the yardstick", f"≥ {target}x", ratio >= target)
-                found[semiring, strategy, name, part] = parses
+                # As text, or the garbage collector would walk these trees in the time of later rows.
+                found[semiring, strategy, name, part] = [str(parse.tree) for parse in parses]
                 lost += sum(parse.reason is not None for parse in parses)
                 unearned += _unearned(self._grammars[name], parses)
                 if strategy == "exhaustive":
@@ -74,8 +75,7 @@ class Throughput:
         if (scorer := self._workload / "score.py").exists():
             f1, gold = runpy.run_path(str(scorer))["f1"], self._lines("usual.mrg")
             pruned, exact = (
-                f1(gold, [str(parse.tree) for parse in found["viterbi", strategy, "markov", "usual"]])[0]
-                for strategy in ("topk:5", "exhaustive")
+                f1(gold, found["viterbi", strategy, "markov", "usual"])[0] for strategy in ("topk:5", "exhaustive")
             )
             yield Result(
                 "F1, topk:5, markov, usual",

@@ -88,6 +88,7 @@ class _Architect:
                 "addresses": (most_ways + 1) * model.weighted.arity,
                 "way_lanes": 2 * most_ways,
                 "factors": most_ways,
+                "shared_factors": 2 * (geometry.longest + 1) + 1,
                 "where": self._cells,
                 "choices": axioms * stride,
             }

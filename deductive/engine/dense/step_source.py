@@ -162,6 +162,16 @@ class StepWriter(SourceWriter):
         if self._arithmetic.scaled:
             self._write(f"m.factors[{way}] = {_rescaling(head, operands)}")
 
+    def _shared_rescaling(self, loops: Sequence[Loop], head: _Access, operands: list[_Access]) -> str:
+        """A way's factor. It depends on levels alone, so over one loop it is found once for all groups."""
+        if not self._arithmetic.scaled or len(loops) != 1:
+            return _rescaling(head, operands)
+        self._write(f"lowest, shared_factors = {_limits(loops[0])[0]}, m.shared_factors")
+        factor = f"shared_factors[{loops[0].name} - lowest]"
+        with self._loops(loops):
+            self._write("keep_rolled()", f"{factor} = {_rescaling(head, operands)}")
+        return factor
+
     def _by_head(self, step: Step, nest: Nest, head: _Access, operands: list[_Access]) -> None:
         shared = [k for k in range(len(operands)) if k not in step.summed]
         target = f"{head.slab}, {head.offset} * batch, count"
@@ -221,7 +231,8 @@ class StepWriter(SourceWriter):
     @contextmanager
     def _groups(self, nest: Nest, head: _Access, operands: list[_Access], test: str | None) -> Iterator[None]:
         """Loops over the groups that pass the test, with the addresses of each one's live ways."""
-        arity = len(operands)
+        arity, loops = len(operands), nest.ragged[:-1] or nest.inner
+        factor = self._shared_rescaling(loops, head, operands)
         self._write("group = m.step_groups[step]")
         with self._block("while group < m.step_groups[step + 1]"):
             if operands:
@@ -231,11 +242,11 @@ class StepWriter(SourceWriter):
                 with self._block(f"if not {test}"):
                     self._write("group += 1", "continue")
             self._write("ways = 0")
-            with self._live_ways(nest.ragged[:-1] or nest.inner, operands, "group_rows", "group"):
+            with self._live_ways(loops, operands, "group_rows", "group"):
                 for k, operand in enumerate(operands):
                     self._write(f"at{k} = where[{operand.cells} + row{k}]")
                     self._write(f"addresses[{arity} * ways + {k}] = at{k} + {operand.offset} * batch")
-                self._rescaling("ways", head, operands)
+                self._write(*[f"m.factors[ways] = {factor}"] * self._arithmetic.scaled)
                 for side, limit in enumerate(_limits(nest.ragged[-1])) if nest.ragged else ():
                     self._write(f"m.way_lanes[2 * ways + {side}] = ({limit} - lane) * batch")
                 self._write(f"ways += {' & '.join(f'(at{k} != 0)' for k in range(arity)) or 1}")

@@ -56,6 +56,7 @@ ARRAYS: dict[str, Any] = {
     "addresses": np.int64,
     "way_lanes": np.int64,  # where each begins and ends, if they differ
     "factors": VALUES,
+    "shared_factors": VALUES,  # by the summed position: what every group's way there would have
     "picks": np.int64,  # by a selector's row: where the row that goes with it is
     # The axioms' tables, a batch's facts, and the slab, row and offset of each item that its masks allow.
     "axioms": np.int64,
