@@ -162,7 +162,10 @@ def _get(context: Any, builder: Any, memory: MemoryType, header: Any, name: str)
         return _read(builder, header, slots[name], kind)
     buffer = kind(ir.Undefined)
     for member, slot in enumerate((slots[name], slots[name] + 1, slots["modulus"])):
-        buffer = builder.insert_value(buffer, _read(builder, header, slot, kind.elements[member]), member)
+        value = _read(builder, header, slot, kind.elements[member])
+        # No kernel moves an array. Unless LLVM is told so, it reads the address again after each store.
+        value.set_metadata("invariant.load", builder.module.add_metadata([]))
+        buffer = builder.insert_value(buffer, value, member)
     return buffer
 
 
