@@ -31,7 +31,7 @@ def _written(path: Path, text: str) -> Path:
 
 
 def _random_grammar(rules: int) -> str:
-    """Half binary and half lexical, with a nonterminal for each 25 rules and a word for each four. Few sentences parse."""
+    """Half binary and half lexical, with a label for each 25 rules and a word for each four. Few sentences parse."""
     draw, labels = random.Random(0), [f"N{number}" for number in range(rules // 25)]
     binary = (f"1 {' '.join(draw.choices(labels, k=3))}\n" for _ in range(rules // 2))
     lexical = (f"2 {labels[number % len(labels)]} w{number // 2}\n" for number in range(rules // 2))

@@ -6,6 +6,7 @@ import hashlib
 import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -16,7 +17,8 @@ from deductive.errors import InputError, OptionError
 try:
     import cloudpickle
     import dask
-    from dask.distributed import Client
+    from dask.distributed import Client, KilledWorker
+    from distributed.client import ClosedClientError
 except ImportError:
     raise OptionError("this needs Dask: pip install 'dask[distributed]'") from None
 
@@ -101,4 +103,9 @@ def scheduled(address: str) -> Iterator[Callable[[Job, Iterable[Any]], Iterator[
         if not client.nthreads():
             logging.getLogger("deductive").info("%s has no workers yet; waiting for one", address)
             client.wait_for_workers(1)
-        yield spread
+        try:
+            yield spread
+        except (CancelledError, ClosedClientError):
+            raise InputError(f"{address}: the scheduler was lost; with -o, parse can --resume") from None
+        except KilledWorker:
+            raise InputError(f"{address}: one chunk killed several workers, perhaps for want of memory") from None

@@ -118,8 +118,8 @@ def split_lines(text: str, name: str) -> Iterator[str]:
 
 
 def split_fields(line: str) -> list[str]:
-    """Split at spaces and tabs. Unlike `str.split`, this leaves a no-break space inside its word."""
-    fields = line.replace("\t", " ").split(" ")
+    """Split at spaces, tabs and line ends. Unlike `str.split`, this leaves a no-break space inside its word."""
+    fields = line.replace("\t", " ").replace("\n", " ").replace("\r", " ").split(" ")
     return fields if all(fields) else list(filter(None, fields))
 
 

@@ -144,3 +144,19 @@ def test_a_worker_is_killed_midway(cluster, corpus, alone, tmp_path):
         os.kill(victim, signal.SIGKILL)
         assert path.read_text().count("\n") < 3 * len(LINES)
     assert (child.returncode, path.read_text()) == (1, 3 * alone[1])
+
+
+def test_a_lost_scheduler_is_an_error(corpus, tmp_path):
+    with LocalCluster(n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None) as own:
+        arguments = (*PARSE, *[corpus] * 20, "-o", tmp_path / "out", "--scheduler", own.scheduler.address)
+        with (tmp_path / "err").open("w") as errors, started(*arguments, stderr=errors) as child:
+            until(lambda: (tmp_path / "out").exists() or child.poll() is not None)
+            own.close()
+    message = (tmp_path / "err").read_text()
+    assert (child.returncode, "scheduler was lost" in message, "Traceback" in message) == (2, True, False)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_a_lines_end_is_no_part_of_its_last_word(end):
+    lines, parser = [line for line in LINES[:20] if line], Parser(HARBOUR)
+    assert list(parser.parse_all(line + end for line in lines)) == list(parser.parse_all(lines))

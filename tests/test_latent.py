@@ -210,7 +210,9 @@ def test_training_is_the_same_on_any_threads_and_after_an_interruption(tmp_path,
     with caplog.at_level(logging.INFO, "deductive"):
         assert written("resumed", jobs=2, checkpoint=tmp_path / "checkpoint") == whole
     assert "going on" in caplog.text and "grammar 1, cycle 1:" not in caplog.text
-    assert written("other", seed=1, checkpoint=tmp_path / "checkpoint") == written("fresh", seed=1) != whole
+    with pytest.raises(InputError, match="other trees or settings"):
+        written("other", seed=1, checkpoint=tmp_path / "checkpoint")
+    assert written("fresh", seed=1) != whole
 
 
 def test_the_file(model, tmp_path):
@@ -232,3 +234,13 @@ def test_a_model_of_the_first_format_still_loads():
 def test_the_command_leaves_no_checkpoint(tmp_path):
     done = command("train", ROOT / "examples/treebank/train.mrg", "-o", tmp_path / "m.model", "--cycles", 2)
     assert "cycle 2" in done.stderr and [path.name for path in tmp_path.iterdir()] == ["m.model"]
+
+
+@pytest.mark.parametrize("kind", ["markov", "latent"])
+def test_a_trace_under_coarse_to_fine(kind):
+    grammar = train(map(clean, read_trees(ROOT / "examples/treebank/train.mrg")), kind)
+    pruned, whole = (
+        len(Parser(grammar, strategy=name).chart("The cook polished the kettle .").items.trace(10_000).steps)
+        for name in ("coarse-to-fine", "exhaustive")
+    )
+    assert 0 < pruned < whole if kind == "markov" else 0 < pruned == whole

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -84,6 +85,8 @@ def spreader(options: argparse.Namespace) -> AbstractContextManager[Callable[[An
         return nullcontext(map)
     from deductive.dask import scheduled
 
+    # It would log the tracebacks of its attempts to reconnect.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     return scheduled(options.scheduler)
 
 

@@ -156,7 +156,7 @@ class Chart:
 
     def trace(self, steps: int = DEFAULT_TRACE_STEPS) -> Trace:
         """The first steps that an agenda takes for this problem, whichever back end found the answer."""
-        return self._runner.agenda.trace(self._problem, self._keep, check_count(steps, "steps"))
+        return self._runner.trace(self._problem, self._keep, check_count(steps, "steps"))
 
     def table(self, relation: Relation | None = None, most: int | None = None) -> ConsoleRenderable:
         """For rich: the items of each type, or of one; by default at most 200 of each."""

@@ -37,7 +37,7 @@ class Guided(Backend):
     def for_chart(self) -> Backend:
         return Guided(self._fine.for_chart(), self._program, self._classes, self._coarse)
 
-    def _masked(
+    def masked(
         self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event
     ) -> tuple[list[Problem], list[int]]:
         """With how many items over classes each has lost."""
@@ -62,26 +62,26 @@ class Guided(Backend):
         return masked, [lost for _, lost in found]
 
     def solve(self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event) -> list[Outcome]:
-        masked, lost = self._masked(problems, keep, cancelled)
+        masked, lost = self.masked(problems, keep, cancelled)
         return [
             own._replace(pruned=n) for own, n in zip(self._fine.solve(masked, KEEP_ALL, cancelled), lost, strict=True)
         ]
 
     def solve_every_item(self, problem: Problem, keep: CellFilter) -> Solution:
-        return self._fine.solve_every_item(self._masked([problem], keep, NEVER_CANCELLED)[0][0], KEEP_ALL)
+        return self._fine.solve_every_item(self.masked([problem], keep, NEVER_CANCELLED)[0][0], KEEP_ALL)
 
     def columns(
         self, problems: Sequence[Problem], keep: CellFilter, relation: Relation, cancelled: Event
     ) -> list[Columns]:
-        return self._fine.columns(self._masked(problems, keep, cancelled)[0], KEEP_ALL, relation, cancelled)
+        return self._fine.columns(self.masked(problems, keep, cancelled)[0], KEEP_ALL, relation, cancelled)
 
     def dropped(self, problem: Problem, keep: CellFilter, relation: Relation) -> Columns:
-        return self._fine.dropped(self._masked([problem], keep, NEVER_CANCELLED)[0][0], KEEP_ALL, relation)
+        return self._fine.dropped(self.masked([problem], keep, NEVER_CANCELLED)[0][0], KEEP_ALL, relation)
 
     def explore(
         self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event, read: Read[Answer], lasting: bool
     ) -> list[Answer]:
-        masked, lost = self._masked(problems, keep, cancelled)
+        masked, lost = self.masked(problems, keep, cancelled)
         by_mask = {id(own.mask): count for own, count in zip(masked, lost, strict=True)}
 
         def counted(graph: Hypergraph) -> Answer:

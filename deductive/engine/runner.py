@@ -18,10 +18,11 @@ from deductive.logic.rules import Relation
 from deductive.logic.system import Program
 from deductive.semirings import BOOLEAN, ENTROPY, INSIDE, VITERBI, Semiring, takes_numbers
 from deductive.strategies import CellFilter, CoarseToFine, Exhaustive, Strategy
-from deductive.strategies.strategy import Ordering
+from deductive.strategies.strategy import KEEP_ALL, Ordering
 
 if TYPE_CHECKING:
     from deductive.engine.agenda.backend import Agenda
+    from deductive.engine.trace import Trace
 
 
 def _entropy_outcome(graph: Hypergraph) -> Outcome:
@@ -94,6 +95,14 @@ class Runner:
         from deductive.engine.agenda.backend import Agenda
 
         return Agenda(self.program, self.fixed, self.semiring, self.strategy, self._ranked_by)
+
+    def trace(self, problem: Problem, keep: CellFilter, most: int) -> Trace:
+        """Under coarse-to-fine it has what the mask allows, and with subsymbols it is of the first pass."""
+        from deductive.engine.guiding import Guided
+
+        if isinstance(self.backend, Guided):
+            (problem,), _ = self.backend.masked([problem], keep, NEVER_CANCELLED)
+        return self.agenda.trace(problem, KEEP_ALL if keep.least_chance else keep, most)
 
     @property
     def item_backend(self) -> Backend:

@@ -97,7 +97,7 @@ def _lines(text: Text, name: str, encoding: str) -> Lines:
 
 def _words_in(line: str) -> list[str]:
     """A lone `#` is a word, and with more after it a comment."""
-    fields = split_fields(line.rstrip("\r\n"))
+    fields = split_fields(line)
     return [] if len(fields) > 1 and fields[0].startswith("#") else fields
 
 

@@ -145,6 +145,8 @@ class Model:
 
 @lru_cache(maxsize=256)
 def _kernel(plan: Plan, arithmetic: Arithmetic, pruning: bool, entry: str) -> EntryPoint:
-    part = {"retreat": "'s outside values", "list_ways": "'s forest", "harvest": "'s likely ways"}.get(entry, "")
-    purpose = f"{plan.program.name}{part} ({arithmetic.name}{', with pruning' if pruning else ''})"
+    part = {"retreat": "the outside values of ", "list_ways": "the forest of ", "harvest": "the likely ways of "}.get(
+        entry, ""
+    )
+    purpose = f"{part}{plan.program.name} ({arithmetic.name}{', with pruning' if pruning else ''})"
     return load_kernel(kernel_source(plan, arithmetic, pruning, entry), entry, purpose)

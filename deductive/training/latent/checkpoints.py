@@ -18,7 +18,7 @@ _HEADER = "checkpoint"
 
 
 class Checkpoint:
-    """An `.npz` archive without objects. One from other trees or settings, or of another version, is not used.
+    """An `.npz` archive without objects. One from other trees or settings, or of another version, is refused.
 
     Attributes:
         tables: by name, those that have been kept.
@@ -43,7 +43,9 @@ class Checkpoint:
         with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as arrays:
             header = json.loads(arrays[_HEADER].item())
             if header["identity"] != self._identity:
-                return
+                raise InputError(
+                    f"{path}: it was kept for other trees or settings; repeat that command, or remove it to start anew"
+                )
             self.scores = dict(header["scores"])
             for name in header["names"]:
                 counts = [arrays[f"{name} {symbol}"] for symbol in range(len(unsplit.counts))]
