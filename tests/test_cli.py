@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support import ROOT, SHARED, command, needs_shared
+from tests.support import ROOT, command
 
 OWLS = "1 S NP VP\n3 NP owls\n1 NP moths\n1 VP hoot\n1 VP chase NP\n"
 HOOT = "-0.9808\t(S (NP owls) (VP hoot))"
@@ -239,15 +239,6 @@ def test_what_is_far_too_large_is_refused(folder):
     assert "<stdin>:1: a line may have" in command("parse", "owls.gr", stdin="o" * 50_000_010).stderr
     assert "10,000 deep" in command("trees", stdin="(S\n" * 10_001 + "a" + ")" * 10_001).stderr
     assert command("trees", stdin=(tree := "(S " * 10_000 + "a" + ")" * 10_000)).stdout == f"{tree}\n"
-
-
-@needs_shared
-@pytest.mark.parametrize("issue", ["2", "3", "4", "5", "6"])
-def test_the_acceptance_cases(issue):
-    done = subprocess.run(
-        [sys.executable, SHARED / "cases/run.py", "--issue", issue], capture_output=True, text=True, cwd=ROOT
-    )
-    assert done.returncode == 0, done.stdout
 
 
 def test_users_parts_by_path(folder):

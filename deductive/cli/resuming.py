@@ -100,6 +100,10 @@ class AnswerFile:
             )
             self._stream.flush()
         except OSError as error:
+            with suppress(OSError):  # or the collector would try again, and complain
+                if self._stream:
+                    self._stream.close()
+            self._stream = None
             raise InputError(f"{self._path}: cannot be written: {error.strerror}; --resume goes on from here") from None
 
     def complete(self) -> None:

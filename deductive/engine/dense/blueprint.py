@@ -70,7 +70,7 @@ class _Architect:
         self._take(stride)
         if self._elements > MOST_ELEMENTS:
             raise LimitError(f"the chart could have {self._elements:,} items, and the limit is {MOST_ELEMENTS:,}")
-        memory.set(noting=shape.noting)
+        memory.set(noting=shape.noting, slab_count=len(geometry.slab_start))
         memory.set(rows_at=rows_at, top=rows_at, level_count=geometry.level_count, row_count=model.tables.row_count)
         memory.set(fact_cells=geometry.first_cells[axioms], item_cells=geometry.cell_count, all_cells=self._cells)
         most_ways = 1 + max(map(self._most_ways, model.plan.nests))

@@ -137,6 +137,7 @@ ARRAYS: dict[str, Any] = {
 INTEGERS = """
     arity coordinates batch top stage levels_done work unreliable product_at rows_at
     axiom_count axiom_stride choice_stride mask_count row_count level_count fact_cells item_cells all_cells rough
+    slab_count
     kept_offset scratch_at keep ranking masked estimating estimate_places context_count
     problem capacity node_stride node_count edge_count next_node roots listed_roots greedy overflow
     noting note_count use_count counting candidate_offset

@@ -91,6 +91,9 @@ def _place_axiom(m: Any, axiom: int) -> None:
             )
             slab, lane = slab + position * forms[own], lane + position * forms[own + 1]
             matches &= forms[own + 2] == ABSENT or forms[own + 2] == position
+        # A whole array of weights also has zeros for places that are not in the chart.
+        if not 0 <= slab < m.slab_count:
+            continue
         matches &= (
             sources[source + FIRST_LEVEL] <= m.slab_coordinates[slab * m.coordinates] <= sources[source + LAST_LEVEL]
         )
