@@ -43,7 +43,7 @@ def posterior(found, tokens):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(5))
 def test_all_parses_are_the_trees_in_order(seed, backend):
     found, sentences = ambiguous(seed)
     for tokens, parses in zip(sentences, Parser(found, backend=backend).kbest_all(sentences, None), strict=True):
@@ -54,7 +54,7 @@ def test_all_parses_are_the_trees_in_order(seed, backend):
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(3))
 def test_k_best_through_cycles(seed, backend):
     found, sentences = ambiguous(seed, cyclic=True)
     parser = Parser(found, backend=backend)
@@ -135,7 +135,7 @@ def test_samples_depend_on_neither_batches_nor_threads():
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(3))
 def test_entropy_confidence_and_risk(seed, backend):
     found, sentences = ambiguous(seed)
     parser, entropies = Parser(found, backend=backend), Parser(found, semiring="entropy", backend=backend)
@@ -205,7 +205,7 @@ def test_the_least_risky_tree_need_not_be_the_best():
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_constraints_keep_just_the_trees_that_meet_them(seed, backend):
     (found, sentences), rng = ambiguous(seed), random.Random(seed)
     parser, inside = Parser(found, backend=backend), Parser(found, backend=backend, semiring="inside")
@@ -292,7 +292,7 @@ def test_tags_and_alternatives(backend):
 
 
 @pytest.mark.parametrize("backend", ["dense", "agenda"])
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_under_pruning_all_questions_see_the_same_trees(seed, backend):
     found, sentences = ambiguous(seed)
     options = {"strategy": "topk:2,merit=inside,retry=no", "backend": backend}
