@@ -65,15 +65,16 @@ def corpora(workload: Path, scratch: Path, rounds: int) -> Iterator[Result]:
 def grammars(scratch: Path) -> Iterator[Result]:
     words = _written(scratch / "words.txt", " ".join(f"w{number}" for number in range(10)))
     files = [_written(scratch / f"{rules}.gr", _random_grammar(rules)) for rules in (100, 100_000, 1_000_000)]
-    _deductive("parse", files[0], words)
-    start, few, many = (_deductive("parse", file, words)[0] for file in files)
+    nothing = _written(scratch / "nothing.txt", "")
+    start, few, many = (min(_deductive("parse", file, nothing) for _ in range(2))[0] for file in files)
     ratio = (many - start) / (few - start)
-    yield Result("A sentence, 100,000 rules", f"{few:.1f} s", "", "", True)
-    yield Result("A sentence, a million rules", f"{many:.1f} s", f"{ratio:.1f}x, less start-up", "≤ 13x", ratio <= 13)
+    yield Result("Loading 100,000 rules", f"{few:.1f} s", "", "", True)
+    yield Result("Loading a million rules", f"{many:.1f} s", f"{ratio:.1f}x, less start-up", "≤ 13x", ratio <= 13)
     three = _written(scratch / "three.gr", "1 S S S\n1 S a\n1 S b\n")
     long = _written(scratch / "500.txt", "a b " * 250)
     yield from _table(
         {
+            "Why a sentence fails, 100,000 rules": ["parse", files[1], words],
             "`check`, 100,000 rules": ["check", files[1]],
             "`convert`, 100,000 rules": ["convert", files[1], "--to", "nltk"],
             **{

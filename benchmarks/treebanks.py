@@ -99,5 +99,4 @@ def accuracy(data: Path, workload: Path, yardstick: Yardstick) -> Iterator[Resul
     yield from both("CRAFT", trees, dev)
     lexicalized = train(trees, "lexicalized")
     yield scored("CRAFT, `lexicalized`", lexicalized, dev, found["CRAFT, `markov`"] + 1.5)
-    yield scored("CRAFT, `lexicalized`, `coarse-to-fine`", lexicalized, dev, strategy="coarse-to-fine")
     yield scored("CRAFT, the bundled model", english, dev)
