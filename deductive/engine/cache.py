@@ -60,12 +60,17 @@ def _load(source: str, entry: str) -> EntryPoint:
         if not _is_whole(path, source):
             return _compile_once(name, source, entry, path)
     except OSError as error:
-        warnings.warn(f"kernels are compiled anew each run, for want of a cache: {error}", DeductiveWarning, 1)
+        _warn_once(f"kernels are compiled anew each run, for want of a cache: {error}")
         return _compile(name, source, entry, None)
     try:
         return _compile(name, source, entry, path)
     except Exception:  # another process may be replacing it; a fault of the kernel itself comes again below
         return _compile(name, source, entry, None)
+
+
+@cache
+def _warn_once(message: str) -> None:
+    warnings.warn(message, DeductiveWarning, 1)
 
 
 def _compile_once(name: str, source: str, entry: str, path: Path) -> EntryPoint:
