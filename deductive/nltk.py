@@ -37,7 +37,7 @@ def to_nltk(given: Tree | Grammar) -> Any:
             [nltk.Nonterminal(child) if isinstance(child, str) else child.word for child in own.children],
             prob=own.weight,
         )
-        for own in Grammar(given.ordinary_rules, given.start, False).productions
+        for own in given.ordinary_productions
     ]
     try:
         return nltk.PCFG(nltk.Nonterminal(given.start), productions)

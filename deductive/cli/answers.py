@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from attrs import asdict, evolve
 
 from deductive.chart_filter import ChartFilter
+from deductive.cli.options import shows_chart
 from deductive.display.chart_text import chart_lines, statistics_lines
 from deductive.display.values import as_json, as_text
 from deductive.errors import LimitError
@@ -52,8 +53,7 @@ class Writer:
     def __init__(self, parser: Parser, is_terminal: bool, options: argparse.Namespace, only: ChartFilter) -> None:
         self._parser, self._is_terminal, self._options, self._only = parser, is_terminal, options, only
         self._format, self._bits, self._several = options.format, options.bits, bool(options.kbest or options.samples)
-        views = ("chart", "stats", "chart_html", "items", "proof", "proof_of", "trace", "trace_steps")
-        self._needs_chart = any(map(vars(options).get, views)) or self._format in ("forest", "dot")
+        self._needs_chart = shows_chart(options) or self._format in ("forest", "dot")
         self._figures: list[Figure] = []
         self._sections: list[str] = []
         self._shown: Shown = []

@@ -79,6 +79,16 @@ def add_scheduler_option(command: argparse.ArgumentParser) -> None:
     command.add_argument("--scheduler", metavar="ADDRESS", help="run on a Dask cluster, such as tcp://127.0.0.1:8786")
 
 
+def shows_chart(options: argparse.Namespace) -> bool:
+    """Whether `parse` gives any view of a sentence's chart."""
+    views = ("chart", "stats", "chart_html", "items", "proof", "proof_of", "trace", "trace_steps")
+    return any(map(vars(options).get, views))
+
+
+def is_one_document(options: argparse.Namespace) -> bool:
+    return options.format == "svg" or bool(options.chart_html)
+
+
 def spreader(options: argparse.Namespace) -> AbstractContextManager[Callable[[Any, Iterable[Any]], Iterator[Any]]]:
     """What maps a job over chunks, in order: here, or on the cluster that `--scheduler` names."""
     if not options.scheduler:

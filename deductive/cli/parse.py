@@ -13,7 +13,9 @@ from deductive.cli.options import (
     add_scheduler_option,
     add_search_options,
     at_least_one,
+    is_one_document,
     read_inputs,
+    shows_chart,
     span_option,
 )
 from deductive.errors import OptionError
@@ -117,14 +119,13 @@ def _check_corpus_options(options: argparse.Namespace) -> None:
     from deductive.files import check_writable
 
     check_writable(options.output, [*options.files, *options.grammar])
-    if options.scheduler and (options.format == "svg" or options.chart_html):
+    if options.scheduler and is_one_document(options):
         raise OptionError("svg and --chart-html make one document, so they do not go with --scheduler")
     if not options.resume:
         return
     if options.output == "-":
         raise OptionError("--resume goes on with a file: name it with -o")
-    views = ("chart", "stats", "items", "proof", "proof_of", "trace", "trace_steps")
-    is_in_lines = options.format in ("text", "tree") and not any(map(vars(options).get, views))
+    is_in_lines = options.format in ("text", "tree") and not shows_chart(options)
     if options.chart_html or not (is_in_lines or options.format in ("json", "forest")):
         raise OptionError("--resume cannot tell where these answers end: use --format json, which has a line for each")
     if options.decode == "sample" and options.seed is None:

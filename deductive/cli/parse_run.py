@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from deductive.cli.options import spreader
+from deductive.cli.options import is_one_document, spreader
 from deductive.cli.parse_job import Answer, ParseJob
 from deductive.cli.resuming import AnswerFile
 from deductive.cli.sentences import Chunk, Sentences
@@ -50,10 +50,6 @@ def _answers(job: ParseJob, chunks: Iterator[Chunk], options: argparse.Namespace
                 continue
             with forked(job, jobs) as submit:
                 yield from _gathered(job, in_turn(submit, chain([following], chunks), 2 * jobs))
-
-
-def is_one_document(options: argparse.Namespace) -> bool:
-    return options.format == "svg" or bool(options.chart_html)
 
 
 def _resumed(job: ParseJob, chunks: Iterator[Chunk], file: AnswerFile, output: Output) -> Iterator[Chunk]:

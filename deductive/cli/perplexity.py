@@ -108,7 +108,7 @@ def _write_json(names: Sequence[str], totals: Sequence[Perplexity], each: list[S
         for key, chosen in [("worst", worst)] + [("each", each)] * bool(each):
             record[key] = [
                 {"file": line.file, "line": line.number, "sentence": line.text}
-                | {name: perplexity_record(own[k])[name] for name in ("perplexity", "cross_entropy", "words")}
+                | perplexity_record(own[k], ("perplexity", "cross_entropy", "words"))
                 for line, own in chosen
             ]
         print(json.dumps(record, ensure_ascii=False))

@@ -22,8 +22,8 @@ def figure(number: float, decimals: int = 4) -> str:
     return str(_plain(number) or "-") if not math.isfinite(number) else f"{number:z.{decimals}f}"
 
 
-def perplexity_record(found: Perplexity) -> dict[str, Any]:
-    return {name: _plain(getattr(found, name)) for name in _FIGURES}
+def perplexity_record(found: Perplexity, figures: Sequence[str] = _FIGURES) -> dict[str, Any]:
+    return {name: _plain(getattr(found, name)) for name in figures}
 
 
 def table_lines(rows: Sequence[Sequence[object]]) -> Iterator[str]:

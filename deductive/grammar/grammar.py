@@ -158,6 +158,11 @@ class Grammar:
         """In parent form each child names the rules that serve it, as `NP^S`; otherwise they are the `rules`."""
         return annotate(self.rules, self.start) if self.parent_form else self.rules
 
+    @property
+    def ordinary_productions(self) -> tuple[Production, ...]:
+        """Those of the `ordinary_rules`."""
+        return (Grammar(self.ordinary_rules, self.start, False) if self.parent_form else self).productions
+
     def flattened(self) -> Grammar:
         """For a latent model, one whose nonterminals are its subsymbols, so that a tree has many derivations."""
         if not (self.trained and self.trained.latent):

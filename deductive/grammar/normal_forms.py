@@ -30,19 +30,11 @@ class _Names:
         return name
 
 
-def _productions(grammar: Grammar) -> tuple[Production, ...]:
-    return (
-        Grammar(grammar.ordinary_rules, grammar.start, False).productions
-        if grammar.parent_form
-        else grammar.productions
-    )
-
-
 def binarized(grammar: Grammar) -> Grammar:
     """`S -> NP VP PP` becomes `S -> NP VP_PP` and `VP_PP -> VP PP`. `debinarize` undoes that in its trees."""
     names, tails = _Names((*grammar.nonterminals, *grammar.terminals)), dict[tuple[Symbol, Symbol], str]()
     productions = []
-    for production in _productions(grammar):
+    for production in grammar.ordinary_productions:
         children, added = list(production.children), []
         while len(children) > 2:
             last, first = children.pop(), children.pop()

@@ -158,10 +158,6 @@ class StepWriter(SourceWriter):
         slab = self._plan.store_of[nest.filter.relation].layout.slab
         return None if any(at(nest.filter, c).coefficient(LANE) for c in slab) else self._access(nest.filter).cells
 
-    def _rescaling(self, way: str, head: _Access, operands: list[_Access]) -> None:
-        if self._arithmetic.scaled:
-            self._write(f"m.factors[{way}] = {_rescaling(head, operands)}")
-
     def _shared_rescaling(self, loops: Sequence[Loop], head: _Access, operands: list[_Access]) -> str:
         """A way's factor. It depends on levels alone, so over one loop it is found once for all groups."""
         if not self._arithmetic.scaled or len(loops) != 1:
@@ -183,7 +179,8 @@ class StepWriter(SourceWriter):
         def operand(k: int) -> str:
             return f"{k}, {operands[k].cells}, {operands[k].offset} * batch"
 
-        self._rescaling("0", head, operands)
+        if self._arithmetic.scaled:
+            self._write(f"m.factors[0] = {_rescaling(head, operands)}")
         self._write("last = m.step_first_way[step]")
         with self._block("while last < m.step_first_way[step + 1]"):
             self._write("first, last = last, m.row_ways[m.step_ways[step] + m.way_head[last] + 1]")
@@ -246,7 +243,8 @@ class StepWriter(SourceWriter):
                 for k, operand in enumerate(operands):
                     self._write(f"at{k} = where[{operand.cells} + row{k}]")
                     self._write(f"addresses[{arity} * ways + {k}] = at{k} + {operand.offset} * batch")
-                self._write(*[f"m.factors[ways] = {factor}"] * self._arithmetic.scaled)
+                if self._arithmetic.scaled:
+                    self._write(f"m.factors[ways] = {factor}")
                 for side, limit in enumerate(_limits(nest.ragged[-1])) if nest.ragged else ():
                     self._write(f"m.way_lanes[2 * ways + {side}] = ({limit} - lane) * batch")
                 self._write(f"ways += {' & '.join(f'(at{k} != 0)' for k in range(arity)) or 1}")

@@ -53,8 +53,6 @@ def restore_words(listings: Sequence[Listing]) -> None:
         if children and isinstance(children[0], Terminal) and parent == quote(children[0].word)
     }
     for listing in listings if words else ():
-        rules = [*zip(listing.line_numbers, listing.weights, listing.parents, listing.right_sides, strict=True)]
-        listing.line_numbers, listing.weights, listing.parents, listing.right_sides = [], [], [], []
-        for line, weight, parent, children in rules:
+        for line, weight, parent, children in listing.take_rules():
             if parent not in words:
                 listing.add(line, weight, parent, tuple(words.get(child, child) for child in children))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence, Set
 from itertools import chain, product
 from math import prod
 
+from deductive.errors import GrammarError
 from deductive.grammar.formats.gr import ARROWS
 from deductive.grammar.formats.listing import Listing
 from deductive.grammar.spelling import is_quoted, quote
@@ -29,17 +30,13 @@ def expand_choices(listing: Listing, nonterminals: Set[str], children: Set[str])
     may_be_symbol = EMPTY in nonterminals or (
         any(set(own) <= words for own in ("df", "ai", "ao", "au")) and "the" not in words
     )
-    rules = [*zip(listing.line_numbers, listing.weights, listing.parents, listing.right_sides, strict=True)]
-    expanded = Listing(listing.name)
-    for rule, (line, weight, parent, fields) in enumerate(rules):
+    for line, weight, parent, fields in listing.take_rules():
         try:
             expansions = _expansions(fields, nonterminals, may_be_symbol)
         except _Malformed as error:
-            raise listing.error(rule, str(error)) from None
+            raise GrammarError(f"{listing.name}:{line}: {error}") from None
         for own in expansions:
-            expanded.add(line, weight / len(expansions), parent, own)
-    listing.line_numbers, listing.weights = expanded.line_numbers, expanded.weights
-    listing.parents, listing.right_sides = expanded.parents, expanded.right_sides
+            listing.add(line, weight / len(expansions), parent, own)
 
 
 def _expansions(fields: Sequence[str], nonterminals: Set[str], may_be_symbol: bool) -> Expansions:

@@ -44,6 +44,12 @@ class Listing:
         self.parents.append(parent)
         self.right_sides.append(children)
 
+    def take_rules(self) -> list[tuple[int, float, str, tuple[Any, ...]]]:
+        """Removes them all, and gives each as the arguments of `add`."""
+        rules = [*zip(self.line_numbers, self.weights, self.parents, self.right_sides, strict=True)]
+        self.line_numbers, self.weights, self.parents, self.right_sides = [], [], [], []
+        return rules
+
     def error(self, rule: int, message: str) -> GrammarError:
         return GrammarError(f"{self.name}:{self.line_numbers[rule]}: {message}")
 

@@ -9,6 +9,7 @@ import numpy as np
 from attrs import evolve, frozen
 from numpy.typing import NDArray
 
+from deductive.engine.columns import ranges
 from deductive.grammar.rules import Floats, Ids
 
 Matrix = NDArray[np.float32]
@@ -74,8 +75,7 @@ class Tables:
         """Each subsymbol of the chosen symbols becomes two, which differ by the noise."""
         parts = np.append(1 + chosen, 1)
         left, right = parts[self.rules[self.rows[:, 0], 1:]].T
-        old = np.repeat(np.arange(len(self.rows)), left * right)
-        copy = np.arange(len(old)) - np.repeat(np.cumsum(left * right) - left * right, left * right)
+        copy, old = ranges(np.zeros_like(left), left * right)
         rows = self.rows[old] * np.column_stack([np.ones_like(old), left[old], right[old]])
         rows[:, 1:] += np.column_stack(np.divmod(copy, right[old]))
         order = np.lexsort(rows.T[::-1])
