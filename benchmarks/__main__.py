@@ -6,7 +6,7 @@ import tempfile
 from itertools import chain
 from pathlib import Path
 
-from benchmarks import own_systems, questions, scale, sparse_systems, treebanks, workbench
+from benchmarks import own_systems, questions, running_text, scale, sparse_systems, treebanks, workbench
 from benchmarks.report import print_table
 from benchmarks.rule_sets import RuleSets
 from benchmarks.startup import measure_command, measure_compiling
@@ -21,12 +21,12 @@ command.add_argument("workload", nargs="?", type=Path, help=f"a folder with {', 
 command.add_argument("--rounds", type=int, default=3, help="timed rounds of each parser (default: %(default)s)")
 command.add_argument(
     "--only",
-    choices=("cky", "rule-sets", "systems", "questions", "treebanks", "workbench", "scale"),
+    choices=("cky", "rule-sets", "systems", "questions", "treebanks", "text", "workbench", "scale"),
     help="one part (default: all)",
 )
-command.add_argument("--data", type=Path, help="a folder with gum, craft, icepahc, keyaki, cgw and commandtalk")
+command.add_argument("--data", type=Path, help="a folder with gum, craft, masc, icepahc, keyaki, cgw and commandtalk")
 options = command.parse_args()
-if options.only in ("treebanks", "workbench") and not options.data:
+if options.only in ("treebanks", "text", "workbench") and not options.data:
     command.error("that part needs --data FOLDER")
 if options.workload and (missing := [name for name in NEEDED if not (options.workload / name).is_file()]):
     command.error(f"{options.workload} lacks {', '.join(missing)}")
@@ -53,6 +53,7 @@ with tempfile.TemporaryDirectory() as folder:
     if data := options.data:
         parts["scale"].append(scale.commands(workload, data, scratch))
         parts["treebanks"] = [treebanks.against_nltk(data, rounds), treebanks.accuracy(data, workload, yardstick)]
+        parts["text"] = [running_text.against_treebanks(data)]
         parts["workbench"] = [
             workbench.commandtalk(data),
             workbench.stand_in(workload, rounds),

@@ -35,6 +35,8 @@ if TYPE_CHECKING:
     from deductive.semirings import Semiring
     from deductive.sweeping import sweep
     from deductive.systems.rule_set import RuleSet
+    from deductive.text.passage import Passage
+    from deductive.text.prose import split_sentences
     from deductive.training.counting import count_rules
     from deductive.training.models import train
     from deductive.training.reestimation import reestimate
@@ -58,6 +60,7 @@ __all__ = [
     "Number",
     "Parse",
     "Parser",
+    "Passage",
     "Position",
     "Positions",
     "PrefixParser",
@@ -79,6 +82,7 @@ __all__ = [
     "needed",
     "perplexity",
     "reestimate",
+    "split_sentences",
     "sweep",
     "train",
     "variables",
@@ -105,6 +109,8 @@ _HOMES = {
     "prefixes": "PrefixParser",
     "semirings": "Semiring",
     "systems.rule_set": "RuleSet",
+    "text.passage": "Passage",
+    "text.prose": "split_sentences",
     "treebank": "Tree",
     "workbench.checking": "check",
     "workbench.generation": "generate",

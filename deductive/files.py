@@ -6,7 +6,7 @@ import io
 import os
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from deductive.errors import InputError
@@ -40,13 +40,36 @@ def read_lines(path: str | os.PathLike[str], encoding: str = "utf-8") -> Iterato
     `-` is standard input, and a `.gz` file is decompressed. Whatever keeps a line from being read raises
     `InputError`, after the lines before it.
     """
+    return _read(path, encoding, _checked_lines)
+
+
+def read_sentence_lines(path: str | os.PathLike[str], encoding: str = "utf-8") -> Iterator[str]:
+    """As `read_lines`, for a corpus: each line keeps its end, and one with a `stray_character` is no error.
+
+    A file that is in another encoding, or whose lines all end in CR, still raises `InputError`.
+    """
+    return _read(path, encoding, _sentence_lines)
+
+
+def stray_character(line: str) -> str | None:
+    """What is wrong with a line that has a character that no sentence has, or None."""
+    if "\0" in line:
+        return "a NUL character; remove it"
+    if "\r" in line.replace("\r\n", "").rstrip("\r"):
+        return "a carriage return (CR) without a line feed; remove it, or make it a line end"
+    return None
+
+
+def _read(
+    path: str | os.PathLike[str], encoding: str, checked: Callable[[Iterable[str], str, str], Iterator[str]]
+) -> Iterator[str]:
     name = display_name(path)
     try:
         with (
             open_bytes(os.fspath(path)) as stream,
             io.TextIOWrapper(stream, encoding, _MARK_UNDECODABLE, newline="\n") as text,
         ):
-            yield from _checked_lines(iter(partial(text.readline, LONGEST_LINE + 3), ""), name, encoding)
+            yield from checked(iter(partial(text.readline, LONGEST_LINE + 3), ""), name, encoding)
     except LookupError:
         raise InputError(
             f"{name}: unknown encoding {encoding!r}; give --encoding a name such as utf-8, utf-16 or latin-1"
@@ -101,17 +124,6 @@ def write_bytes(path: str | os.PathLike[str], data: bytes) -> None:
         raise InputError(f"{os.fspath(path)}: cannot be written: {error.strerror or error}") from None
 
 
-def check_writable(path: str, inputs: Iterable[str] = ()) -> None:
-    """So that long work does not end with nowhere to put it, or on top of what it was made from."""
-    if os.path.isfile(path) and os.path.realpath(path) in map(os.path.realpath, inputs):  # noqa: PTH113
-        raise InputError(f"{path}: this is an input, and would be lost; name another file to write")
-    folder = os.path.dirname(os.path.realpath(path))  # noqa: PTH120
-    if os.path.isdir(path):  # noqa: PTH112
-        raise InputError(f"{path}: this is a directory; name a file in it")
-    if path != STANDARD_INPUT and not os.access(path if os.path.exists(path) else folder, os.W_OK):  # noqa: PTH110
-        raise InputError(f"{path}: cannot be written; check that its folder exists, and that you may write there")
-
-
 def split_lines(text: str, name: str) -> Iterator[str]:
     """The lines that `read_lines` would give for a file of this text and name."""
     return _checked_lines(io.StringIO(text, newline="\n"), name, "utf-8")
@@ -138,21 +150,38 @@ def _checked_lines(lines: Iterable[str], name: str, encoding: str) -> Iterator[s
             return
         # Files joined with `cat` have byte order marks on later lines too.
         line = line.rstrip("\r\n").removeprefix("\ufeff")
-        if len(line) > LONGEST_LINE:
-            raise InputError(f"{name}:{number}: a line may have at most {LONGEST_LINE:,} characters; break it up")
-        if "\0" in line:
-            raise InputError(
-                f"{name}:{number}: NUL characters, so this is not {encoding} text; "
-                "if it is UTF-16, pass --encoding utf-16, and if it is compressed, unpack it"
-            )
-        if _UNDECODABLE in line:
-            raise InputError(f"{name}:{number}: {_wrong_encoding(encoding)}")
-        if "\r" in line:
-            raise InputError(
-                f"{name}:{number}: a carriage return (CR) without a line feed; "
-                "save the file with LF or CRLF line endings"
-            )
+        if len(line) > LONGEST_LINE or "\0" in line or "\r" in line or _UNDECODABLE in line:
+            raise InputError(f"{name}:{number}: {_fault(line, encoding)}")
         yield line
+
+
+def _sentence_lines(lines: Iterable[str], name: str, encoding: str) -> Iterator[str]:
+    has_text = False
+    for number, line in enumerate(lines, 1):
+        if line == "\ufeff":
+            return
+        bare = line.rstrip("\r\n")
+        # In UTF-16 every line end has a NUL, as has each letter of the Latin alphabet.
+        is_utf16 = not has_text and "\0" in bare and 3 * bare.count("\0") >= len(bare)
+        has_only_crs = number == 1 and "\r" in bare and not line.endswith("\n")
+        if len(bare) > LONGEST_LINE or _UNDECODABLE in bare or is_utf16 or has_only_crs:
+            raise InputError(f"{name}:{number}: {_fault(bare, encoding)}")
+        has_text = has_text or bool(bare)
+        yield line.removeprefix("\ufeff") if number == 1 else line
+
+
+def _fault(line: str, encoding: str) -> str:
+    """Why a line cannot be read."""
+    if len(line) > LONGEST_LINE:
+        return f"a line may have at most {LONGEST_LINE:,} characters; break it up"
+    if "\0" in line:
+        return (
+            f"NUL characters, so this is not {encoding} text; "
+            "if it is UTF-16, pass --encoding utf-16, and if it is compressed, unpack it"
+        )
+    if _UNDECODABLE in line:
+        return _wrong_encoding(encoding)
+    return "a carriage return (CR) without a line feed; save the file with LF or CRLF line endings"
 
 
 def _wrong_encoding(encoding: str) -> str:

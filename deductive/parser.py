@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property, partial
+from itertools import islice, tee
 from typing import TYPE_CHECKING, Any, Literal
 
 from attrs import evolve
@@ -18,8 +19,17 @@ from deductive.limits import DEFAULT_MAX_LENGTH
 from deductive.logic import System
 from deductive.parsing.answers import Answers, Parse
 from deductive.parsing.decoding import Decoded, Decoding, distinct
-from deductive.parsing.lookup import Lookup, Reading
-from deductive.parsing.sentences import Sentence
+from deductive.parsing.joining import (
+    Combine,
+    answers_for_line,
+    best_combinations,
+    in_step,
+    joined,
+    k_best_combinations,
+    reason_for_line,
+)
+from deductive.parsing.lookup import Lookup, Reading, tokenized
+from deductive.parsing.sentences import Sentence, Tokenized, sentences_in
 from deductive.semirings import BOOLEAN, COUNT, ENTROPY, INSIDE, VITERBI, Semiring, as_semiring
 from deductive.semirings.builtin import NAMED
 from deductive.spans import SpanChart
@@ -47,11 +57,18 @@ def as_grammar(grammar: Grammar | None, tokenize: bool | None = None) -> Grammar
     return grammar if tokenize is None else evolve(grammar, tokenizes=tokenize)
 
 
+def _many(sentences: Iterable[Sentence]) -> Iterable[Sentence]:
+    if isinstance(sentences, str):
+        raise InputError("parse_all takes many sentences; give one string to parse, or prose to split_sentences first")
+    return sentences
+
+
 class Parser:
     """Parses with a grammar as it is written. One parser can be shared by threads.
 
     A sentence is a list of tokens, a string of them with spaces or tabs between, or `Constrained`. In a list, a token
-    may be `Tagged`, or a dict of weighted alternatives.
+    may be `Tagged`, or a dict of weighted alternatives. If strings are tokenized, one may hold several sentences: each
+    is then parsed alone, their values are multiplied, and their trees become the children of one root.
 
     Args:
         grammar: by default, the bundled English model.
@@ -144,13 +161,14 @@ class Parser:
 
     def parse(self, sentence: Sentence, *, decode: Decoder = "best", confidence: bool = False) -> Parse:
         """`decode="mbr"` finds the tree with the fewest wrong and missing constituents to be expected."""
-        if decode != "best" or confidence:
-            return next(self.parse_all([sentence], 1, decode=decode, confidence=confidence))
-        reading = self._lookup.read(sentence)
+        line = self._tokenized(sentence)
+        if decode != "best" or confidence or len(sentences_in(line)) > 1:
+            return next(self.parse_all([line], 1, decode=decode, confidence=confidence))
+        reading = self._lookup.read(line)
         try:
             return self._answers.rejection(reading) or self._answers.answer(reading, self._run(self.solver, reading))
         except LimitError as error:
-            return self.refusal(reading.tokens, error)
+            return self._answers.refusal(reading, error)
 
     def parse_all(
         self,
@@ -164,16 +182,23 @@ class Parser:
         if decode not in ("best", "mbr"):
             raise OptionError(f"unknown decoder {decode!r}: choose best or mbr, or call sample")
         own = self._for_many_trees() if decode == "mbr" or confidence else self
-        found = (own._decoding.safest if decode == "mbr" else own._decoding.best)(own._readings(sentences), jobs)
-        return (parses[0] for parses in own._finish(found, confidence, jobs))
+        decoder = own._decoding.safest if decode == "mbr" else own._decoding.best
+        found = own._by_line(sentences, partial(decoder, jobs=jobs), in_step, confidence, jobs)
+        return (parses[0] for parses in found)
 
     def kbest(self, sentence: Sentence, k: int | None = None) -> Iterator[Parse]:
         """The parses from the best down, each found when it is asked for; without `k`, all. There may be none."""
-        own = self._for_many_trees()
-        reading = own._lookup.read(sentence).within_limits()
-        chart = own._run(own.solver, reading)
+        own, line = self._for_many_trees(), self._tokenized(sentence)
+        lists = [own._kbest_of_one(part, k) for part in sentences_in(line)]
+        if len(lists) == 1:
+            return lists[0]
+        return (joined(line, parses, VITERBI) for parses in islice(best_combinations(lists), k))
+
+    def _kbest_of_one(self, sentence: Sentence, k: int | None) -> Iterator[Parse]:
+        reading = self._lookup.read(sentence).within_limits()
+        chart = self._run(self.solver, reading)
         proofs = enumerate(chart.kbest(k))
-        parses = (own._answers.parse_of(reading, proof, chart.exact, not rank) for rank, proof in proofs)
+        parses = (self._answers.parse_of(reading, proof, chart.exact, not rank) for rank, proof in proofs)
         return distinct(parses) if self.grammar.trained else parses
 
     def kbest_all(
@@ -184,11 +209,13 @@ class Parser:
         With `k=None` it has all of them, and a sentence that has more than a million is refused.
         """
         own = self._for_many_trees()
-        return own._finish(own._decoding.k_best(own._readings(sentences), k, jobs), confidence, jobs)
+        decoder = partial(own._decoding.k_best, k=k, jobs=jobs)
+        return own._by_line(sentences, decoder, partial(k_best_combinations, k=k), confidence, jobs)
 
     def sample(self, sentence: Sentence, count: int = 1, seed: int | None = None) -> list[Parse]:
         """Parses that are drawn independently and in proportion to their weights. There may be none."""
-        self._lookup.read(sentence).within_limits()
+        for part in self.split(sentence):
+            self._lookup.read(part).within_limits()
         return [parse for parse in next(self.sample_all([sentence], count, seed, 1)) if parse.tree]
 
     def sample_all(
@@ -203,32 +230,51 @@ class Parser:
     ) -> Iterator[list[Parse]]:
         """As `kbest_all`. A sentence's draws depend on the seed and on its place, counted from `first`."""
         own = self._for_many_trees()
-        found = own._decoding.samples(own._readings(sentences), count, seed, first, jobs)
-        return own._finish(found, confidence, jobs)
+        decoder = partial(own._decoding.samples, count=count, seed=seed, first=first, jobs=jobs)
+        return own._by_line(sentences, decoder, in_step, confidence, jobs)
 
     def posterior_all(self, sentences: Iterable[Sentence], jobs: int | None = None) -> Iterator[Posterior]:
         """The marginals of each sentence's items, in batches. Raises `LimitError` for a sentence past a limit."""
         own = self._exhaustive_twin()
         with in_the_grammars_terms():
             solver = own.solver.under(INSIDE)
-        problems = (own._lookup.inputs(reading.within_limits()) for reading in own._readings(sentences))
+        problems = (own._lookup.inputs(own._read_one(sentence)) for sentence in _many(sentences))
         return solver.posterior_all(problems, jobs=jobs)
+
+    def split(self, sentence: Sentence) -> list[Tokenized]:
+        """The sentences that are parsed one by one: those of a line of running text, or else just the one."""
+        return sentences_in(self._tokenized(sentence))
 
     def chart(self, sentence: Sentence) -> SpanChart:
         """Every span of the sentence that has a proof. Raises `LimitError` for a sentence past a limit."""
-        reading = self._lookup.read(sentence).within_limits()
+        reading = self._read_one(sentence)
         return SpanChart(reading.tokens, self._run(self.solver, reading), lambda: self._run(self._viterbi, reading))
 
     def diagnose(self, sentence: Sentence) -> Diagnosis:
-        """How far the grammar gets with a sentence. Raises `LimitError` for one past a limit."""
-        (found,) = self._explainer.diagnoser.diagnose_all([sentence], 1)
-        if isinstance(found, LimitError):
-            raise found
-        return found
+        """How far the grammar gets with a sentence; of several on a line, with the first that it does not derive.
+
+        Raises `LimitError` for a sentence past a limit.
+        """
+        derived = []
+        for found in self._explainer.diagnoser.diagnose_all(self.split(sentence), 1):
+            if isinstance(found, LimitError):
+                raise found
+            if not found.is_derived:
+                return found
+            derived.append(found)
+        return derived[0].followed_by(derived[1:])
 
     def reasons(self, failures: Sequence[tuple[Sentence, Parse]], jobs: int | None = None) -> list[str]:
         """For sentences that have no parse, with their answers: a line on each that says more than its `reason`."""
-        return self._explainer.reasons(failures, lambda sentences: self.parse_all(sentences, jobs), jobs)
+        failed, places = [], []
+        for sentence, parse in failures:
+            parts = self.split(sentence)
+            answers = [parse] if len(parts) == 1 else parse.sentences or [*self.parse_all(parts, jobs)]
+            place = next((place for place, answer in enumerate(answers) if answer.reason), 0)
+            failed.append((parts[place], answers[place]))
+            places.append((place, len(parts)))
+        reasons = self._explainer.reasons(failed, lambda sentences: self.parse_all(sentences, jobs), jobs)
+        return [reason_for_line(reason, *place) for reason, place in zip(reasons, places, strict=True)]
 
     def explain_tree(self, tree: Tree | str) -> Verdict:
         """Why the parser does not find this tree for its words, if it does not."""
@@ -239,7 +285,7 @@ class Parser:
 
     def refusal(self, tokens: tuple[str, ...], reason: object) -> Parse:
         """The answer for a sentence that is past a limit."""
-        return self._answers.refusal(tokens, reason)
+        return self._answers.refusal(Reading(tokens, (), ()), reason)
 
     @cached_property
     def _viterbi(self) -> Solver:
@@ -271,13 +317,47 @@ class Parser:
     def _run(self, solver: Solver, reading: Reading) -> Chart:
         return solver.run(None, **self._lookup.inputs(reading))
 
-    def _readings(self, sentences: Iterable[Sentence]) -> Iterator[Reading]:
-        if isinstance(sentences, str):
-            raise InputError("parse_all takes many sentences; give one string to parse")
-        return map(self._lookup.read, sentences)
+    def _tokenized(self, sentence: Sentence) -> Tokenized:
+        return tokenized(sentence, self.grammar, self.max_length)
 
-    def _finish(self, decoded: Decoded, confidence: bool, jobs: int | None) -> Iterator[list[Parse]]:
-        return self._confidences.add(decoded, jobs) if confidence else (parses for _, parses in decoded)
+    def _read_one(self, sentence: Sentence) -> Reading:
+        """For what shows the items of one chart."""
+        first, *others = self.split(sentence)
+        if others:
+            raise InputError(
+                f"this text has {len(others) + 1} sentences, and each has a chart of its own: "
+                "pass each of parser.split(text) in turn"
+            )
+        return self._lookup.read(first).within_limits()
+
+    def _by_line(
+        self,
+        sentences: Iterable[Sentence],
+        decoder: Callable[[Iterator[Reading]], Decoded],
+        combine: Combine,
+        confidence: bool,
+        jobs: int | None,
+    ) -> Iterator[list[Parse]]:
+        """Decode each sentence of each line alone, and then `combine` the lists of a line that has several."""
+        lines, ahead = tee((line, sentences_in(line)) for line in map(self._tokenized, _many(sentences)))
+
+        def readings() -> Iterator[Reading]:
+            for _, parts in ahead:
+                for place, part in enumerate(parts):
+                    reading = self._lookup.read(part)
+                    yield reading._replace(place_in_line=place) if place else reading
+
+        decoded = decoder(readings())
+        found = self._confidences.add(decoded, jobs) if confidence else (parses for _, parses in decoded)
+
+        def answers() -> Iterator[list[Parse]]:
+            for first, (line, parts) in zip(found, lines, strict=True):
+                if len(parts) == 1:
+                    yield first
+                else:
+                    yield answers_for_line(line, [first, *islice(found, len(parts) - 1)], combine, self.semiring)
+
+        return answers()
 
     @cached_property
     def _confidences(self) -> Confidences:

@@ -20,13 +20,26 @@ def blamed(error: Exception) -> str | None:
     return f"{_LOADED[frames[-1].filename]}:{frames[-1].lineno}: {type(error).__name__}: {error}" if frames else None
 
 
+def plugin_files() -> list[str]:
+    """The users' files that have been run, and the modules beside them that have been imported."""
+    folders = {Path(path).parent for path in _LOADED}
+    files = (getattr(module, "__file__", None) for module in [*sys.modules.values()] if folders)
+    return sorted({file for file in files if isinstance(file, str) and Path(file).parent in folders})
+
+
+def path_and_name(spelling: str) -> tuple[str, str]:
+    """The two parts of `PATH.py:NAME`. The name may be missing."""
+    path, _, name = (spelling, "", "") if spelling.endswith(".py") else spelling.rpartition(":")
+    return path, name
+
+
 def is_plugin(spelling: object) -> bool:
     return isinstance(spelling, str) and (spelling.endswith(".py") or spelling.rpartition(":")[0].endswith(".py"))
 
 
 def load_plugin(spelling: str, *kinds: type) -> Any:
     """The object of that name in that file, which must be of one of the kinds."""
-    path, _, name = (spelling, "", "") if spelling.endswith(".py") else spelling.rpartition(":")
+    path, name = path_and_name(spelling)
     if not Path(path).is_file():
         raise OptionError(f"{path}: no such file; check the name and the working directory")
     defined = vars(_run_once(Path(path).resolve(), path))

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from itertools import pairwise, tee
+from itertools import islice, pairwise, tee
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
-from attrs import frozen
+from attrs import field, frozen
 
 from deductive.engine.backend import Columns
 from deductive.engine.solver import Solver
@@ -17,11 +18,14 @@ from deductive.grammar import Grammar
 from deductive.grammar.signatures import is_signature
 from deductive.limits import DEFAULT_MAX_LENGTH
 from deductive.parser import as_grammar
-from deductive.parsing.lookup import check_length, tokens_within
+from deductive.parsing.joining import reason_for_line
+from deductive.parsing.lookup import check_length, tokenized
+from deductive.parsing.sentences import passage_of, sentences_in
 from deductive.systems.corners import corners, left_corners
 from deductive.systems.earley import prefixes
 from deductive.systems.feeds import Feed
 from deductive.systems.totals import conditioned
+from deductive.text.passage import Offsets, Passage
 
 END = "</s>"
 Sentence = Sequence[str] | str
@@ -29,17 +33,27 @@ Sentence = Sequence[str] | str
 
 @frozen
 class Surprisals:
-    """Attributes:
-    bits: for each token, and then for the end: -log2 of its probability given those before it. An impossible
-        one has infinity, and those after it NaN.
-    unknown: for each token, whether the grammar lacks it. A model then gives the bits of its class.
-    refusal: why there are no bits, if the sentence is past a limit.
+    """How surprising each token of a sentence is.
+
+    Attributes:
+        bits: for each token, and then for the end: -log2 of its probability given those before it. An impossible
+            one has infinity, and those after it NaN. In a line of several sentences, the bits for the end of one
+            are part of those of the next one's first token.
+        unknown: for each token, whether the grammar lacks it. A model then gives the bits of its class.
+        refusal: why there are no bits, if the sentence is past a limit.
+        passage: the text that the tokens were read from. None if the sentence was given as a list of tokens.
     """
 
     tokens: tuple[str, ...]
     bits: tuple[float, ...]
     unknown: tuple[bool, ...]
     refusal: str | None = None
+    passage: Passage | None = field(default=None, kw_only=True, eq=False, repr=False)
+
+    @property
+    def offsets(self) -> tuple[Offsets, ...] | None:
+        """Where each token starts and ends in the text, in characters. None if there was no text."""
+        return None if self.passage is None else self.passage.offsets
 
 
 class PrefixParser:
@@ -66,6 +80,14 @@ class PrefixParser:
         """Lazily and in order, on `jobs` threads (all cores)."""
         if isinstance(sentences, str):
             raise InputError("surprisals_all takes many sentences; give one string to surprisals")
+        lines, ahead = tee(
+            (line, sentences_in(line)) for line in (tokenized(own, self.grammar, self.max_length) for own in sentences)
+        )
+        found = self._score((sentence for _, parts in ahead for sentence in parts), jobs)
+        for line, parts in lines:
+            yield _joined([*islice(found, len(parts))], passage_of(line))
+
+    def _score(self, sentences: Iterable[Any], jobs: int | None) -> Iterator[Surprisals]:
         mine, ahead = tee(map(self._read, sentences))
         problems = (None if refusal else {"word": words, "length": len(words)} for _, words, refusal in ahead)
         tables = self.solver.tabulate(self._system.relations["prefix"], problems, jobs)
@@ -80,11 +102,11 @@ class PrefixParser:
                     logs[end + (extent == "whole")] = value
             yield Surprisals(tokens, tuple(_bits(*pair) for pair in pairwise(logs)), unknown)
 
-    def _read(self, sentence: Sentence) -> tuple[tuple[str, ...], Sequence[str | None], str | None]:
+    def _read(self, sentence: Sequence[str]) -> tuple[tuple[str, ...], Sequence[str | None], str | None]:
         """Its tokens, their terminals, and why it is refused."""
-        tokens = tuple(
-            tokens_within(self.grammar, sentence, self.max_length) if isinstance(sentence, str) else sentence
-        )
+        tokens = tuple(sentence)
+        if isinstance(sentence, Passage) and sentence.refusal:
+            return tokens, tokens, sentence.refusal
         try:
             check_length(tokens, self.max_length)
         except LimitError as error:
@@ -158,6 +180,22 @@ class Prefix:
         if self.end_probability:
             chances[None if self._parser.grammar.terminal_for(END) else END] = self.end_probability
         return dict(sorted(chances.items(), key=itemgetter(1), reverse=True))
+
+
+def _joined(sentences: Sequence[Surprisals], passage: Passage | None) -> Surprisals:
+    """The surprisals of a line, from those of its sentences."""
+    tokens = tuple(token for sentence in sentences for token in sentence.tokens)
+    unknown = tuple(flag for sentence in sentences for flag in sentence.unknown)
+    bits = [0.0]
+    for place, sentence in enumerate(sentences):
+        if sentence.refusal:
+            refusal = reason_for_line(sentence.refusal, place, len(sentences))
+            return Surprisals(tokens, (), unknown, refusal, passage=passage)
+        if math.isfinite(bits[-1]):
+            bits[-1:] = bits[-1] + sentence.bits[0], *sentence.bits[1:]
+        else:
+            bits += [math.nan] * len(sentence.tokens)
+    return Surprisals(tokens, tuple(bits), unknown, passage=passage)
 
 
 def _bits(before: float, after: float) -> float:

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from attrs import evolve
 
 from deductive import Tree, train
-from deductive.grammar.spelling import straightened
 from deductive.treebank import clean, read_treebank
 
 CREDIT = (
@@ -22,7 +21,6 @@ CREDIT = (
 CRAFT_STEP = 4
 # One more would double the file, and the time that exact sums take.
 CYCLES = 5
-WORDS = {"``": '"', "''": '"', "`": "'", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
 TAGS = {"-LSB-": "-LRB-", "-RSB-": "-RRB-"}
 
 
@@ -32,7 +30,7 @@ def reconciled(tree: Tree) -> Tree | None:
     def tag(node: Tree, word: str) -> tuple[Tree, ...]:
         if node.label == "SU":
             return ()
-        return (Tree(TAGS.get(node.label, node.label), (WORDS.get(word) or straightened(word),)),)
+        return (Tree(TAGS.get(node.label, node.label), (word,)),)
 
     def phrase(node: Tree, children: tuple[Tree, ...]) -> tuple[Tree, ...]:
         label = node.label

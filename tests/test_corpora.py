@@ -16,7 +16,6 @@ from dask.distributed import Client, LocalCluster
 
 import deductive.dask
 from deductive import Grammar, Parser, generate, perplexity, reestimate
-from deductive.cli.resuming import AnswerFile
 from tests.support import ROOT, command
 
 FILES = sorted((ROOT / "examples/harbour").glob("*.gr"))
@@ -53,6 +52,13 @@ def until(condition):
         time.sleep(0.002)
 
 
+def lines_in(path):
+    try:
+        return (gzip.decompress if path.suffix == ".gz" else bytes)(path.read_bytes()).count(b"\n")
+    except (OSError, EOFError):
+        return 0
+
+
 def test_processes_give_what_one_thread_does(corpus, alone):
     assert (alone[0], alone[1].count("\n"), len(alone[2])) == (1, len(LINES), 2)
     assert outcome(command(*PARSE, corpus, "--jobs", 3)) == alone
@@ -67,7 +73,7 @@ def test_a_killed_run_goes_on(corpus, alone, tmp_path, name):
     with started(*PARSE, "-o", path, "--jobs", 3, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
         child.stdin.write("".join(f"{line}\n" for line in LINES[:8000]).encode())
         child.stdin.flush()
-        until(lambda: len([*tmp_path.iterdir()]) == 2 and AnswerFile(str(path)).finished(False).answers == 8000)
+        until(lambda: (tmp_path / f"{name}.~1~").exists() and lines_in(path) == 8000)
         workers = psutil.Process(child.pid).children()
         child.kill()
     until(lambda: all(not own.is_running() or own.status() == psutil.STATUS_ZOMBIE for own in workers))
@@ -95,9 +101,9 @@ def test_another_jobs_file_is_left_alone(tmp_path):
     command(*PARSE, "-o", path, stdin="Ada waits .\nFinn waits .\n")
     whole = path.read_text()
     for options, text, message in (
-        (["--resume"], "Ada waits .\nAda sinks .\nFinn waits .\n", "is not this command's"),
-        (["--resume"], "Ada waits .\n", "only 1 sentences"),
-        (["--resume", "--format", "pretty"], "Ada waits .\n", "cannot tell"),
+        (["--resume"], "Ada waits .\nAda sinks .\nFinn waits .\n", "answer 2 in it is not"),
+        (["--resume"], "Ada waits .\n", "goes on after the answers for the 1 sentence"),
+        (["--resume", "--format", "svg"], "Ada waits .\n", "nothing to --resume"),
         (["--start", "Nobody"], "Ada waits .\n", "has no rules"),
     ):
         done = command(*PARSE, "-o", path, *options, stdin=text)

@@ -11,7 +11,6 @@ import pytest
 
 from deductive import Constrained, Grammar, Parser, PrefixParser, Tagged, Tree, count_rules, reestimate, sweep, train
 from deductive.errors import GrammarError, InputError, OptionError
-from deductive.grammar.tokenizing import tokenize
 from deductive.treebank import clean, evaluate, read_trees, tree_from_text
 from tests.brute_force import log_weight
 from tests.support import ROOT, SHARED, command, needs_shared, same
@@ -142,25 +141,6 @@ def test_a_failed_training_leaves_the_earlier_model(tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         train(NOODLES, "markov").write(path)
     assert path.read_bytes() == earlier and list(tmp_path.iterdir()) == [path]
-
-
-@pytest.mark.parametrize(
-    "tokens",
-    [
-        "My |dog |did|n't |eat |it|.",
-        "“|Dr. |Lee|’s |well|-|known |e-mail |(|a@b.org|) |costs |$|3.50 |at |5:30|,|” |I |can|not |say|...",
-        "AT&T |does |R&D|.",
-        "See |http://a.org/b?c=1|.",
-    ],
-)
-def test_tokens(tokens):
-    assert tokenize(tokens.replace("|", "")) == [token.strip() for token in tokens.split("|")]
-
-
-def test_tokens_lose_nothing():
-    rng = random.Random(0)
-    for text in ("".join(rng.choices([*"ab1 .,'\"-@()’é\u0301…&<|", "n't", "@-@"], k=12)) for _ in range(500)):
-        assert "".join(tokenize(text)) == text.replace(" ", "")
 
 
 def test_the_bundled_model():

@@ -6,6 +6,7 @@ import argparse
 import json
 import time
 from collections.abc import Iterator, Sequence
+from itertools import pairwise, zip_longest
 from typing import TYPE_CHECKING, Any
 
 from attrs import asdict, evolve
@@ -62,25 +63,32 @@ class Writer:
         """With the first answer as written: a sentence whose chart is too large to show is refused."""
         parse, self._shown = parses[0], []
         try:
-            is_shown = self._needs_chart and not parse.refused and (parse.tokens or not parse.reason)
-            chart = self._parser.chart(sentence) if is_shown else None
-            if chart and self._options.chart_html:
+            charts = self._charts(sentence, parse)
+            if self._options.chart_html:
                 from deductive.display.page import chart_section
 
-                self._sections.append(chart_section(chart, self._bits, self._only))
+                self._sections += [chart_section(chart, self._bits, self._only) for chart in charts]
             if self._format in ("json", "forest"):
-                self._shown.append(json.dumps(self._record(parses, chart), ensure_ascii=False))
+                self._shown.append(json.dumps(self._record(parses, charts), ensure_ascii=False))
             elif self._format == "dot":
-                self._shown.append(chart.items.forest().dot() if chart and not parse.reason else "digraph forest {}")
+                graphs = [chart.items.forest().dot() for chart in charts if not parse.reason]
+                self._shown += graphs or ["digraph forest {}"]
             elif self._format == "svg":
                 self._draw(parses)
             elif self._format == "conllu":
                 self._write_dependencies(parses, number)
             else:
-                self._write_text(parses, chart if parse.tokens else None)
+                self._write_text(parses, charts if parse.tokens else [])
         except LimitError as error:
-            return self.write(sentence, [self._parser.refusal(parse.tokens, error)], number)
+            refusal = evolve(self._parser.refusal(parse.tokens, error), passage=parse.passage)
+            return self.write(sentence, [refusal], number)
         return parse, self._shown
+
+    def _charts(self, line: Sentence, parse: Parse) -> list[SpanChart]:
+        """The chart of each sentence in the line, if the output shows charts."""
+        if not self._needs_chart or parse.refused or (parse.reason and not parse.tokens):
+            return []
+        return [self._parser.chart(sentence) for sentence in self._parser.split(line)]
 
     def finish(self) -> Shown:
         """What is one document for all the sentences."""
@@ -112,13 +120,16 @@ class Writer:
         from deductive.display.conllu import conllu
         from deductive.treebank.refining import debinarize
 
-        for rank, parse in enumerate(parses, 1):
-            if parse.tree and parse.tokens:
-                self._shown.append(conllu(debinarize(parse.tree), f"{number}{f'-{rank}' * self._several}"))
+        for rank, line in enumerate(parses, 1):
+            for place, parse in enumerate(line.sentences or [line], 1):
+                if parse.tree and parse.tokens:
+                    name = str(number) + (f".{place}" if line.sentences else "") + (f"-{rank}" if self._several else "")
+                    self._shown.append(conllu(debinarize(parse.tree), name, spaces=_spaces(parse)))
 
-    def _write_text(self, parses: Sequence[Parse], chart: SpanChart | None) -> None:
-        after = statistics_lines(chart.statistics(), self._bits) if chart and self._options.stats else []
-        shown = list(self._views(chart)) if chart else []
+    def _write_text(self, parses: Sequence[Parse], charts: Sequence[SpanChart]) -> None:
+        statistics = [chart.statistics() for chart in charts if self._options.stats]
+        after = [line for own in statistics for line in statistics_lines(own, self._bits)]
+        shown = [view for chart in charts for view in self._views(chart)]
         if self._format == "pretty" and parses[0].tree:
             shown += (each for parse in parses for each in self._drawn(parse))
         else:
@@ -162,31 +173,60 @@ class Writer:
                 proof = chart.proof(span.label, span.start, span.end)
                 yield proof_tree(proof, bits) if proof else f"{span.label} has no proof over {span.start}:{span.end}"
 
-    def _tree_record(self, parse: Parse) -> dict[str, Any]:
+    def _tree_record(self, parse: Parse, with_constituents: bool) -> dict[str, Any]:
         semiring = self._parser.semiring
         record = {"value": None if parse.refused else as_json(parse.value, semiring, self._bits)}
         if shows_best_proof(semiring):
             record["tree"] = parse.tree and str(parse.tree)
-        if self._options.confidence:
-            record["constituents"] = [
-                {"label": span.label, "start": span.start, "end": span.end, "confidence": confidence}
-                for span, confidence in parse.constituents()
-            ]
+        if self._options.confidence or (with_constituents and parse.tree):
+            record["constituents"] = _constituent_records(parse, self._options.confidence)
         return record
 
-    def _record(self, parses: Sequence[Parse], chart: SpanChart | None) -> dict[str, Any]:
-        parse, semiring = parses[0], self._parser.semiring
-        record: dict[str, Any] = {"tokens": parse.tokens, **self._tree_record(parse)}
+    def _record(self, parses: Sequence[Parse], charts: Sequence[SpanChart]) -> dict[str, Any]:
+        """A line's answer. If the line has several sentences, each has a record within it, with its chart."""
+        parse = parses[0]
+        record = self._answer_record(parse)
         if self._several:
-            record["parses"] = [self._tree_record(each) for each in parses if each.tree]
+            record["parses"] = [self._tree_record(each, with_constituents=False) for each in parses if each.tree]
+        if not parse.sentences:
+            return record | self._chart_record(parse, charts[0] if charts else None)
+        record["sentences"] = [
+            self._answer_record(sentence) | self._chart_record(sentence, chart)
+            for sentence, chart in zip_longest(parse.sentences, charts)
+        ]
+        return record | self._chart_record(parse, None)
+
+    def _answer_record(self, parse: Parse) -> dict[str, Any]:
+        record = {"tokens": parse.tokens, "offsets": parse.offsets, **self._tree_record(parse, with_constituents=True)}
         record["exact"] = parse.exact
         if parse.reason:
             record["reason"] = parse.reason
+        return record
+
+    def _chart_record(self, parse: Parse, chart: SpanChart | None) -> dict[str, Any]:
+        record: dict[str, Any] = {}
         if self._format == "forest":
             record["forest"] = chart.items.forest().as_dict() if chart and not parse.reason else None
         if chart and parse.tokens and self._options.chart:
-            entries = chart.entries(self._only)
+            semiring, entries = self._parser.semiring, chart.entries(self._only)
             record["chart"] = [asdict(e) | {"value": as_json(e.value, semiring, self._bits)} for e in entries]
         if chart and parse.tokens and self._options.stats:
             record["stats"] = asdict(chart.statistics(), filter=lambda _, value: value is not None)
         return record
+
+
+def _constituent_records(parse: Parse, with_confidence: bool) -> list[dict[str, Any]]:
+    records: list[dict[str, Any]] = []
+    for (span, confidence), offsets in zip(parse.constituents(), parse.constituent_offsets() or (), strict=True):
+        records.append({"label": span.label, "start": span.start, "end": span.end, "offsets": offsets})
+        if with_confidence:
+            records[-1]["confidence"] = confidence
+    return records
+
+
+def _spaces(parse: Parse) -> list[str]:
+    """The white space after each token but the last, as it was typed. A line end or markup counts as one space."""
+    passage = parse.passage
+    assert passage is not None
+    gaps = (passage.at((end, start)) for (_, end), (start, _) in pairwise(passage.offsets))
+    return [gap if not gap or (gap.isspace() and gap.splitlines() == [gap]) else " " for gap in gaps]

@@ -4,7 +4,6 @@ import argparse
 
 from deductive.cli.options import add_encoding_option, add_grammar_files, grammar_files, load_grammar
 from deductive.cli.terminal import report
-from deductive.files import check_writable
 
 SUMMARY = "Write a grammar in another notation, or with shorter rules."
 
@@ -20,12 +19,10 @@ def add_options(command: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from deductive.grammar.formats.detection import lexicon_beside, notation_by_name, with_lexicons
+    from deductive.grammar.formats.detection import notation_by_name
     from deductive.grammar.normal_forms import binarized, chomsky_normal_form
 
     paths = grammar_files(options, options.files)
-    for path in filter(None, (options.output, lexicon_beside(options.output))):
-        check_writable(path, with_lexicons(paths))
     grammar = load_grammar(paths, options).flattened()
     if grammar.trained:
         report("text holds only a model's rules: it will show the model's own symbols, and know no unknown words")

@@ -28,6 +28,7 @@ from deductive.cli import (
     trees,
     why,
 )
+from deductive.cli.guard import guarded
 from deductive.cli.terminal import report
 from deductive.errors import DeductiveError
 
@@ -55,7 +56,7 @@ def main() -> NoReturn:
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_DFL)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
+        sys.stdout.reconfigure(encoding="utf-8", newline="\n")
     sys.set_int_max_str_digits(0)
     # Start-up makes many objects and little garbage.
     gc.set_threshold(200_000)
@@ -87,7 +88,8 @@ def run(arguments: Sequence[str]) -> int:
     # Only a command's own parser lets files and options come in any order.
     options = subparsers.choices[arguments[0]].parse_intermixed_args(arguments[1:])
     try:
-        status: int = COMMANDS[arguments[0]].run(options)
+        with guarded(arguments[0], options):
+            status: int = COMMANDS[arguments[0]].run(options)
         sys.stdout.flush()
     except (DeductiveError, OSError) as error:
         report(f"error: {error}")

@@ -25,8 +25,19 @@ GRAMMAR_SUFFIXES = (".gr", ".cfg", ".pcfg", ".rules", ".lex", ".model")
 def add_input_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("files", nargs="*", metavar="FILE", help="sentences (default: standard input); a .gr file is a grammar")
+    add(
+        "--input",
+        choices=("lines", "text"),
+        default="lines",
+        help="lines (default) gives an answer for each line; text takes English prose, whose lines may be wrapped, "
+        "and gives an answer for each sentence",
+    )
     add_sentence_options(command)
-    add("--tokenize", action=argparse.BooleanOptionalAction, help="split running English text (default: without -g)")
+    add(
+        "--tokenize",
+        action=argparse.BooleanOptionalAction,
+        help="split English text into sentences and tokens (default: with the English model, and with --input text)",
+    )
     add_grammar_options(command)
 
 
@@ -119,13 +130,13 @@ def span_option(text: str) -> Span:
     return Span(int(found[1]), int(found[2]), found[3])
 
 
-def read_markup(options: argparse.Namespace, grammar: Grammar) -> Markup | None:
-    settings = {name: vars(options)[name] for name in ("tagged", "alternatives", "brackets", "require", "forbid")}
-    if not any(settings.values()):
-        return None
+def read_markup(options: argparse.Namespace, grammar: Grammar) -> Markup:
+    """How a line becomes tokens, by whichever of the options for markup the command has."""
     from deductive.parsing.markup import Markup
 
-    return Markup(**settings, split=grammar.tokens_of)
+    names = ("tagged", "alternatives", "brackets", "require", "forbid")
+    settings = {name: vars(options)[name] for name in names if name in options}
+    return Markup(**settings, tokenize=grammar.tokenizes, max_length=options.max_length)
 
 
 def add_search_options(command: argparse.ArgumentParser, semiring: bool = True) -> None:
@@ -169,6 +180,8 @@ def load_grammar(paths: Sequence[str], options: argparse.Namespace) -> Grammar:
     settings = {name: vars(options)[name] for name in ("encoding", "start", "raw_weights")}
     grammar = Grammar.read(*paths, **settings) if paths else Grammar.english(start=options.start)
     tokenize = vars(options).get("tokenize")
+    if tokenize is None and vars(options).get("input") == "text":
+        tokenize = True
     return grammar if tokenize is None else evolve(grammar, tokenizes=tokenize)
 
 
@@ -188,7 +201,11 @@ def read_grammar(options: argparse.Namespace) -> tuple[Grammar, list[str]]:
 
 
 def read_inputs(options: argparse.Namespace) -> tuple[Grammar, Sentences]:
+    grammar, files = read_grammar(options)
+    return grammar, read_sentences(files, options, grammar)
+
+
+def read_sentences(files: Sequence[str], options: argparse.Namespace, grammar: Grammar) -> Sentences:
     from deductive.cli.sentences import Sentences
 
-    grammar, files = read_grammar(options)
-    return grammar, Sentences(files, options.encoding)
+    return Sentences(files, options.encoding, is_prose=options.input == "text", hints_at_prose=grammar.tokenizes)

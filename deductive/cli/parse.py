@@ -15,7 +15,6 @@ from deductive.cli.options import (
     at_least_one,
     is_one_document,
     read_inputs,
-    shows_chart,
     span_option,
 )
 from deductive.errors import OptionError
@@ -24,7 +23,7 @@ from deductive.limits import DEFAULT_TRACE_STEPS, check_count
 if TYPE_CHECKING:
     from deductive.semirings import Semiring
 
-SUMMARY = "Parse one sentence a line, and write one answer a line."
+SUMMARY = "Parse sentences: one answer for each line or, with --input text, for each sentence of prose."
 FORMATS = ("text", "json", "tree", "pretty", "svg", "conllu", "forest", "dot")
 
 
@@ -74,7 +73,6 @@ def _count_or_all(text: str) -> int | str:
 
 
 def _check(options: argparse.Namespace, semiring: Semiring[Any], stops_early: bool) -> None:
-    from deductive.files import check_writable
     from deductive.semirings import VITERBI, shows_best_proof
 
     if options.samples and options.decode == "best":
@@ -111,23 +109,17 @@ def _check(options: argparse.Namespace, semiring: Semiring[Any], stops_early: bo
         raise OptionError(f"{name} prints text, so it does not go with {shown}")
     for count in (count for count in (options.kbest, options.samples, options.trace_steps) if isinstance(count, int)):
         check_count(count, "trees or steps")
-    if options.chart_html:
-        check_writable(options.chart_html)
 
 
 def _check_corpus_options(options: argparse.Namespace) -> None:
-    from deductive.files import check_writable
-
-    check_writable(options.output, [*options.files, *options.grammar])
     if options.scheduler and is_one_document(options):
         raise OptionError("svg and --chart-html make one document, so they do not go with --scheduler")
     if not options.resume:
         return
     if options.output == "-":
         raise OptionError("--resume goes on with a file: name it with -o")
-    is_in_lines = options.format in ("text", "tree") and not shows_chart(options)
-    if options.chart_html or not (is_in_lines or options.format in ("json", "forest")):
-        raise OptionError("--resume cannot tell where these answers end: use --format json, which has a line for each")
+    if is_one_document(options):
+        raise OptionError("svg and --chart-html make one document at the end, so there is nothing to --resume")
     if options.decode == "sample" and options.seed is None:
         raise OptionError("to go on with random trees, --resume needs the --seed that they had")
 

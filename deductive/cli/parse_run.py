@@ -8,15 +8,18 @@ import time
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from deductive.cli.answer_file import AnswerFile, OtherAnswerError
+from deductive.cli.guard import STANDARD_OUTPUT, is_file_or_new
 from deductive.cli.options import is_one_document, spreader
 from deductive.cli.parse_job import Answer, ParseJob
-from deductive.cli.resuming import AnswerFile
+from deductive.cli.resuming import Progress, job_digest
 from deductive.cli.sentences import Chunk, Sentences
-from deductive.cli.terminal import Output, as_text, report
+from deductive.cli.terminal import Output, report
 from deductive.engine.batching import thread_count
 from deductive.errors import InputError
 from deductive.limits import WINDOW
 from deductive.spreading import forked, in_turn
+from deductive.wording import counted
 
 # Threads that keep the cores less busy than this are waiting for Python's lock.
 BUSY_ENOUGH = 0.93
@@ -52,56 +55,81 @@ def _answers(job: ParseJob, chunks: Iterator[Chunk], options: argparse.Namespace
                 yield from _gathered(job, in_turn(submit, chain([following], chunks), 2 * jobs))
 
 
-def _resumed(job: ParseJob, chunks: Iterator[Chunk], file: AnswerFile, output: Output) -> Iterator[Chunk]:
-    """Skips the lines that have answers. The first and the last are parsed again, to see that this is the same job."""
-    options = job.options
-    done = file.finished(bool(options.kbest or options.samples) and options.format in ("text", "tree"))
-    end = 0
-    for chunk in chunks:
-        end = chunk.first + len(chunk.lines)
-        for number, text in {0: done.first, done.answers - 1: done.last}.items() if done.answers else ():
-            if chunk.first <= number < end:
-                line = chunk.lines[number - chunk.first]
-                if next(job.answers(Chunk(number, [line]), 1)).text != text:
-                    raise InputError(
-                        f"{options.output}: its answer for {line.file}:{line.number} is not this command's; "
-                        "resume with the same sentences, grammar and options, or name another file"
-                    )
-        skipped = min(len(chunk.lines), max(0, done.answers - chunk.first))
-        output.advance(skipped)
-        if skipped < len(chunk.lines):
-            return chain([Chunk(chunk.first + skipped, chunk.lines[skipped:])], chunks)
-    if end < done.answers:
-        raise InputError(f"{options.output}: it has {done.answers:,} answers, and there are only {end:,} sentences")
-    return iter(())
+class _Run:
+    """Writes a job's answers to standard output or to a file, and its messages to standard error."""
 
+    def __init__(self, job: ParseJob, output: Output) -> None:
+        options = job.options
+        self._job, self._output, self.any_refused = job, output, False
+        self._file = AnswerFile(options.output, options.resume) if options.output != STANDARD_OUTPUT else None
+        self._progress = None
+        if self._file and is_file_or_new(options.output) and not is_one_document(options):
+            self._progress = Progress(self._file, job_digest(job.grammar, options))
 
-def parse_all(job: ParseJob, sentences: Sentences) -> bool:
-    """Whether any was refused."""
-    options, refused = job.options, False
-    file = AnswerFile(options.output) if options.output != "-" else None
-    with Output("sentences", None if sentences.are_typed else sentences.count) as output:
-        chunks = _resumed(job, sentences.chunks(), file, output) if options.resume and file else sentences.chunks()
-        for answers in _answers(job, chunks, options):
+    def answer(self, chunks: Iterator[Chunk]) -> None:
+        job, file, progress = self._job, self._file, self._progress
+        if progress and job.options.resume:
+            skipped, chunks = progress.skip_answered(chunks)
+            self._output.advance(skipped)
+        for answers in _answers(job, progress.noted(chunks) if progress else chunks, job.options):
             try:
                 for answer in answers:
-                    if job.is_terminal:
-                        for shown in answer.shown:
-                            output.write(shown)
-                    else:
-                        (file.write if file else output.write_text)(answer.text)
-                    for message in answer.messages:
-                        report(message)
-                    refused |= answer.refused
-                    output.advance(answer.lines)
+                    self._write(answer)
             except InputError:
-                if file and output.done:
+                if file and self._output.done:
                     file.flush()
                 raise
             if file:
                 file.flush()
-        for shown in job.writer.finish() if is_one_document(options) else ():
-            (file.write if file else output.write_text)(as_text(shown))
-    if file:
-        file.complete()
-    return refused
+            if progress:
+                progress.chunk_is_answered()
+        if is_one_document(job.options):
+            self._write(Answer(job.writer.finish(), (), lines=0))
+
+    def _write(self, answer: Answer) -> None:
+        if self._job.is_terminal:
+            for shown in answer.shown:
+                self._output.write(shown)
+        elif self._file is None:
+            self._output.write_text(answer.text)
+        else:
+            try:
+                self._file.write(answer.text)
+            except OtherAnswerError:
+                first = self._output.done + 1
+                which = (
+                    f"answer {first:,}" if answer.lines == 1 else f"one of the {answer.lines:,} answers from {first:,}"
+                )
+                raise self._not_this_commands(f"{which} in it is not what this command gives") from None
+        for message in answer.messages:
+            report(message)
+        self.any_refused |= answer.refused
+        self._output.advance(answer.lines)
+
+    def complete(self) -> None:
+        """A run that was resumed keeps its record, so that the same command then finds at once that all is done."""
+        if self._file:
+            try:
+                self._file.complete()
+            except OtherAnswerError:
+                count = counted(self._output.done, "sentence")
+                raise self._not_this_commands(f"it goes on after the answers for the {count}") from None
+        if self._progress and self._job.options.resume:
+            self._progress.store()
+        elif self._progress:
+            self._progress.discard()
+
+    def _not_this_commands(self, why: str) -> InputError:
+        return InputError(
+            f"{self._job.options.output}: {why}, so it is left as it is; "
+            "resume with the same sentences, grammar and options, or name another file"
+        )
+
+
+def parse_all(job: ParseJob, sentences: Sentences) -> bool:
+    """Answer all the sentences, and say whether any was refused."""
+    with Output("sentences", None if sentences.are_typed else sentences.count) as output:
+        run = _Run(job, output)
+        run.answer(sentences.chunks())
+        run.complete()
+    return run.any_refused

@@ -16,15 +16,18 @@ from deductive.cli.options import (
     add_input_options,
     add_scheduler_option,
     load_grammar,
+    read_markup,
+    read_sentences,
     split_files,
     spreader,
     whole_number,
 )
-from deductive.cli.sentences import Line, Sentences
+from deductive.cli.sentences import Line
 from deductive.cli.terminal import Output, report
 
 if TYPE_CHECKING:
     from deductive.parser import Parse, Parser
+    from deductive.parsing.markup import Markup
     from deductive.workbench.perplexity import Perplexity
 
 SUMMARY = "Say how well one grammar, or each of several, predicts sentences."
@@ -57,19 +60,22 @@ def add_options(command: argparse.ArgumentParser) -> None:
     add("--format", choices=("text", "json"), default="text", help="(default: %(default)s)")
 
 
-def _parses(parsers: Sequence[Parser], jobs: int | None, batch: list[Line]) -> list[tuple[Line, Sequence[Parse]]]:
+def _parses(
+    parsers: Sequence[Parser], markups: Sequence[Markup], jobs: int | None, batch: list[Line]
+) -> list[tuple[Line, Sequence[Parse]]]:
     lines = [line for line in batch if line.text.strip()]
-    found = (parser.parse_all([line.text for line in lines], jobs) for parser in parsers)
+    found = (
+        parser.parse_all([line.read(markup) for line in lines], jobs)
+        for parser, markup in zip(parsers, markups, strict=True)
+    )
     return [*zip(lines, zip(*found, strict=True), strict=True)]
 
 
 def run(options: argparse.Namespace) -> int:
     first, files = split_files(options)
     grammars = [load_grammar(paths, options) for paths in (first, *options.versus)]
-    names, sentences = (
-        [" ".join(paths) or "English" for paths in (first, *options.versus)],
-        Sentences(files, options.encoding),
-    )
+    names = [" ".join(paths) or "English" for paths in (first, *options.versus)]
+    sentences = read_sentences(files, options, grammars[0])
 
     if not all(grammar.rules.is_normalized for grammar in grammars):
         report("these weights are no probabilities, so the figures are no true perplexities")
@@ -82,7 +88,8 @@ def run(options: argparse.Namespace) -> int:
     totals, each, status = [Perplexity() for _ in parsers], list[Scored](), 0
     worst: list[tuple[float, int, Scored]] = []
     with Output("sentences", None if sentences.are_typed else sentences.count) as output, spreader(options) as spread:
-        job = partial(_parses, parsers, 1 if options.scheduler else options.jobs)
+        markups = [read_markup(options, grammar) for grammar in grammars]
+        job = partial(_parses, parsers, markups, 1 if options.scheduler else options.jobs)
         for number, (line, parses) in enumerate(chain.from_iterable(spread(job, sentences.batches()))):
             for k, (total, parse) in enumerate(zip(totals, parses, strict=True), 1):
                 total.add(len(parse.tokens), parse.value)
@@ -120,7 +127,7 @@ def _write_text(names: Sequence[str], totals: Sequence[Perplexity], each: list[S
     columns = ["perplexity"] if len(names) == 1 else [f"grammar {k}" for k in range(1, len(names) + 1)]
     for heading, chosen in (("sentence", each), ("worst sentences that have a parse", worst)):
         rows: list[Sequence[object]] = [
-            [*(figure(one.perplexity) for one in own), f"{line.file}:{line.number}: {line.text.strip()}"]
+            [*(figure(one.perplexity) for one in own), f"{line.file}:{line.number}: {line.shown}"]
             for line, own in chosen
         ]
         if rows:

@@ -12,14 +12,13 @@ from deductive.cli.options import (
     add_engine_options,
     add_input_options,
     add_scheduler_option,
-    is_grammar,
     read_inputs,
+    read_markup,
     spreader,
     whole_number,
 )
-from deductive.cli.sentences import Line, read_as
+from deductive.cli.sentences import Line
 from deductive.cli.terminal import report
-from deductive.files import check_writable
 from deductive.wording import counted
 
 if TYPE_CHECKING:
@@ -57,16 +56,13 @@ def _pseudocount(text: str) -> float:
 
 
 def run(options: argparse.Namespace) -> int:
-    check_writable(options.output, (path for path in options.files if not is_grammar(path)))
     grammar, sentences = read_inputs(options)
 
-    from deductive.parsing.markup import Markup
     from deductive.training.reestimation import in_parts, reestimate_by
 
     lines = [line for line in sentences if line.text.strip()]
-    given, error = read_as(lines, Markup(brackets=True, split=grammar.tokens_of) if options.brackets else None)
-    if error:
-        raise error
+    markup = read_markup(options, grammar)
+    given = [line.read(markup) for line in lines]
     settings = {name: vars(options)[name] for name in ("prior", "strategy", "max_length", "backend", "jobs")}
     settings |= {"jobs": 1} if options.scheduler else {}
     with spreader(options) as spread:

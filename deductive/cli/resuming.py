@@ -1,116 +1,128 @@
-"""A file of answers that holds whole ones at any moment, and from which a killed run can go on."""
+"""The record that lets `parse --resume` skip the lines that have answers, without parsing them again.
+
+It is a hidden JSON file beside the output. It says that so many lines, with one digest, gave so many bytes, with
+another, under a grammar and options that have a third. Whatever it does not cover is parsed again and compared.
+"""
 
 from __future__ import annotations
 
-import gzip
-import os
-import zlib
-from collections.abc import Iterator
-from contextlib import suppress
-from io import BufferedWriter
-from itertools import count
+import argparse
+import hashlib
+import json
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from deductive.cli.answer_file import AnswerFile
+from deductive.cli.guard import hidden_beside
+from deductive.cli.options import split_files
+from deductive.cli.sentences import Chunk, Line
+from deductive.cli.terminal import report
 from deductive.errors import InputError
+from deductive.files import write_text
+from deductive.grammar.grammar import ENGLISH_MODEL, Grammar
+from deductive.plugins import plugin_files
 
-BLOCK = 1 << 16
-
-
-class Finished(NamedTuple):
-    """How many answers a file has, how many bytes they take, and the first and the last of them."""
-
-    answers: int = 0
-    size: int = 0
-    first: str = ""
-    last: str = ""
+FORMAT_VERSION = 1
+# The record is written at most this often.
+INTERVAL_SECONDS = 1.0
+# The options that say where things are and how many cores there are. No answer depends on them.
+_INCIDENTAL = ("files", "grammar", "output", "resume", "jobs", "scheduler")
 
 
-class AnswerFile:
-    """It is opened for the first answer. An earlier file is set aside then, and removed when this one is complete."""
+class _Record(NamedTuple):
+    version: int
+    job: str
+    lines: int
+    lines_digest: str
+    size: int
+    answers_digest: str
 
-    def __init__(self, path: str) -> None:
-        self._path = Path(path).resolve() if Path(path).is_file() else Path(path)
-        self._is_gzip = path.lower().endswith(".gz")
-        self._stream: BufferedWriter | None = None
-        self._earlier: Path | None = None
-        self._kept: int | None = None
-        self._pending: list[str] = []
 
-    def finished(self, end_at_blank_lines: bool) -> Finished:
-        """What it has from an earlier run. Writing will go on after that."""
-        found = Finished()
-        answers, first, last, lines = 0, b"", b"", list[bytes]()
-        for line, size in self._lines() if self._path.is_file() else ():
-            lines.append(line)
-            if line == b"\n" or not end_at_blank_lines:
-                answers, last, lines = answers + 1, b"".join(lines), []
-                first = first or last
-                found = (
-                    found
-                    if size is None
-                    else Finished(answers, size, *(own.decode(errors="replace") for own in (first, last)))
-                )
-        self._kept = found.size
-        return found
+def job_digest(grammar: Grammar, options: argparse.Namespace) -> str:
+    """A digest of all that the answers depend on, apart from the sentences."""
+    from importlib.metadata import version
 
-    def _lines(self) -> Iterator[tuple[bytes, int | None]]:
-        """The whole ones, each with the size of the file up to it, if it could be cut there."""
-        with self._path.open("rb") as stream:
-            if not self._is_gzip:
-                yield from ((line, stream.tell()) for line in iter(stream.readline, b"") if line.endswith(b"\n"))
-                return
-            member, text, data = zlib.decompressobj(31), b"", b""
-            while data := data or stream.read(BLOCK):
-                try:
-                    *lines, text = (text + member.decompress(data)).split(b"\n")
-                except zlib.error:
-                    raise InputError(f"{self._path}: not valid gzip, so there is nothing to go on from") from None
-                data = member.unused_data
-                if not member.eof and lines:
-                    # The member's end may come without more text, and it belongs to its last line.
-                    text = lines.pop() + b"\n" + text
-                for place, line in enumerate(lines, 1):
-                    yield line + b"\n", stream.tell() - len(data) if member.eof and place == len(lines) else None
-                member = zlib.decompressobj(31) if member.eof else member
+    rules = grammar.rules
+    settings = {name: value for name, value in sorted(vars(options).items()) if name not in _INCIDENTAL}
+    names = (grammar.start, grammar.parent_form, rules.nonterminals, rules.terminals)
+    digest = hashlib.sha256(ascii((version("deductive"), settings, names)).encode())
+    for column in (rules.parents, rules.lengths, rules.children, rules.log_weights):
+        digest.update(column.tobytes())
+    # A model is more than its rules. Unlike a grammar it never comes through a pipe, so it can be read again.
+    models = (split_files(options)[0] or [ENGLISH_MODEL]) if grammar.trained else []
+    for path in (*models, *plugin_files()):
+        digest.update(Path(path).read_bytes())
+    return digest.hexdigest()
 
-    def _open(self) -> BufferedWriter:
-        if self._kept is not None and self._path.is_file():
-            os.truncate(self._path, self._kept)
-        elif self._path.is_file() and self._path.stat().st_size:
-            names = (Path(f"{self._path}.~{number}~") for number in count(1))
-            self._earlier = self._path.rename(next(name for name in names if not name.exists()))
-        stream = self._path.open("ab")
-        if self._earlier:
-            self._path.chmod(self._earlier.stat().st_mode)
-        return stream
 
-    def write(self, text: str) -> None:
-        """Whole answers. A gzip member for each would compress nothing, so those wait for `flush`."""
-        self._pending.append(text)
-        if not self._is_gzip:
-            self.flush()
+class Progress:
+    """How far a run has come with its lines and with its file of answers."""
 
-    def flush(self) -> None:
-        data, self._pending = "".join(self._pending).encode(), []
+    def __init__(self, file: AnswerFile, job: str) -> None:
+        self._file, self._job, self._path = file, job, hidden_beside(file.name, "resume")
+        self._digest = hashlib.sha256()
+        # For the chunks that are under way, and for the latest that is answered: the lines up to its end.
+        self._under_way: deque[tuple[int, str]] = deque()
+        self._answered = 0, self._digest.hexdigest()
+        self._due = 0.0
+
+    def _take_in(self, lines: Sequence[Line]) -> None:
+        self._digest.update("".join([f"{line.start} {len(line.text)} {line.text}" for line in lines]).encode())
+
+    def _stored(self) -> _Record | None:
         try:
-            self._stream = self._stream or self._open()
-            self._stream.write(
-                gzip.compress(data, 6, mtime=0) if self._is_gzip and (data or not self._stream.tell()) else data
-            )
-            self._stream.flush()
-        except OSError as error:
-            with suppress(OSError):  # or the collector would try again, and complain
-                if self._stream:
-                    self._stream.close()
-            self._stream = None
-            raise InputError(f"{self._path}: cannot be written: {error.strerror}; --resume goes on from here") from None
+            record = _Record(**json.loads(self._path.read_bytes()))
+        except (OSError, ValueError, TypeError):
+            return None
+        is_sound = record.version == FORMAT_VERSION and isinstance(record.lines, int) and isinstance(record.size, int)
+        return record if is_sound and min(record.lines, record.size) >= 0 else None
 
-    def complete(self) -> None:
-        self.flush()
-        assert self._stream is not None
-        with suppress(OSError):  # a pipe cannot be synchronised
-            os.fsync(self._stream.fileno())
-        self._stream.close()
-        if self._earlier:
-            self._earlier.unlink()
+    def skip_answered(self, chunks: Iterator[Chunk]) -> tuple[int, Iterator[Chunk]]:
+        """How many lines the record covers, and the chunks after those. Raises `InputError` if anything has changed."""
+        record = self._stored()
+        if record is None or not self._file.skip(record.size, record.answers_digest):
+            if self._file.has_unchecked_text:
+                report(f"{self._file.name}: there is no record of the run that wrote it, so each answer is checked")
+            return 0, chunks
+        if record.job != self._job:
+            raise self._changed("the grammar, the options or the version of deductive")
+        rest: list[Chunk] = []
+        for first, lines in chunks if record.lines else ():
+            self._take_in(lines[: record.lines - first])
+            if first + len(lines) >= record.lines:
+                rest = [Chunk(record.lines, lines[record.lines - first :])]
+                break
+        if self._digest.hexdigest() != record.lines_digest:
+            raise self._changed(f"the first {record.lines:,} sentences")
+        self._answered = record.lines, record.lines_digest
+        return record.lines, chain((chunk for chunk in rest if chunk.lines), chunks)
+
+    def _changed(self, what: str) -> InputError:
+        return InputError(
+            f"{self._file.name}: there has been a change to {what} since its answers were written. Run without "
+            f"--resume to start again, or remove {self._path} to have each answer checked and kept if it is still right"
+        )
+
+    def noted(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+        """The same chunks. Call `chunk_is_answered` for each in turn."""
+        for chunk in chunks:
+            self._take_in(chunk.lines)
+            self._under_way.append((chunk.first + len(chunk.lines), self._digest.hexdigest()))
+            yield chunk
+
+    def chunk_is_answered(self) -> None:
+        self._answered = self._under_way.popleft()
+        if time.monotonic() >= self._due and not self._file.has_unchecked_text:
+            self.store()
+
+    def store(self) -> None:
+        record = _Record(FORMAT_VERSION, self._job, *self._answered, self._file.size, self._file.digest.hexdigest())
+        write_text(self._path, json.dumps(record._asdict()))
+        self._due = time.monotonic() + INTERVAL_SECONDS
+
+    def discard(self) -> None:
+        self._path.unlink(missing_ok=True)

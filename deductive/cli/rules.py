@@ -4,7 +4,7 @@ import argparse
 
 from deductive.cli.treebanks import Treebank, add_treebank_options
 from deductive.errors import OptionError
-from deductive.files import check_writable, write_text
+from deductive.files import write_text
 
 SUMMARY = "Print a treebank's rules with their counts, as a grammar."
 
@@ -20,7 +20,6 @@ def run(options: argparse.Namespace) -> int:
 
     if options.parent and (options.vertical > 1 or options.split):
         raise OptionError("--parent needs labels without ^ marks, so it goes with neither --vertical nor --split")
-    check_writable(options.output, options.files)
     entries = Treebank(options, cleans=True, goes_on=False).entries()
     counts = count_rules((entry.tree for entry in entries if entry.tree), parent=options.parent)
     write_text(options.output, counts.grammar(raw_weights=True).to_text())

@@ -5,27 +5,52 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Iterator, Sequence
-from itertools import groupby
-from operator import attrgetter
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
+from attrs import evolve
+
+from deductive.cli.terminal import report
 from deductive.errors import InputError
-from deductive.files import STANDARD_INPUT, display_name, read_lines
+from deductive.files import STANDARD_INPUT, display_name, read_lines, read_sentence_lines, stray_character
 from deductive.limits import WINDOW
+from deductive.text.passage import Passage
+from deductive.text.prose import looks_wrapped, read_prose
 
 if TYPE_CHECKING:
     from deductive.parsing.markup import Markup
-    from deductive.parsing.sentences import Sentence
-    from deductive.treebank import Tree
+    from deductive.parsing.sentences import Tokenized
 
 # A batch waits so long for more lines, and takes none beyond so much text.
 LINGERING_SECONDS, MOST_CHARACTERS = 0.02, 10_000_000
 
 
 class Line(NamedTuple):
+    """What gets one answer: a line, or with `--input text` a sentence.
+
+    Attributes:
+        number: that of the line, or of the one on which the sentence begins.
+        start: a sentence's offset in its file. None for a line.
+    """
+
     file: str
     number: int
     text: str
+    start: int | None = None
+
+    @property
+    def shown(self) -> str:
+        """The text on one line, for a message."""
+        return self.text.strip() if self.start is None else " ".join(self.text.split())
+
+    def read(self, markup: Markup) -> Tokenized:
+        """Its tokens. Raises `InputError` for faulty markup."""
+        if fault := stray_character(self.text):
+            return evolve(Passage.of(self.text, False, start=self.start or 0), refusal=f"it has {fault}")
+        try:
+            return markup.read(self.text, self.start or 0, is_one_sentence=self.start is not None)
+        except InputError as error:
+            raise InputError(f"{self.file}:{self.number}: {error}") from None
 
 
 class Chunk(NamedTuple):
@@ -35,20 +60,28 @@ class Chunk(NamedTuple):
     lines: Sequence[Line]
 
 
-def read_as(lines: Sequence[Line], markup: Markup | None) -> tuple[list[Sentence], InputError | None]:
-    """Each line's sentence, up to one that has an error in its markup."""
-    given: list[Sentence] = []
-    for line in lines:
-        try:
-            given.append(markup.read(line.text) if markup else line.text)
-        except InputError as error:
-            return given, InputError(f"{line.file}:{line.number}: {error}")
+def read_as(lines: Sequence[Line], markup: Markup) -> tuple[list[Tokenized], InputError | None]:
+    """Each line's tokens, up to a line that has an error in its markup."""
+    given: list[Tokenized] = []
+    try:
+        for line in lines:
+            given.append(line.read(markup))
+    except InputError as error:
+        return given, error
     return given, None
 
 
 class Sentences:
-    def __init__(self, paths: Sequence[str], encoding: str) -> None:
-        self._paths, self._encoding = paths, encoding
+    """The lines of some files or, if they are prose, their sentences. It can be gone through once.
+
+    With `hints_at_prose`, the first sentence that seems to run on to the next line is reported.
+    """
+
+    def __init__(
+        self, paths: Sequence[str], encoding: str, is_prose: bool = False, hints_at_prose: bool = False
+    ) -> None:
+        self._paths, self._encoding, self._is_prose = paths, encoding, is_prose
+        self._hints_at_prose = hints_at_prose and not is_prose
         for path in paths:
             if path != STANDARD_INPUT and (os.path.isdir(path) or not os.path.exists(path)):  # noqa: PTH110, PTH112
                 next(read_lines(path))  # raises, before any work is done on the other files
@@ -66,7 +99,7 @@ class Sentences:
         if not all(path != STANDARD_INPUT and os.path.isfile(path) for path in self._paths):  # noqa: PTH113
             return None
         try:
-            return sum(1 for path in self._paths for _ in read_lines(path, self._encoding))
+            return sum(1 for path in self._paths for _ in self._lines_of(path))
         except InputError:
             return None
 
@@ -74,15 +107,31 @@ class Sentences:
     def _is_full(self) -> bool:
         return len(self._lines) >= WINDOW or self._characters > MOST_CHARACTERS
 
+    def _lines_of(self, path: str) -> Iterator[Line]:
+        name, lines = display_name(path), read_sentence_lines(path, self._encoding)
+        if self._is_prose:
+            return (Line(name, own.line, own.text, own.start) for own in read_prose(lines))
+        # Files that were joined have a byte order mark on later lines too.
+        return (Line(name, number, text.rstrip("\r\n").removeprefix("\ufeff")) for number, text in enumerate(lines, 1))
+
+    def _hint_at_prose(self, lines: Sequence[Line]) -> None:
+        for line, following in pairwise(lines):
+            if following.number == line.number + 1 and looks_wrapped(line.text, following.text):
+                report(
+                    f"{line.file}:{line.number}: this sentence seems to go on in the next line, but each line is "
+                    "parsed by itself; for prose with wrapped lines, add --input text"
+                )
+                self._hints_at_prose = False
+                return
+
     def _read(self) -> None:
         end = None
         try:
             for path in self._paths:
-                name = display_name(path)
-                for number, text in enumerate(read_lines(path, self._encoding), 1):
+                for line in self._lines_of(path):
                     with self._changed:
-                        self._lines.append(Line(name, number, text))
-                        self._characters += len(text)
+                        self._lines.append(line)
+                        self._characters += len(line.text)
                         if len(self._lines) == 1 or self._is_full:
                             self._changed.notify_all()
                             self._changed.wait_for(lambda: not self._is_full)
@@ -101,25 +150,18 @@ class Sentences:
             yield Chunk(first, lines)
             first += len(lines)
 
-    def trees(self) -> Iterator[tuple[Line, Tree]]:
-        """If the files hold bracketed trees: each, with the place where it begins."""
-        from deductive.treebank.brackets import read_entries
-
-        for name, lines in groupby(self, attrgetter("file")):
-            for entry in read_entries((line.text for line in lines), name):
-                if isinstance(entry, InputError):
-                    raise entry
-                if entry.tree:
-                    yield Line(name, entry.line, ""), entry.tree
-
     def batches(self) -> Iterator[list[Line]]:
         """Whatever has arrived, and at least one line. A read error comes after the lines before it."""
+        batch: list[Line] = []
         while True:
+            previous = batch[-1:]
             with self._changed:
                 self._changed.wait_for(lambda: self._lines or self._end)
                 self._changed.wait_for(lambda: self._is_full or self._end, LINGERING_SECONDS)
                 batch, self._lines, self._characters = self._lines, [], 0
                 self._changed.notify_all()
+            if self._hints_at_prose:
+                self._hint_at_prose(previous + batch)
             if batch:
                 yield batch
             elif self._end[0]:

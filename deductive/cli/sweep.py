@@ -6,7 +6,6 @@ import json
 from deductive.cli.options import add_engine_options, add_grammar_options, at_least_one, read_grammar
 from deductive.cli.terminal import report
 from deductive.cli.treebanks import Treebank, add_dialect_options
-from deductive.files import check_writable
 from deductive.limits import DEFAULT_MAX_LENGTH
 
 SUMMARY = "Parse a treebank's sentences under several strategies, and tabulate time and F1."
@@ -35,7 +34,6 @@ def run(options: argparse.Namespace) -> int:
 
     if options.plot:
         plot_kind(options.plot)
-        check_writable(options.plot)
     parameters = Parameters.read(options.params, options.encoding) if options.params else None
     grammar, files = read_grammar(options)
     gold = Treebank(options, cleans=True, goes_on=False).trees(files)

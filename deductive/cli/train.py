@@ -4,11 +4,12 @@ import argparse
 import gc
 import sys
 
+from deductive.cli.guard import checkpoint_of
 from deductive.cli.options import at_least_one, whole_number
 from deductive.cli.terminal import report
 from deductive.cli.treebanks import Treebank, add_reading_options
 from deductive.errors import OptionError
-from deductive.files import STANDARD_INPUT, check_writable
+from deductive.files import STANDARD_INPUT
 
 SUMMARY = "Train a model that parses any sentence, from a treebank."
 
@@ -53,7 +54,6 @@ def run(options: argparse.Namespace) -> int:
     from deductive.training.models import train
     from deductive.wording import counted
 
-    check_writable(options.output, filter(None, [*options.files, options.dev, options.heads]))
     if options.output == STANDARD_INPUT and sys.stdout.isatty():
         raise OptionError("a model is no text: name a file after -o")
     # Millions of nodes and no cycles: the collector would only walk them again and again.
@@ -61,9 +61,7 @@ def run(options: argparse.Namespace) -> int:
     treebank = Treebank(options, cleans=True, goes_on=False)
     trees, dev = treebank.trees(options.files), treebank.trees([options.dev]) if options.dev else []
     names = ("vertical", "horizontal", "binarize", "fold", "cycles", "grammars", "seed", "tags_as_leaves", "jobs")
-    output = Path(options.output)
-    is_file = options.output != STANDARD_INPUT and (output.is_file() or not output.exists())
-    checkpoint = Path(f"{output}.checkpoint") if is_file else None
+    checkpoint = checkpoint_of(options.output)
     gc.freeze()
     gc.enable()
     settings = {name: vars(options)[name] for name in names}
@@ -71,7 +69,7 @@ def run(options: argparse.Namespace) -> int:
     assert grammar.trained is not None
     grammar.write(options.output)
     if checkpoint and grammar.trained.latent:
-        checkpoint.unlink(missing_ok=True)
+        Path(checkpoint).unlink(missing_ok=True)
     sizes = counted(len(grammar.nonterminals), "symbol"), counted(len(grammar.rules.parents), "rule")
     report(f"{options.output}: {grammar.trained.model}, from {counted(len(trees), 'tree')}; {' and '.join(sizes)}")
     if dev:

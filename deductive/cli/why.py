@@ -1,11 +1,26 @@
 """The `why` command."""
 
+from __future__ import annotations
+
 import argparse
 import json
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
-from deductive.cli.options import add_engine_options, add_input_options, add_search_options, read_inputs
-from deductive.errors import LimitError
+from deductive.cli.options import (
+    add_engine_options,
+    add_input_options,
+    add_search_options,
+    read_grammar,
+    read_markup,
+    read_sentences,
+)
+from deductive.errors import LimitError, OptionError
+
+if TYPE_CHECKING:
+    from deductive.cli.sentences import Line
+    from deductive.grammar import Grammar
+    from deductive.treebank import Tree
 
 SUMMARY = "Say why a sentence has no parse, or why the parser does not find a tree."
 
@@ -18,11 +33,27 @@ def add_options(command: argparse.ArgumentParser) -> None:
     command.add_argument("--format", choices=("text", "json"), default="text", help="(default: %(default)s)")
 
 
+def _lines(files: Sequence[str], options: argparse.Namespace, grammar: Grammar) -> Iterator[tuple[Line, None]]:
+    return ((line, None) for line in read_sentences(files, options, grammar) if line.text.strip())
+
+
+def _trees(files: Sequence[str], options: argparse.Namespace) -> Iterator[tuple[Line, Tree]]:
+    """Each tree, with the place where it begins."""
+    from deductive.cli.sentences import Line
+    from deductive.treebank.reading import read_treebank
+
+    for entry in read_treebank(*files, encoding=options.encoding):
+        if entry.tree:
+            yield Line(entry.file, entry.line, ""), entry.tree
+
+
 def run(options: argparse.Namespace) -> int:
     from deductive.strategies import as_strategy
 
     strategy = options.strategy and as_strategy(options.strategy)
-    grammar, sentences = read_inputs(options)
+    if options.trees and options.input == "text":
+        raise OptionError("--trees reads bracketed trees, so it does not go with --input text")
+    grammar, files = read_grammar(options)
 
     from deductive.cli.terminal import report
     from deductive.display.reasons import as_record, diagnosis_text
@@ -30,9 +61,10 @@ def run(options: argparse.Namespace) -> int:
 
     settings = {"max_length": options.max_length, "max_items": options.max_items, "backend": options.backend}
     parser, status = Parser(grammar, rules=options.rules, strategy=strategy, **settings), 0
-    for line, tree in sentences.trees() if options.trees else ((line, None) for line in sentences if line.text.strip()):
+    markup = read_markup(options, grammar)
+    for line, tree in _trees(files, options) if options.trees else _lines(files, options, grammar):
         try:
-            found: Any = parser.explain_tree(tree) if tree else parser.diagnose(line.text)
+            found: Any = parser.explain_tree(tree) if tree else parser.diagnose(line.read(markup))
         except LimitError as error:
             report(f"{line.file}:{line.number}: refused: {error}")
             status = 1

@@ -1,37 +1,27 @@
 """A tree's dependencies in CoNLL-U."""
 
-from deductive.treebank.heads import PUNCTUATION, HeadRules, dependencies
+from collections.abc import Sequence
+
+from deductive.display.universal_tags import universal_tags
+from deductive.grammar.spelling import without_escapes
+from deductive.treebank.heads import HeadRules, dependencies
 from deductive.treebank.labels import plain_name
 from deductive.treebank.tree import Tree
 
-_PENN = {
-    "ADJ": "JJ JJR JJS AFX",
-    "ADP": "IN RP",
-    "ADV": "RB RBR RBS WRB",
-    "AUX": "MD",
-    "CCONJ": "CC",
-    "DET": "DT PDT WDT",
-    "INTJ": "UH",
-    "NOUN": "NN NNS",
-    "NUM": "CD",
-    "PART": "POS TO",
-    "PRON": "PRP PRP$ WP WP$ EX",
-    "PROPN": "NNP NNPS",
-    "PUNCT": " ".join(PUNCTUATION),
-    "SYM": "SYM $ #",
-    "VERB": "VB VBD VBG VBN VBP VBZ",
-}
-_UNIVERSAL = {tag: universal for universal, tags in _PENN.items() for tag in tags.split()}
 
+def conllu(tree: Tree, number: int | str, rules: HeadRules | None = None, spaces: Sequence[str] | None = None) -> str:
+    """One sentence's lines, and the blank line after them.
 
-def conllu(tree: Tree, number: int | str, rules: HeadRules | None = None) -> str:
-    """With its blank line. Head rules name no relations: they are `root`, `punct` and `dep`."""
-    tagged = [
-        (word.replace("-LRB-", "(").replace("-RRB-", ")"), tag and plain_name(tag)) for word, tag in tree.tagged()
-    ]
-    lines = [f"# sent_id = {number}", f"# text = {' '.join(word for word, _ in tagged)}"]
-    for place, ((word, tag), head) in enumerate(zip(tagged, dependencies(tree, rules), strict=True), 1):
-        universal = _UNIVERSAL.get(tag or "", "X")
+    Head rules name no relations, so those are only `root`, `punct` and `dep`. `spaces` has the white space after each
+    word but the last, by default one space.
+    """
+    tagged = [(without_escapes(word), tag and plain_name(tag)) for word, tag in tree.tagged()]
+    after = [*([" "] * (len(tagged) - 1) if spaces is None else spaces), None]
+    text = "".join(word + (space or "") for (word, _), space in zip(tagged, after, strict=True))
+    lines = [f"# sent_id = {number}", f"# text = {text}"]
+    rows = zip(tagged, universal_tags(tree), dependencies(tree, rules), after, strict=True)
+    for place, ((word, tag), universal, head, space) in enumerate(rows, 1):
         relation = "root" if not head else "punct" if universal == "PUNCT" else "dep"
-        lines.append(f"{place}\t{word}\t_\t{universal}\t{tag or '_'}\t_\t{head}\t{relation}\t_\t_")
+        miscellany = "SpaceAfter=No" if space == "" else "_"
+        lines.append(f"{place}\t{word}\t_\t{universal}\t{tag or '_'}\t_\t{head}\t{relation}\t_\t{miscellany}")
     return "\n".join([*lines, ""])

@@ -10,7 +10,7 @@ from itertools import islice
 from attrs import evolve, frozen
 
 from deductive.errors import GrammarError, InputError, OptionError
-from deductive.files import split_fields, split_lines, write_bytes, write_text
+from deductive.files import split_lines, write_bytes, write_text
 from deductive.grammar.formats.bitpar import LEXICON_LINE
 from deductive.grammar.formats.detection import lexicon_beside, list_files, list_texts, notation_by_name
 from deductive.grammar.formats.listing import Listing, Notation
@@ -20,11 +20,13 @@ from deductive.grammar.model_file import is_model, model_bytes, read_model
 from deductive.grammar.parent_form import annotate, is_parent_form
 from deductive.grammar.production import Production, Terminal
 from deductive.grammar.rules import Rules, number_productions
-from deductive.grammar.spelling import other_spellings
+from deductive.grammar.spelling import model_spelling, other_spellings
 from deductive.grammar.start import StartLine, choose_start
 from deductive.grammar.trained import START, Trained
 from deductive.grammar.weights import settle_weights
 from deductive.treebank.labels import plain_name
+
+ENGLISH_MODEL = os.path.join(os.path.dirname(__file__), "english.model")  # noqa: PTH118, PTH120 (pathlib is slow)
 
 
 @frozen(eq=False, repr=False, slots=False)
@@ -89,8 +91,7 @@ class Grammar:
     @classmethod
     def english(cls, *, start: str | None = None, raw_weights: bool = False) -> Grammar:
         """The model that comes with the package. Its `trained.credit` names the treebanks."""
-        path = os.path.join(os.path.dirname(__file__), "english.model")  # noqa: PTH118, PTH120 (pathlib is slow)
-        return cls.read(path, start=start, raw_weights=raw_weights)
+        return cls.read(ENGLISH_MODEL, start=start, raw_weights=raw_weights)
 
     @classmethod
     def from_listings(cls, listings: Sequence[Listing], start: str | None, raw_weights: bool) -> tuple[Grammar, Rules]:
@@ -204,14 +205,6 @@ class Grammar:
             text = f"{text}\n"[1:]
         write_text(path, text)
 
-    def tokens_of(self, sentence: str) -> list[str]:
-        """Those of running text if it `tokenizes`, and otherwise what stands between spaces and tabs."""
-        if not self.tokenizes:
-            return split_fields(sentence)
-        from deductive.grammar.tokenizing import tokenize
-
-        return tokenize(sentence)
-
     def tree_name(self, nonterminal: str) -> str | None:
         """What trees call it; None if they leave it out."""
         if self.trained:
@@ -226,7 +219,7 @@ class Grammar:
         if token in self._vocabulary:
             return token
         if self.trained:
-            return self.trained.terminal_for(token, self._vocabulary)
+            return self.trained.terminal_for(token, self._by_model_spelling)
         return next((word for word in other_spellings(token) if word in self._vocabulary), None)
 
     def terminals_for(self, tokens: Sequence[str]) -> Sequence[str | None]:
@@ -235,6 +228,11 @@ class Grammar:
     @cached_property
     def _vocabulary(self) -> frozenset[str]:
         return frozenset(self.terminals)
+
+    @cached_property
+    def _by_model_spelling(self) -> dict[str, str]:
+        """A model's terminals, also under the one spelling of each. A stored model may have other spellings."""
+        return {model_spelling(word): word for word in self.terminals} | {word: word for word in self.terminals}
 
     def __repr__(self) -> str:
         return (

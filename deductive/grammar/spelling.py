@@ -1,4 +1,4 @@
-"""The ways to write a word: in double quotes, or as a treebank does."""
+"""The ways to write a word: in double quotes, as a treebank does, and as a model does."""
 
 import re
 import unicodedata
@@ -7,13 +7,37 @@ from collections.abc import Iterator
 from deductive.treebank.tree import escape_brackets
 
 _ESCAPED = re.compile(r'\\(["\\])')
-_OTHER_BRACKETS = str.maketrans({"[": "-LSB-", "]": "-RSB-", "{": "-LCB-", "}": "-RCB-"})
-_STRAIGHT = str.maketrans("‘’“”", "''\"\"")
+_BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
+_ESCAPE = re.compile(r"-[LR][RSC]B-|\\[/*]")
+_BRACKET_ESCAPES = str.maketrans({bracket: escape for escape, bracket in _BRACKETS.items()})
+_PLAIN_MARKS = str.maketrans("‘’‚‛ʼ“”„‟‐", "'''''\"\"\"\"-")
+_PENN_QUOTES = {"``": '"', "''": '"', "`": "'"}
+# Unicode's categories of spaces and of invisible characters, such as the soft hyphen.
+_UNSEEN = ("Zs", "Cf")
 
 
-def straightened(text: str) -> str:
-    """With plain quotation marks and apostrophes."""
-    return text.translate(_STRAIGHT)
+def model_spelling(word: str) -> str:
+    """How a model spells a word. Training and parsing both go through this, so all ways to write a word are one.
+
+    Accents are composed and ligatures resolved (Unicode's NFKC), invisible characters are dropped, quotation marks are
+    plain, and of the Penn Treebank's escapes only `-LRB-` and `-RRB-` are used.
+
+    >>> [model_spelling(word) for word in ("``", "n’t", "-LSB-", "(", "co\\u00adop", "1\\\\/2")]
+    ['"', "n't", '[', '-LRB-', 'coop', '1/2']
+    """
+    if not word.isascii():
+        seen = "".join(
+            char for char in unicodedata.normalize("NFKD", word) if unicodedata.category(char) not in _UNSEEN
+        )
+        word = unicodedata.normalize("NFC", seen).translate(_PLAIN_MARKS) or word
+    if word.isalnum():
+        return word
+    return _PENN_QUOTES.get(word) or escape_brackets(without_escapes(word))
+
+
+def without_escapes(word: str) -> str:
+    """The word with the characters that a treebank escapes: `-LRB-` becomes `(`, and `\\/` becomes `/`."""
+    return _ESCAPE.sub(lambda escape: _BRACKETS.get(escape[0], escape[0][-1]), word)
 
 
 def is_quoted(symbol: str) -> bool:
@@ -32,11 +56,11 @@ def unquote(symbol: str) -> str:
 
 
 def other_spellings(token: str) -> Iterator[str]:
-    """What a token may stand for if it is no terminal as typed, best guess first."""
+    """What a token may stand for in a grammar that has no such terminal, best guess first."""
     word = unquote(token)
     yield word
     # Some treebanks escape round brackets only.
     escaped = escape_brackets(word)
     yield escaped
-    yield escaped.translate(_OTHER_BRACKETS)
+    yield escaped.translate(_BRACKET_ESCAPES)
     yield from (unicodedata.normalize(form, escaped) for form in ("NFC", "NFD"))

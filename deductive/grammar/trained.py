@@ -1,6 +1,6 @@
 """What a grammar that was trained on a treebank has besides its rules."""
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from deductive.grammar.head_words import HeadWords
 from deductive.grammar.latent import AS_FIRST, Latent
 from deductive.grammar.rules import Rules
 from deductive.grammar.signatures import signatures
-from deductive.grammar.spelling import other_spellings, straightened, unquote
+from deductive.grammar.spelling import model_spelling, unquote
 from deductive.grammar.weights import settle_weights
 
 START = "@start"
@@ -41,13 +41,15 @@ class Trained:
     head_words: HeadWords | None = None
     latent: Latent | None = None
 
-    def terminal_for(self, token: str, vocabulary: Container[str]) -> str | None:
-        return next((word for word in self._candidates(token) if word in vocabulary), None)
+    def terminal_for(self, token: str, spellings: Mapping[str, str]) -> str | None:
+        """The token's word, or else its class of unknown words. `spellings` has each terminal by `model_spelling`."""
+        return next((spellings[word] for word in self._candidates(unquote(token)) if word in spellings), None)
 
     def _candidates(self, token: str) -> Iterator[str]:
-        for word in (*other_spellings(token), straightened(token)):
-            yield from (word, word.lower()) if self.folds else (word,)
-        yield from reversed(signatures(unquote(token), self.usual_tags))
+        yield (word := model_spelling(token))
+        if self.folds:
+            yield word.lower()
+        yield from reversed(signatures(word, self.usual_tags))
 
     def starting_from(self, rules: Rules, label: str) -> tuple[Rules, Self]:
         """The root is any form of the label, by how often trees have it. The last resort of a phrase has it too."""

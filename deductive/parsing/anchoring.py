@@ -13,6 +13,7 @@ from deductive.errors import LimitError
 from deductive.grammar import Grammar
 from deductive.grammar.head_words import NO_WORD, Affinities, HeadWords, folded_numbers
 from deductive.grammar.signatures import is_signature
+from deductive.grammar.spelling import model_spelling
 from deductive.parsing.lookup import Lookup, Reading
 from deductive.parsing.sentences import Sentence
 from deductive.systems.feeds import Feed
@@ -114,7 +115,7 @@ class AnchoringLookup(Lookup):
             for terminal in options if isinstance(options, Mapping) else [options]:
                 token = reading.leaves[start][terminal] if start in reading.leaves else reading.tokens[start]
                 word, head = str(grammar.terminal_for(token)), f"{token}/{grammar.tree_name(name) or token}/{start}"
-                number = self._words.get((token if is_signature(word) else word).lower(), NO_WORD)
+                number = self._words.get((model_spelling(token) if is_signature(word) else word).lower(), NO_WORD)
                 heads[head] = self._classes[label], number
                 facts.append((name, head, terminal, start, end))
         return facts, heads

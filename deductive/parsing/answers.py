@@ -9,10 +9,12 @@ from attrs import field, frozen
 from deductive.engine.chart import Chart
 from deductive.engine.proofs import Proof
 from deductive.parsing.lookup import Lookup, Reading
+from deductive.parsing.markup import word_within
 from deductive.parsing.sentences import Span
 from deductive.systems.feeds import Feed
 from deductive.systems.rule_set import RuleSet
 from deductive.systems.trees import TreeReader
+from deductive.text.passage import Offsets, Passage
 from deductive.treebank import Tree
 
 
@@ -29,6 +31,8 @@ class Parse:
         refused: whether the sentence is past a limit, so that nothing is known about it.
         confidences: if they were asked for, the probability that the sentence's tree has each node of this one, in
             the order of `tree.walk()`.
+        passage: the text that the tokens were read from. None if the sentence was given as a list of tokens.
+        sentences: for a line of running text that has several sentences, the answer for each. Otherwise empty.
     """
 
     tokens: tuple[str, ...]
@@ -38,6 +42,27 @@ class Parse:
     reason: str | None = None
     refused: bool = field(default=False, kw_only=True)
     confidences: tuple[float | None, ...] | None = field(default=None, kw_only=True)
+    passage: Passage | None = field(default=None, kw_only=True, eq=False, repr=False)
+    sentences: tuple[Parse, ...] = field(default=(), kw_only=True, eq=False, repr=False)
+
+    @property
+    def offsets(self) -> tuple[Offsets, ...] | None:
+        """Where each token starts and ends in the text, in characters. None if there was no text."""
+        if self.passage is None:
+            return None
+        typed = zip(self.passage.tokens, self.passage.offsets, self.tokens, strict=True)
+        return tuple(
+            offsets if isinstance(token, str) else word_within(self.passage.at(offsets), word, offsets[0])
+            for token, offsets, word in typed
+        )
+
+    def constituent_offsets(self) -> list[Offsets] | None:
+        """Where each of the `constituents` starts and ends in the text, in characters. None if there was no text."""
+        if (offsets := self.offsets) is None:
+            return None
+        starts = [start for start, _ in offsets] + [offsets[-1][1] if offsets else 0]
+        spans = self.tree.spans() if self.tree else []
+        return [(starts[first], offsets[end - 1][1] if first < end else starts[first]) for first, end in spans]
 
     def constituents(self) -> list[tuple[Span, float | None]]:
         """Each node of the tree, with its confidence if that is known."""
@@ -56,31 +81,33 @@ class Answers:
         self._lookup, self._trees, self._own_tree = lookup, TreeReader(feed.tree_names), rules.tree
         self._start, self._zero, self._is_whole = start, zero, is_whole
 
-    def refusal(self, tokens: tuple[str, ...], reason: object) -> Parse:
+    def refusal(self, reading: Reading, reason: object) -> Parse:
         """The answer for a sentence that is past a limit."""
-        return Parse(tokens, self._zero, exact=False, reason=str(reason), refused=True)
+        return Parse(reading.tokens, self._zero, exact=False, reason=str(reason), refused=True, passage=reading.passage)
 
     def rejection(self, reading: Reading) -> Parse | None:
         if reading.refusal:
-            return self.refusal(reading.tokens, reading.refusal)
-        return Parse(reading.tokens, self._zero, reason=reading.fault) if reading.fault else None
+            return self.refusal(reading, reading.refusal)
+        return (
+            Parse(reading.tokens, self._zero, reason=reading.fault, passage=reading.passage) if reading.fault else None
+        )
 
     def parse_of(self, reading: Reading, proof: Proof, exact: bool, is_first: bool = True) -> Parse:
         """The first tree is built at once, which shows whether the rule set's proofs read as trees."""
         tokens = self._lookup.leaves(reading, proof)
         read = self._own_tree or (self._trees.tree if is_first else self._trees.unbuilt)
-        return Parse(tokens, proof.value, read(proof, tokens), exact and self._is_whole)
+        return Parse(tokens, proof.value, read(proof, tokens), exact and self._is_whole, passage=reading.passage)
 
     def answer(self, reading: Reading, chart: Chart) -> Parse:
         if not chart.proved:
             return self.failure(reading, chart.exact)
         if chart.derivation and (proof := chart.proof()):
             return self.parse_of(reading, proof, chart.exact)
-        return Parse(reading.tokens, chart.value, None, chart.exact and self._is_whole)
+        return Parse(reading.tokens, chart.value, None, chart.exact and self._is_whole, passage=reading.passage)
 
     def failure(self, reading: Reading, exact: bool) -> Parse:
         if not exact:
             reason = "pruning left no parse, although the grammar may have one: widen the beam, or drop retry=no"
         else:
             reason = reading.failure(self._start)
-        return Parse(reading.tokens, self._zero, exact=exact, reason=reason)
+        return Parse(reading.tokens, self._zero, exact=exact, reason=reason, passage=reading.passage)

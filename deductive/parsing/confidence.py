@@ -51,7 +51,7 @@ class Confidences:
                 known = {span: self._probability(reading, found[0], span, n) for span, n in found[1].items()}
                 yield [evolve(p, confidences=tuple(known[span] for span, _ in p.constituents())) for p in parses]
             else:
-                yield [self._answers.refusal(reading.tokens, found)] if found else parses
+                yield [self._answers.refusal(reading, found)] if found else parses
 
     def _counts(self, graph: Hypergraph, spans: Collection[Span]) -> dict[Span, float]:
         """How often each is in a tree, on average."""

@@ -24,6 +24,7 @@ from deductive.systems.trees import in_the_grammars_terms
 from deductive.treebank.labels import is_intermediate, plain_name
 
 Decoded = Iterator[tuple[Reading, list[Parse]]]
+MORE_THAN_ANY_LINE = 1 << 48
 
 
 def distinct(parses: Iterable[Parse]) -> Iterator[Parse]:
@@ -50,7 +51,7 @@ class Decoding:
                     raise chart
                 answer = self._answers.answer(reading, chart) if chart else self._answers.rejection(reading)
             except LimitError as error:
-                answer = self._answers.refusal(reading.tokens, error)
+                answer = self._answers.refusal(reading, error)
             assert answer is not None
             yield reading, [answer]
 
@@ -65,10 +66,28 @@ class Decoding:
     def samples(
         self, readings: Iterator[Reading], count: int, seed: int | None, first: int, jobs: int | None
     ) -> Decoded:
-        bulk = proofs_bulk(check_count(count, "samples"))
-        return self._decode(
-            readings, INSIDE, lambda graph: [*islice(sampled_proofs(graph, seed, first), count)], jobs, bulk
-        )
+        """A sentence's draws depend on the seed, its line's number (counted from `first`) and its place there."""
+        shifts: dict[int, int] = {}
+
+        def noted() -> Iterator[Reading]:
+            line = first - 1
+            for number, reading in enumerate(readings):
+                line += reading.place_in_line == 0
+                if not (reading.fault or reading.refusal):
+                    shifts[number] = line + reading.place_in_line * MORE_THAN_ANY_LINE - number
+                yield reading
+
+        def draw(graph: Hypergraph) -> list[Proof]:
+            return [*islice(sampled_proofs(graph, seed, shifts[graph.problem.number]), count)]
+
+        decoded = self._decode(noted(), INSIDE, draw, jobs, proofs_bulk(check_count(count, "samples")))
+
+        def forgetting() -> Decoded:
+            for number, found in enumerate(decoded):
+                shifts.pop(number, None)
+                yield found
+
+        return forgetting()
 
     def safest(self, readings: Iterator[Reading], jobs: int | None) -> Decoded:
         return self._decode(readings, INSIDE, lambda graph: [least_risky_proof(graph, self._part)], jobs, None)
@@ -94,7 +113,7 @@ class Decoding:
                 parses = [answers.parse_of(reading, proof, exact, not k) for k, proof in enumerate(proofs) if proof]
                 yield reading, parses or [answers.failure(reading, exact)]
             else:
-                yield reading, [answers.rejection(reading) or answers.refusal(reading.tokens, answer)]
+                yield reading, [answers.rejection(reading) or answers.refusal(reading, answer)]
 
     def _few_enough(self, readings: Iterator[Reading], counts: dict[int, int], jobs: int | None) -> Iterator[Reading]:
         """Refuses the sentences with too many parses to list, and notes by its place how many each other has."""

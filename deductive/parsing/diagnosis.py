@@ -45,6 +45,14 @@ class Diagnosis:
     def is_derived(self) -> bool:
         return self.can_end and self.prefix == len(self.tokens)
 
+    def followed_by(self, later: Sequence["Diagnosis"]) -> "Diagnosis":
+        """The diagnosis of a whole line, from those of its sentences, all of which the grammar derives."""
+        tokens, fragments = list(self.tokens), list(self.fragments)
+        for own in later:
+            fragments += [Span(start + len(tokens), end + len(tokens), label) for start, end, label in own.fragments]
+            tokens += own.tokens
+        return evolve([self, *later][-1], tokens=tuple(tokens), prefix=len(tokens), fragments=fragments)
+
     def __str__(self) -> str:
         from deductive.display.reasons import diagnosis_text
 

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from attrs import evolve, frozen
@@ -15,8 +15,9 @@ from deductive.errors import InputError
 from deductive.grammar import Grammar
 from deductive.grammar.rules import Floats, Ids
 from deductive.limits import DEFAULT_MAX_LENGTH
-from deductive.parsing.lookup import Lookup, tokens_within
-from deductive.parsing.sentences import Constrained, Sentence
+from deductive.parsing.joining import reason_for_line
+from deductive.parsing.lookup import Lookup, tokenized
+from deductive.parsing.sentences import Constrained, Sentence, Tokenized, passage_of, sentences_in
 from deductive.strategies import Strategy, as_strategy
 from deductive.systems.cky import cky
 from deductive.systems.feeds import Feed
@@ -65,23 +66,45 @@ class Expecter:
         return solver, Lookup(grammar, feed, cky, self.max_length, strategy.uses_estimate), owners
 
     def __call__(self, given: Iterable[Sentence]) -> Expectation:
-        split = (tokens_within(self.grammar, own, self.max_length) if isinstance(own, str) else own for own in given)
-        sentences = [own if isinstance(own, Constrained) else Constrained(own) for own in split]
-        if not all(isinstance(token, str) for sentence in sentences for token in sentence.tokens):
-            raise InputError("rules are counted in plain words, without tags or alternatives")
-        (solver, lookup, owners), times = self._parts, Counter(sentences)
+        """A line counts as the product of its sentences: if one has no parse, none of them adds to the counts."""
+        lines = [[*map(_comparable, sentences_in(tokenized(own, self.grammar, self.max_length)))] for own in given]
+        (solver, lookup, owners), times = self._parts, Counter(sentence for line in lines for sentence in line)
         readings = {sentence: lookup.read(sentence) for sentence in times}
         usable = [sentence for sentence, own in readings.items() if not (own.refusal or own.fault)]
-        problems = (lookup.inputs(readings[sentence]) for sentence in usable)
-        sums = solver.expected_counts(problems, [times[sentence] for sentence in usable], self.jobs)
-        totals = dict(zip(usable, sums.log_totals.tolist(), strict=True))
-        logs = [totals.get(sentence, -math.inf) for sentence in sentences]
-        failed = {place: readings[sentences[place]] for place, log in enumerate(logs) if log == -math.inf}
+
+        def summed(sentences: list[Constrained]) -> Any:
+            problems = (lookup.inputs(readings[sentence]) for sentence in sentences)
+            return solver.expected_counts(problems, [times[sentence] for sentence in sentences], self.jobs)
+
+        sums = summed(usable)
+        totals = dict.fromkeys(readings, -math.inf) | dict(zip(usable, sums.log_totals.tolist(), strict=True))
+        logs = [sum(totals[sentence] for sentence in line) for line in lines]
+        faults, refused = {}, set()
+        for number in (number for number, log in enumerate(logs) if log == -math.inf):
+            line = lines[number]
+            place = next(place for place, sentence in enumerate(line) if totals[sentence] == -math.inf)
+            reading = readings[line[place]]
+            fault = reading.refusal or reading.fault or reading.failure(self.grammar.start)
+            faults[number] = reason_for_line(fault, place, len(line))
+            if reading.refusal:
+                refused.add(number)
+        if left_out := [sentence for number in faults for sentence in lines[number] if totals[sentence] > -math.inf]:
+            times.subtract(left_out)
+            sums = summed([sentence for sentence in usable if times[sentence]])
         by_fact = np.concatenate([sums.counts(cky.relations[kind]) for kind in _KINDS])
         return Expectation(
             np.bincount(owners, by_fact, len(self.grammar.rules.parents) + 1)[1:].astype(np.float64),
-            [len(sentence.tokens) for sentence in sentences],
+            [sum(len(sentence.tokens) for sentence in line) for line in lines],
             logs,
-            {place: own.refusal or own.fault or own.failure(self.grammar.start) for place, own in failed.items()},
-            {place for place, own in failed.items() if own.refusal},
+            faults,
+            refused,
         )
+
+
+def _comparable(sentence: Tokenized) -> Constrained:
+    """The sentence without its place in a text, so that one that recurs is parsed once."""
+    constrained = sentence if isinstance(sentence, Constrained) else Constrained(sentence)
+    if not all(isinstance(token, str) for token in constrained.tokens):
+        raise InputError("rules are counted in plain words, without tags or alternatives")
+    passage = passage_of(constrained)
+    return constrained if passage is None or passage.refusal else evolve(constrained, tokens=passage.tokens)

@@ -9,12 +9,12 @@ import numpy as np
 
 from deductive.engine.proofs import Proof
 from deductive.errors import InputError, LimitError, OptionError
-from deductive.files import split_fields
 from deductive.grammar import Grammar
 from deductive.limits import LONGEST_TOKEN
 from deductive.logic import AnyOf, Atom, Constraints, Relation, System, variables
-from deductive.parsing.sentences import Constrained, Sentence, Span, Tagged, Token
+from deductive.parsing.sentences import Constrained, Sentence, Span, Tagged, Token, Tokenized, passage_of
 from deductive.systems.feeds import Feed
+from deductive.text.passage import Passage
 from deductive.treebank.labels import is_intermediate, plain_name
 
 
@@ -25,12 +25,11 @@ def check_length(tokens: Sequence[str], limit: int) -> None:
         raise LimitError(f"a token of {longest:,} characters, and the limit is {LONGEST_TOKEN:,}")
 
 
-def tokens_within(grammar: Grammar, text: str, limit: int) -> list[str]:
-    """The tokenizer is slow, so it is spared what is past a limit anyway."""
-    tokens = split_fields(text)
-    if not grammar.tokenizes or len(tokens) > limit or max(map(len, tokens), default=0) > LONGEST_TOKEN:
-        return tokens
-    return grammar.tokens_of(text)
+def tokenized(sentence: Sentence, grammar: Grammar, max_length: int) -> Tokenized:
+    """A string becomes a `Passage` of its tokens. Any other sentence has its tokens already."""
+    if isinstance(sentence, str):
+        return Passage.of(sentence, grammar.tokenizes, max_length=max_length)
+    return sentence
 
 
 def listed(kind: str, names: Sequence[str]) -> str:
@@ -49,6 +48,8 @@ class Reading(NamedTuple):
         fault: why it has no parse, if that is known without parsing.
         refusal: why it is not parsed.
         anchors: the further inputs that a coarser pass gives.
+        passage: the text that it was read from, unless it was given as tokens.
+        place_in_line: how many sentences stand before it on its line.
     """
 
     tokens: tuple[str, ...]
@@ -61,6 +62,8 @@ class Reading(NamedTuple):
     fault: str | None = None
     refusal: str | None = None
     anchors: Mapping[str, object] = {}
+    passage: Passage | None = None
+    place_in_line: int = 0
 
     def within_limits(self) -> Self:
         if self.refusal:
@@ -80,16 +83,21 @@ class Lookup:
         self._max_length, self._uses_estimate = max_length, uses_estimate
 
     def read(self, sentence: Sentence) -> Reading:
+        """Look up one sentence. A line that may have several goes through `sentences_in` first."""
+        sentence = tokenized(sentence, self._grammar, self._max_length)
         constrained = sentence if isinstance(sentence, Constrained) else None
-        given: Any = sentence.tokens if isinstance(sentence, Constrained) else sentence
-        tokens = tuple(tokens_within(self._grammar, given, self._max_length) if isinstance(given, str) else given)
-        marked = None if isinstance(given, str) or {*map(type, tokens)} <= {str} else self._read_marked(tokens)
+        passage = passage_of(sentence)
+        given: Any = constrained.tokens if constrained else sentence
+        tokens = tuple(given) if passage is None else passage.tokens
+        marked = None if {*map(type, tokens)} <= {str} else self._read_marked(tokens)._replace(passage=passage)
         try:
+            if passage is not None and passage.refusal:
+                raise LimitError(passage.refusal)
             check_length(marked.tokens if marked else tokens, self._max_length)
         except LimitError as error:
-            return (marked or Reading(tokens, (), ()))._replace(refusal=str(error))
+            return (marked or Reading(tokens, (), (), passage=passage))._replace(refusal=str(error))
         words = [] if marked else self._grammar.terminals_for(tokens)
-        reading = marked or Reading(tokens, words, words)
+        reading = marked or Reading(tokens, words, words, passage=passage)
         if None in reading.words and not reading.fault:
             unknown = [
                 *dict.fromkeys(token for token, word in zip(reading.tokens, reading.words, strict=True) if word is None)

@@ -1,5 +1,6 @@
 """The forms that a sentence can take."""
 
+from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ from attrs import field, frozen
 
 from deductive.errors import InputError
 from deductive.files import split_fields
+from deductive.text.passage import Passage
 
 
 class Tagged(NamedTuple):
@@ -29,7 +31,9 @@ class Span(NamedTuple):
 Token = str | Tagged | Mapping[Any, float]
 
 
-def _as_tokens(sentence: Sequence[Token] | str) -> tuple[Token, ...]:
+def _as_tokens(sentence: Sequence[Token] | str) -> Sequence[Token]:
+    if isinstance(sentence, Passage):
+        return sentence
     return tuple(split_fields(sentence) if isinstance(sentence, str) else sentence)
 
 
@@ -48,9 +52,44 @@ def _as_spans(given: Iterable[Sequence[Any]]) -> tuple[Span, ...]:
 class Constrained:
     """A sentence with spans that must be constituents of its tree, and spans that must not."""
 
-    tokens: tuple[Token, ...] = field(converter=_as_tokens)
+    tokens: Sequence[Token] = field(converter=_as_tokens)
     require: tuple[Span, ...] = field(default=(), converter=_as_spans, kw_only=True)
     forbid: tuple[Span, ...] = field(default=(), converter=_as_spans, kw_only=True)
 
 
 Sentence = Sequence[Token] | str | Constrained
+Tokenized = Sequence[Token] | Constrained
+
+
+def passage_of(sentence: Sentence) -> Passage | None:
+    """The text that a tokenized sentence was read from. A list of tokens has none."""
+    tokens = sentence.tokens if type(sentence) is Constrained else sentence
+    return tokens if type(tokens) is Passage else None
+
+
+def sentences_in(line: Tokenized) -> list[Tokenized]:
+    """The sentences of a line of running text, each with its share of the constraints. Anything else is one sentence.
+
+    A required span that reaches across the end of a sentence joins that sentence to the next.
+    """
+    passage = passage_of(line)
+    if passage is None or not passage.breaks or passage.refusal:
+        return [line]
+    if not isinstance(line, Constrained):
+        return [*passage.cut(passage.breaks)]
+    breaks = [at for at in passage.breaks if not any(span.start < at < span.end for span in line.require)]
+    if not breaks or any(span.end > len(passage) for span in line.require):
+        return [line]
+    firsts = [0, *breaks]
+    pieces = passage.cut(breaks)
+    required, forbidden = (_by_sentence(spans, firsts) for spans in (line.require, line.forbid))
+    return [Constrained(piece, require=required[k], forbid=forbidden[k]) for k, piece in enumerate(pieces)]
+
+
+def _by_sentence(spans: Iterable[Span], firsts: Sequence[int]) -> list[list[Span]]:
+    """For each sentence the spans that begin in it, counted from its first token."""
+    found: list[list[Span]] = [[] for _ in firsts]
+    for span in spans:
+        number = bisect_right(firsts, span.start) - 1
+        found[number].append(Span(span.start - firsts[number], span.end - firsts[number], span.label))
+    return found

@@ -8,9 +8,15 @@ import numpy as np
 
 from deductive.errors import InputError
 from deductive.grammar.rules import Ids
+from deductive.grammar.spelling import model_spelling
 from deductive.treebank import Tree
 from deductive.treebank.labels import BARE
 from deductive.treebank.tree import as_tree
+
+
+def _as_a_model_spells(tag: str, word: str) -> tuple[str, str]:
+    """A leaf without a tag stays as it is: it is usually a tag itself, and Penn's two tags for quotes differ."""
+    return tag, word if tag.startswith(BARE) else model_spelling(word)
 
 
 class Nodes:
@@ -44,8 +50,10 @@ class Nodes:
                 nodes += children
                 continue
             numbers.append(tags.setdefault(key, len(tags)))
-        self.tags: Ids = np.array(numbers)
-        self.words = Counter(dict(zip(tags, np.bincount(self.tags + 1)[1:].tolist(), strict=True)))
+        spelled: dict[tuple[str, str], int] = {}
+        places = [spelled.setdefault(_as_a_model_spells(*key), len(spelled)) for key in tags]
+        self.tags: Ids = np.array([*places, -1])[numbers]
+        self.words = Counter(dict(zip(spelled, np.bincount(self.tags + 1)[1:].tolist(), strict=True)))
         widths = np.zeros(len(nodes), np.int64)
         widths[self.tags < 0] = [width for _, _, width in self.phrases]
         self.parents: Ids = np.append(np.full(self.root_count, -1), np.repeat(np.arange(len(nodes)), widths))

@@ -14,14 +14,14 @@ Path = str | os.PathLike[str]
 _NOT_TREES = ("readme", "license", "licence", "copying", "source.md")
 
 
-def _files(path: Path) -> Iterator[Path]:
+def files_in(path: Path) -> Iterator[Path]:
     """A folder's files and its folders' in the order of their names, but for hidden ones and its documentation."""
     if not os.path.isdir(path):  # noqa: PTH112 (pathlib is slow to import)
         yield path
         return
     for entry in sorted(os.scandir(path), key=lambda entry: entry.name):
         if not entry.name.lower().startswith((".", *_NOT_TREES)):
-            yield from _files(entry.path)
+            yield from files_in(entry.path)
 
 
 def read_treebank(
@@ -33,7 +33,7 @@ def read_treebank(
     """Each tree or failed parse, with its place. A faulty tree raises `InputError`, unless `on_fault` takes that."""
     if dialect not in ("penn", "corpussearch"):
         raise OptionError(f"unknown dialect {dialect!r}: choose penn or corpussearch")
-    for path in (file for named in paths for file in _files(named)):
+    for path in (file for named in paths for file in files_in(named)):
         if os.fspath(path).lower().endswith((".tar", ".tar.gz", ".tgz", ".zip")):
             raise InputError(f"{display_name(path)}: this is an archive; unpack it, and name the folder")
         for entry in read_entries(read_lines(path, encoding), display_name(path), dialect == "corpussearch"):

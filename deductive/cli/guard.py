@@ -1,0 +1,162 @@
+"""Keeps a command from destroying files. It knows every file that any command reads or writes.
+
+Before a command starts, the guard refuses an output that is also an input, that is also another output, that cannot be
+written, or that another run is writing. Files are compared by identity, so links and redirections hide nothing.
+"""
+
+import argparse
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from deductive.errors import InputError
+from deductive.files import STANDARD_INPUT
+
+# The options of all the commands, by their names in the parsed arguments.
+INPUT_OPTIONS = ("files", "grammar", "versus", "gold", "test", "dev", "heads", "params", "words", "sentences")
+PLUGIN_OPTIONS = ("rules", "semiring", "strategy", "split")
+OUTPUT_OPTIONS = ("output", "chart_html", "plot")
+
+STANDARD_OUTPUT = "-"
+_NAMES_OF_STANDARD_OUTPUT = ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
+# The worker processes of a run that was killed hold its lock until they notice.
+LOCK_SECONDS = 0.25
+
+
+class _Output(NamedTuple):
+    """A file's path or descriptor, and how the user asked for it."""
+
+    file: str | int
+    name: str
+
+
+@contextmanager
+def guarded(command: str, options: argparse.Namespace) -> Iterator[None]:
+    """Raises `InputError` if the command would destroy something, and keeps other runs from its outputs meanwhile."""
+    for option in OUTPUT_OPTIONS:
+        if vars(options).get(option) in _NAMES_OF_STANDARD_OUTPUT:
+            setattr(options, option, STANDARD_OUTPUT)  # so that a file that the shell opened is not replaced
+    outputs = list(_outputs(command, options))
+    paths = [output.file for output in outputs if isinstance(output.file, str)]
+    for path in paths:
+        _check_writable(path)
+    _check_distinct(outputs, options)
+    with ExitStack() as locks:
+        for path in filter(is_file_or_new, paths):
+            locks.enter_context(_locked(path))
+        yield
+
+
+def is_file_or_new(path: str) -> bool:
+    """False for standard output, a pipe or a device, which keep nothing that could be lost."""
+    return path != STANDARD_OUTPUT and (Path(path).is_file() or not Path(path).exists())
+
+
+def checkpoint_of(model: str) -> str | None:
+    """The file in which training keeps what it has reached."""
+    return f"{model}.checkpoint" if is_file_or_new(model) else None
+
+
+def hidden_beside(path: str, purpose: str) -> Path:
+    """The name of a file of our own that belongs to an output."""
+    target = Path(path).resolve()
+    return target.with_name(f".{target.name}.deductive-{purpose}")
+
+
+def _outputs(command: str, options: argparse.Namespace) -> Iterator[_Output]:
+    named = {option: vars(options).get(option) for option in OUTPUT_OPTIONS}
+    if "output" not in options or STANDARD_OUTPUT in named.values():
+        yield _Output(1, "standard output")
+    for option, path in named.items():
+        if path is not None and path != STANDARD_OUTPUT:
+            yield _Output(path, f"--{option.replace('_', '-')} {path}")
+    if command == "train" and (checkpoint := checkpoint_of(options.output)):
+        yield _Output(checkpoint, f"the checkpoint {checkpoint}")
+    elif command in ("convert", "reestimate") and options.output != STANDARD_OUTPUT:
+        from deductive.grammar.formats.detection import lexicon_beside
+
+        if lexicon := lexicon_beside(options.output):
+            yield _Output(lexicon, f"the lexicon {lexicon}")
+
+
+def _inputs(options: argparse.Namespace) -> Iterator[str | int]:
+    """The paths and descriptors of all that the command may read."""
+    from deductive.plugins import is_plugin, path_and_name
+    from deductive.treebank.reading import files_in
+
+    yield 0
+    paths = [path for path in _values(options, INPUT_OPTIONS) if path != STANDARD_INPUT]
+    yield from (os.fspath(file) for path in paths for file in files_in(path))
+    if "grammar" in options:
+        from deductive.grammar.formats.detection import lexicon_beside
+        from deductive.grammar.grammar import ENGLISH_MODEL
+
+        yield ENGLISH_MODEL
+        yield from (lexicon for lexicon in map(lexicon_beside, paths) if lexicon and Path(lexicon).exists())
+    yield from (path_and_name(spelling)[0] for spelling in _values(options, PLUGIN_OPTIONS) if is_plugin(spelling))
+
+
+def _values(options: argparse.Namespace, names: tuple[str, ...]) -> Iterator[str]:
+    """The strings that these options were given, however often each was repeated."""
+    pending: list[Any] = [vars(options).get(name) for name in names]
+    while pending:
+        if isinstance(value := pending.pop(), list):
+            pending += value
+        elif isinstance(value, str):
+            yield value
+
+
+def _identity(file: str | int) -> object:
+    """What all the names of a file have in common. None for a pipe, a device or a closed descriptor."""
+    try:
+        status = os.stat(file)  # noqa: PTH116 (pathlib takes no descriptor)
+    except OSError:
+        return os.path.normcase(os.path.realpath(file)) if isinstance(file, str) else None
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+
+
+def _check_distinct(outputs: list[_Output], options: argparse.Namespace) -> None:
+    written: dict[object, _Output] = {}
+    for output in outputs:
+        if (identity := _identity(output.file)) is None:
+            continue
+        if identity in written:
+            raise InputError(f"{written[identity].name} and {output.name} are the same file; give each its own")
+        written[identity] = output
+    for file in _inputs(options) if written else ():
+        if clash := written.get(_identity(file)):
+            name = "standard input" if file == 0 else f"the input {file}"
+            raise InputError(f"{clash.name} would write over {name}; name another file to write")
+
+
+def _check_writable(path: str) -> None:
+    """So that long work does not end with nowhere to put it."""
+    target = Path(path)
+    if target.is_dir() or path.endswith(("/", os.sep)):
+        raise InputError(f"{path}: this is a directory; name a file in it")
+    if not os.access(target if target.exists() else Path(os.path.realpath(path)).parent, os.W_OK):
+        raise InputError(f"{path}: cannot be written; check that its folder exists, and that you may write there")
+
+
+@contextmanager
+def _locked(path: str) -> Iterator[None]:
+    """The lock is on a hidden file beside the output, since the output itself may be replaced."""
+    from filelock import FileLock, Timeout
+
+    lock_file = hidden_beside(path, "lock")
+    lock = FileLock(lock_file)
+    try:
+        lock.acquire(LOCK_SECONDS)
+    except Timeout:
+        raise InputError(f"{path}: another run is writing this file; wait for it, or name another file") from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written, as no file can be made beside it: {error.strerror}") from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # Windows removes it on release, and not before
+            lock_file.unlink()
+        lock.release()
