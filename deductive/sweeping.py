@@ -14,8 +14,9 @@ from deductive.parser import Parser
 from deductive.strategies import Strategy, as_strategy
 from deductive.treebank import Tree
 from deductive.treebank.evaluation import LENGTH_BAND, evaluate
+from deductive.treebank.parameters import Parameters
 from deductive.treebank.refining import debinarize
-from deductive.treebank.scoring import Parameters, Scores
+from deductive.treebank.scoring import Scores
 from deductive.treebank.tree import as_tree
 
 MOST_IN_RANGE = 1000

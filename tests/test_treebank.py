@@ -69,7 +69,6 @@ def test_any_layout_reads_back(tmp_path, seed):
     [
         ("(S (NP owls)", "t.mrg:2: this tree lacks 1 closing bracket"),
         ("(S (NP owls) ((VP hoot)))", "t.mrg:2: a bracket within the tree has no label"),
-        ("( (NP owls) (VP hoot))", "t.mrg:2: the outer bracket has no label, and holds 2"),
         ("owls hoot", "t.mrg:2: 'owls' is outside any brackets"),
         (")", r"t.mrg:2: this \) closes nothing"),
     ],
@@ -95,7 +94,7 @@ def test_corpussearch(tmp_path):
 def test_what_loses_something():
     tree = tree_from_text("(S (NP-SBJ-1 (NNP Ada) (CD 2)) (VP=2 (VBZ Naps) (S (NP (-NONE- *-1))) (-LRB- -LRB-)))")
     assert str(fold(clean(tree))) == "(S (NP (NNP <NNP>) (CD <CD>)) (VP (VBZ naps) (-LRB- -LRB-)))"
-    assert str(tags_as_leaves(clean(tree, keep_functions=True))) == "(S (NP-SBJ-1 NNP CD) (VP=2 VBZ -LRB-))"
+    assert str(tags_as_leaves(clean(tree, keep_functions=True))) == "(S (NP-SBJ NNP CD) (VP VBZ -LRB-))"
     assert "*-1" in clean(tree, keep_empty=True).leaves() and clean(tree_from_text("(X (-NONE- *))")) is None
 
 
@@ -120,13 +119,13 @@ def test_the_five_treebanks(tmp_path):
     for path, dialect, count in [
         (data / "gum/dev.mrg.gz", "penn", 1575),
         (data / "craft/dev.mrg.gz", "penn", 2780),
-        (tmp_path, "penn", 5856),
+        (tmp_path, "penn", 5857),
         (data / "icepahc", "corpussearch", 1845),
         (data / "keyaki", "corpussearch", 1434),
     ]:
         trees = [entry.tree for entry in read_treebank(path, dialect=dialect, on_fault=faults.append)]
         assert len(trees) == count and all(undone(tree, rng) == tree for tree in trees[::10])
-    assert len(faults) == 3
+    assert len(faults) == 2
 
 
 def test_heads(tmp_path):

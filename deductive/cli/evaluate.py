@@ -13,7 +13,8 @@ from deductive.files import STANDARD_INPUT, display_name, read_lines
 
 if TYPE_CHECKING:
     from deductive.treebank.evaluation import Evaluation
-    from deductive.treebank.scoring import Parameters, Scores
+    from deductive.treebank.parameters import Parameters
+    from deductive.treebank.scoring import Scores
 
 SUMMARY = "Score a parser's trees against gold ones."
 
@@ -23,6 +24,7 @@ def add_options(command: argparse.ArgumentParser) -> None:
     add("gold", metavar="GOLD", help="a file or a folder of trees")
     add("test", metavar="TEST", help="the parser's trees for the same sentences; - is standard input")
     add_dialect_options(command)
+    add("--keep-functions", action="store_true", help="score function tags too: NP-SBJ is not NP")
     add("--params", metavar="FILE.prm", help="EVALB's settings (default: COLLINS.prm's, with ROOT ignored)")
     add(
         "--evalb", action="store_true", help="do as EVALB does: pair by line, set bad sentences aside, print its report"
@@ -41,8 +43,8 @@ def add_options(command: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from deductive.treebank.evaluation import evaluate
     from deductive.treebank.labels import is_intermediate, plain_name
+    from deductive.treebank.parameters import Parameters
     from deductive.treebank.reading import read_treebank
-    from deductive.treebank.scoring import Parameters
 
     if options.gold == options.test == STANDARD_INPUT:
         raise OptionError("only one of the files can be standard input")
@@ -51,11 +53,14 @@ def run(options: argparse.Namespace) -> int:
     parameters = Parameters.read(options.params, options.encoding) if options.params else None
     if options.evalb:
         return _as_evalb(options, parameters or Parameters(deleted=Parameters().deleted - {"ROOT"}))
-    gold, test = (
-        read_treebank(path, dialect=options.dialect, encoding=options.encoding) for path in (options.gold, options.test)
-    )
+    reading = {"dialect": options.dialect, "encoding": options.encoding, "leaves": options.leaves}
     evaluation = evaluate(
-        gold, test, parameters=parameters, dialect=options.dialect, tags_as_leaves=options.tags_as_leaves
+        read_treebank(options.gold, **reading),
+        read_treebank(options.test, blank_lines=True, **reading),
+        parameters=parameters,
+        dialect=options.dialect,
+        tags_as_leaves=options.tags_as_leaves,
+        keep_functions=options.keep_functions,
     )
     odd = (
         label
@@ -107,11 +112,16 @@ def _write_text(evaluation: Evaluation, groups: dict[str, dict[str, Scores]], sh
 def _as_evalb(options: argparse.Namespace, parameters: Parameters) -> int:
     from deductive.treebank import evalb
 
-    if options.by or options.diff or options.tags_as_leaves or options.dialect != "penn" or options.format != "text":
-        raise OptionError("--evalb prints EVALB's own report, and takes no option but --params and --encoding")
+    reads_otherwise = options.tags_as_leaves or options.dialect != "penn" or options.leaves not in ("auto", "plain")
+    if reads_otherwise or options.by or options.diff or options.format != "text":
+        raise OptionError(
+            "--evalb prints EVALB's own report, and takes no option but --params, --keep-functions and --encoding"
+        )
     gold, test = (read_lines(path, options.encoding) for path in (options.gold, options.test))
-    rows = evalb.score_lines(gold, test, (display_name(options.gold), display_name(options.test)), parameters)
-    for row in (row for row in rows if row.message):
-        report(row.message)
+    names = display_name(options.gold), display_name(options.test)
+    rows = evalb.score_lines(gold, test, names, parameters, options.keep_functions)
+    for number, row in enumerate(rows, 1):
+        for error in row.errors:
+            report(f"{number} : {error}")
     print(*evalb.report(rows, parameters.cutoff), sep="\n")
     return 0

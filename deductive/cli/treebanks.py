@@ -15,7 +15,7 @@ from deductive.files import STANDARD_INPUT
 
 if TYPE_CHECKING:
     from deductive.treebank import Tree
-    from deductive.treebank.brackets import Entry
+    from deductive.treebank.entries import Entry
     from deductive.treebank.heads import HeadRules
 
     Transform = Callable[[Tree], Tree | None]
@@ -24,6 +24,12 @@ if TYPE_CHECKING:
 def add_dialect_options(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("--dialect", choices=("penn", "corpussearch"), default="penn", help="corpussearch has ID nodes, and no -NONE-")
+    add(
+        "--leaves",
+        choices=("auto", "plain", "lemma", "bracketed"),
+        default="auto",
+        help="a leaf is (NN owls), (NN owls owl) or (NN (owls)) (default: each file's first trees decide)",
+    )
     add("--tags-as-leaves", action="store_true", help="drop the words, if the trees have them")
     add_encoding_option(command)
 
@@ -35,7 +41,7 @@ def add_reading_options(command: argparse.ArgumentParser) -> None:
     add("--skip-bad", action="store_true", help="go on past faulty trees, and say how many there were")
     add("--debinarize", action="store_true", help="first take out intermediate nodes and ^ marks")
     add("--keep-empty", action="store_true", help="in cleaning, keep empty elements")
-    add("--keep-functions", action="store_true", help="in cleaning, keep function tags")
+    add("--keep-functions", action="store_true", help="in cleaning, keep function tags, without indices")
     add("--split", metavar="PATH.py:NAME", help="a function from a node and its ancestors to a mark for its label")
     add("--heads", metavar="FILE", help="head rules (default: Collins's)")
 
@@ -50,8 +56,10 @@ def add_treebank_options(command: argparse.ArgumentParser) -> None:
 
 
 class Treebank:
-    """Attributes:
-    faults: how many faulty trees have been met.
+    """The trees that a command's options name, read and transformed as those options say.
+
+    Attributes:
+        faults: how many faulty trees have been met.
     """
 
     def __init__(self, options: argparse.Namespace, cleans: bool, goes_on: bool) -> None:
@@ -62,8 +70,6 @@ class Treebank:
         self.heads: HeadRules | None = HeadRules.read(path, options.encoding) if path else None
 
     def _report(self, fault: InputError) -> None:
-        if "--dialect" in str(fault):
-            raise fault
         self.faults += 1
         report(str(fault))
 
@@ -110,12 +116,13 @@ class Treebank:
         from deductive.wording import counted
 
         options, earlier = self._options, self.faults
-        settings = {"dialect": options.dialect, "encoding": options.encoding}
+        settings = {"dialect": options.dialect, "encoding": options.encoding, "leaves": options.leaves}
         on_fault = self._report if self._goes_on else _refuse
         entries = read_treebank(*files or [STANDARD_INPUT], on_fault=on_fault, **settings)
         if options.tags_as_leaves:
             entries = iter(every := list(entries))
-            transforms = [*transforms, *[tags_as_leaves] * have_words(entry.tree for entry in every if entry.tree)]
+            if have_words(entry.tree for entry in every if entry.tree):
+                transforms = [*transforms, tags_as_leaves]
         for entry in entries:
             tree = entry.tree
             for transform in transforms:
@@ -127,4 +134,4 @@ class Treebank:
 
 
 def _refuse(fault: InputError) -> None:
-    raise InputError(f"{fault}{' (--skip-bad goes on past such trees)' * ('--dialect' not in str(fault))}")
+    raise InputError(f"{fault} (--skip-bad goes on past such trees)")

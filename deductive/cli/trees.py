@@ -29,8 +29,10 @@ def run(options: argparse.Namespace) -> int:
         elif tree is None:
             print("" if form in ("words", "tags") else failure)
         elif form == "pretty":
-            for part in (*[number] * bool(number), tree.__rich__() if output.is_terminal else tree.pretty(), ""):
-                output.write(part)
+            if number:
+                output.write(number)
+            output.write(tree.__rich__() if output.is_terminal else tree.pretty())
+            output.write("")
         elif form == "tree":
             print(f"{number}\t{tree}" if number else tree)
         else:

@@ -54,8 +54,10 @@ def side_by_side(evaluation: Evaluation, sentence: Compared, width: int | None) 
     def drawn(title: str, tree: Tree | None) -> list[Text]:
         if tree is None:
             return [Text(title, "bold"), Text("no parse!")]
-        errors = iter(evaluation.errors(sentence, tree))
-        labels = [f"{MARK * next(errors)}{node.label}" for node in tree.walk() if isinstance(node, Tree)]
+        nodes = zip(
+            (node for node in tree.walk() if isinstance(node, Tree)), evaluation.errors(sentence, tree), strict=True
+        )
+        labels = [MARK + node.label if is_error else node.label for node, is_error in nodes]
         drawing = draw_tree(tree.with_labels(labels), width=width and (width - _GAP) // 2)
         drawing.highlight_regex(rf"{MARK}\S+", "bold red")
         return [Text(title, "bold"), *drawing.split()]

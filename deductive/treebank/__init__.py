@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from deductive.treebank.cleaning import clean, fold, tags_as_leaves
     from deductive.treebank.evaluation import evaluate
     from deductive.treebank.heads import HeadRules, dependencies
+    from deductive.treebank.parameters import Parameters
     from deductive.treebank.reading import read_treebank, read_trees
     from deductive.treebank.refining import annotate, binarize, debinarize, split_labels
-    from deductive.treebank.scoring import Parameters
 
 __all__ = [
     "HeadRules",
@@ -39,8 +39,8 @@ __getattr__ = on_first_use(
         "cleaning": "clean fold tags_as_leaves",
         "evaluation": "evaluate",
         "heads": "HeadRules dependencies",
+        "parameters": "Parameters",
         "reading": "read_treebank read_trees",
         "refining": "annotate binarize debinarize split_labels",
-        "scoring": "Parameters",
     },
 )

@@ -1,18 +1,19 @@
 """Scores a parser's trees against gold ones. No sentence is ever left out."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, zip_longest
 from typing import NamedTuple
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from deductive.errors import InputError
-from deductive.treebank.brackets import Entry
 from deductive.treebank.cleaning import clean, have_words
 from deductive.treebank.cleaning import tags_as_leaves as without_words
+from deductive.treebank.entries import Entry
+from deductive.treebank.parameters import Parameters
 from deductive.treebank.reading import Dialect
-from deductive.treebank.scoring import Bracket, Flat, Parameters, Scores, compare, cut, total
+from deductive.treebank.scoring import Bracket, Flat, Scores, compare, matches, scored_label, total
 from deductive.treebank.tree import Tree, as_tree
 
 LENGTH_BAND = 10
@@ -42,6 +43,7 @@ class Evaluation:
     sentences: Sequence[Compared]
     parameters: Parameters
     leaves_are_tags: bool
+    keeps_functions: bool = False
 
     @property
     def scores(self) -> Scores:
@@ -57,24 +59,38 @@ class Evaluation:
         return bands
 
     def by_label(self) -> dict[str, Scores]:
-        """The commonest first. Only the counts of labeled brackets are set."""
+        """The counts of labeled brackets for each label, the commonest first.
+
+        Two labels that equal each other and no third share a row. Any other matched bracket counts for the gold label.
+        """
+        pairs, labeled = self.parameters.equal_labels, evolve(self.parameters, labeled=True)
+        uses = Counter(label for pair in pairs for label in pair)
+        row = {second: first for first, second in pairs if uses[first] == uses[second] == 1}
         gold, test, matched = Counter[str](), Counter[str](), Counter[str]()
         for sentence in self.sentences:
-            wanted, found = Counter(sentence.gold_brackets), Counter(sentence.test_brackets)
-            for labels, brackets in ((gold, wanted), (test, found), (matched, wanted & found)):
-                labels.update(label for label, _, _ in brackets.elements())
+            wanted = [row.get(label, label) for label, _, _ in sentence.gold_brackets]
+            found = [row.get(label, label) for label, _, _ in sentence.test_brackets]
+            for gold_index, test_index in matches(sentence.gold_brackets, sentence.test_brackets, labeled).items():
+                found[test_index] = wanted[gold_index]
+                matched[wanted[gold_index]] += 1
+            gold.update(wanted)
+            test.update(found)
         names = sorted(gold.keys() | test.keys(), key=lambda label: (-gold[label], label))
         return {label: Scores(gold=gold[label], test=test[label], matched=matched[label]) for label in names}
 
     def errors(self, sentence: Compared, tree: Tree) -> list[bool]:
         """For each node of one of its trees, in the order of `walk`: whether the other tree lacks that bracket."""
-        own, other = sentence.gold_brackets, sentence.test_brackets
-        unmatched = Counter(own) - Counter(other) if tree is sentence.gold else Counter(other) - Counter(own)
+        pairs = matches(sentence.gold_brackets, sentence.test_brackets, self.parameters)
+        if tree is sentence.gold:
+            brackets, matched = sentence.gold_brackets, set(pairs)
+        else:
+            brackets, matched = sentence.test_brackets, set(pairs.values())
+        unmatched = Counter(bracket for index, bracket in enumerate(brackets) if index not in matched)
         found = []
         for node, (start, end) in zip(
             (node for node in tree.walk() if isinstance(node, Tree)), tree.spans(), strict=True
         ):
-            bracket = self.parameters.label(cut(node.label)), sentence.places[start], sentence.places[end]
+            bracket = scored_label(node.label, self.keeps_functions), sentence.places[start], sentence.places[end]
             found.append((self.leaves_are_tags or not node.is_tag) and unmatched[bracket] > 0)
             unmatched[bracket] -= found[-1]
         return found
@@ -87,22 +103,25 @@ def evaluate(
     parameters: Parameters | None = None,
     dialect: Dialect = "penn",
     tags_as_leaves: bool = False,
+    keep_functions: bool = False,
 ) -> Evaluation:
-    """None is a failed parse, which counts against recall. The gold tags decide what is punctuation.
+    """Score test trees against gold ones, in order. The gold tags decide what is punctuation.
 
-    Raises `InputError` at the first sentence whose words differ.
+    Args:
+        gold: the right trees.
+        test: the parser's trees. None is a failed parse, which counts against recall. So are trees without words and
+            the entries for blank lines, if there would be too few sentences without them.
+        parameters: EVALB's settings.
+        dialect: how empty elements are written.
+        tags_as_leaves: whether to drop the words, if the trees have them, and score every node.
+        keep_functions: whether a bracket must have the right function tags too. Indices never count.
+
+    Raises:
+        InputError: at the first sentence whose words differ, or that has no partner.
     """
     parameters = parameters or Parameters()
-    wanted, found = _entries(gold, "gold", dialect), _entries(test, "test", dialect)
-    if not wanted:
-        raise InputError("there are no gold trees to score against")
-    for entry in wanted:
-        if entry.tree is None:
-            raise InputError(f"{entry.file}:{entry.line}: a gold tree cannot be a failed parse; are the files swapped?")
-        if not tags_as_leaves and not have_words([entry.tree]):
-            raise InputError(
-                f"{entry.file}:{entry.line}: a gold leaf has no tag; if the leaves are tags, pass --tags-as-leaves"
-            )
+    wanted = _gold_sentences(gold, dialect, tags_as_leaves)
+    found = _test_sentences(test, dialect, len(wanted))
     if tags_as_leaves:
         wanted = _as_tags(wanted) if have_words(entry.tree for entry in wanted if entry.tree) else wanted
         pairs = ((a.tree, b.tree) for a, b in zip(wanted, found, strict=False))
@@ -110,36 +129,79 @@ def evaluate(
     compared = []
     for number, (a, b) in enumerate(zip(wanted, found, strict=False), 1):
         assert a.tree is not None
-        flat, other = Flat.of(a.tree, tags_as_leaves), Flat.of(b.tree, tags_as_leaves) if b.tree else None
-        if other:
-            _check_words(number, a, b, [*map(parameters.word, flat.words)], [*map(parameters.word, other.words)])
+        flat = Flat.of(a.tree, tags_as_leaves, keep_functions)
+        other = Flat.of(b.tree, tags_as_leaves, keep_functions) if b.tree else None
+        if other and flat.words != other.words:
+            _check_words(number, a, b, zip_longest(flat.words, other.words), parameters)
         gone = [tag in parameters.deleted for tag in flat.tags]
         flat, other = flat.without(gone, parameters), other and other.without(gone, parameters)
         places, scores = [0, *accumulate(not own for own in gone)], compare(flat, other, parameters)
         compared.append(Compared(a.tree, b.tree, flat.brackets, other.brackets if other else (), places, scores))
-    for extra in (wanted[len(compared) :] or found[len(compared) :])[:1]:
-        counts = f"{len(wanted)} gold trees and {len(found)} test trees"
-        raise InputError(f"{extra.file}:{extra.line}: sentence {len(compared) + 1} has no partner: there are {counts}")
-    return Evaluation(compared, parameters, tags_as_leaves)
+    if unpaired := wanted[len(compared) :] or found[len(compared) :]:
+        raise InputError(
+            f"{unpaired[0].file}:{unpaired[0].line}: sentence {len(compared) + 1} has no partner: "
+            f"there are {len(wanted)} gold trees and {len(found)} test trees"
+        )
+    return Evaluation(compared, parameters, tags_as_leaves, keep_functions)
 
 
-def _entries(given: Iterable[Tree | Entry | None], name: str, dialect: Dialect) -> list[Entry]:
-    """A tree with nothing but markup in it is no sentence."""
-    entries = (
-        each if isinstance(each, Entry) else Entry(each and as_tree(each), f"<{name}>", k)
-        for k, each in enumerate(given, 1)
-    )
-    pairs = ((entry, entry.tree and clean(entry.tree, dialect=dialect, keep_functions=True)) for entry in entries)
-    return [entry._replace(tree=tree) for entry, tree in pairs if tree or not entry.tree]
+def _with_cleaned(
+    given: Iterable[Tree | Entry | None], name: str, dialect: Dialect
+) -> Iterator[tuple[Entry, Tree | None]]:
+    """Each as an entry, with its tree after cleaning."""
+    for number, each in enumerate(given, 1):
+        entry = each if isinstance(each, Entry) else Entry(each and as_tree(each), f"<{name}>", number)
+        yield entry, entry.tree and clean(entry.tree, dialect=dialect, keep_functions=True)
+
+
+def _gold_sentences(gold: Iterable[Tree | Entry], dialect: Dialect, tags_as_leaves: bool) -> list[Entry]:
+    """The cleaned gold trees. A tree with nothing but markup in it is no sentence."""
+    sentences = []
+    for entry, tree in _with_cleaned(gold, "gold", dialect):
+        if entry.tree is None and not entry.is_blank:
+            raise InputError(f"{entry.file}:{entry.line}: a gold tree cannot be a failed parse; are the files swapped?")
+        if tree is None:
+            continue
+        if not tags_as_leaves and not have_words([tree]):
+            raise InputError(
+                f"{entry.file}:{entry.line}: a gold leaf has no tag; if the leaves are tags, pass --tags-as-leaves"
+            )
+        sentences.append(entry._replace(tree=tree))
+    if not sentences:
+        raise InputError("there are no gold trees to score against")
+    return sentences
+
+
+def _test_sentences(test: Iterable[Tree | Entry | None], dialect: Dialect, gold_count: int) -> list[Entry]:
+    """The cleaned test trees and failed parses.
+
+    Some parsers write a failure as a tree without words or as a blank line, but either may also be no sentence at all.
+    They are failures if that gives as many sentences as there are gold trees.
+    """
+    certain, with_wordless, with_blank = list[Entry](), list[Entry](), list[Entry]()
+    for entry, tree in _with_cleaned(test, "test", dialect):
+        if entry.is_blank:
+            readings = [with_blank]
+        elif tree or not entry.tree:
+            readings = [certain, with_wordless, with_blank]
+        else:
+            readings = [] if entry.tree.leaves() else [with_wordless, with_blank]
+        for reading in readings:
+            reading.append(entry._replace(tree=tree))
+    while len(with_blank) > gold_count and with_blank[-1].is_blank:
+        with_blank.pop()
+    return next((own for own in (certain, with_wordless, with_blank) if len(own) == gold_count), with_wordless)
 
 
 def _as_tags(entries: list[Entry]) -> list[Entry]:
     return [entry._replace(tree=entry.tree and without_words(entry.tree)) for entry in entries]
 
 
-def _check_words(number: int, gold: Entry, test: Entry, wanted: list[str], found: list[str]) -> None:
-    for place, (a, b) in enumerate(zip_longest(wanted, found), 1):
-        if a != b:
+def _check_words(
+    number: int, gold: Entry, test: Entry, words: Iterable[tuple[str | None, str | None]], parameters: Parameters
+) -> None:
+    for place, (a, b) in enumerate(words, 1):
+        if a is None or b is None or not parameters.same_word(a, b):
             a, b = ("nothing" if word is None else repr(word) for word in (a, b))
             raise InputError(
                 f"{test.file}:{test.line}: sentence {number} has {b} as word {place}, and {gold.file}:{gold.line} "

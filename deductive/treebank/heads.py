@@ -89,7 +89,7 @@ class HeadRules:
             for choices in [wanted] if direction.endswith("most") else ([own] for own in wanted if own in labels):
                 if (found := next((place for place in places if labels[place] in choices), None)) is not None:
                     is_conjunct = found > 1 and labels[found - 1] == "CC" and labels[found - 2] not in PUNCTUATION
-                    return found - 2 * (is_conjunct and self.prefers_first_conjunct)
+                    return found - 2 if is_conjunct and self.prefers_first_conjunct else found
         return next((place for place in places if labels[place] not in PUNCTUATION), places[0])
 
 

@@ -1,12 +1,15 @@
 """The parts of a label."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
 # In training, the tag of a word that stands bare beside a sibling is this and the word. No label has a bracket.
 BARE = "("
 # `multi-sentence` is one label.
 _FUNCTION = re.compile(r"(?<=.)[-=;](?![a-z]).*")
+_FEATURES = re.compile(r"(?<=.)##(?:.*##|.*)")
+_INDEX = re.compile(r"(?<=.)[-=]\d+(?=[-=;]|$)")
 
 
 def split_annotation(label: str) -> tuple[str, str]:
@@ -25,7 +28,29 @@ def is_intermediate(label: str) -> bool:
     return (label.startswith("@") and len(label) > 1) or "|<" in label
 
 
+def is_punctuation(label: str) -> bool:
+    """Whether a label or a word has only punctuation marks and symbols, or is the name of a round bracket."""
+    return label in ("-LRB-", "-RRB-") or all(unicodedata.category(character)[0] in "PS" for character in label)
+
+
+def without_features(label: str) -> str:
+    """`N##lem=hibou|n=p##` becomes `N`. The SPMRL treebanks write morphology so."""
+    return _FEATURES.sub("", label) if "##" in label else label
+
+
+def _stays_whole(label: str) -> bool:
+    return label[0] == "-" or any(mark in label for mark in "|<^@")
+
+
 @lru_cache(maxsize=1 << 16)
 def without_functions(label: str) -> str:
     """`NP-SBJ-1` becomes `NP`. A label that binarizing or annotating made stays whole, as does `-LRB-`."""
-    return label if label[0] == "-" or any(mark in label for mark in "|<^@") else _FUNCTION.sub("", label)
+    label = without_features(label)
+    return label if _stays_whole(label) else _FUNCTION.sub("", label)
+
+
+@lru_cache(maxsize=1 << 16)
+def without_indices(label: str) -> str:
+    """`NP-SBJ-1` and `NP-SBJ=2` become `NP-SBJ`."""
+    label = without_features(label)
+    return label if label[0] == "-" or is_intermediate(label) else _INDEX.sub("", label)

@@ -6,7 +6,9 @@ from typing import Literal
 
 from deductive.errors import InputError, OptionError
 from deductive.files import display_name, read_lines
-from deductive.treebank.brackets import Entry, read_entries
+from deductive.treebank.brackets import read_entries
+from deductive.treebank.entries import Entry
+from deductive.treebank.leaves import Leaves
 from deductive.treebank.tree import Tree
 
 Dialect = Literal["penn", "corpussearch"]
@@ -28,15 +30,31 @@ def read_treebank(
     *paths: Path,
     dialect: Dialect = "penn",
     encoding: str = "utf-8",
+    leaves: Leaves = "auto",
+    blank_lines: bool = False,
     on_fault: Callable[[InputError], object] | None = None,
 ) -> Iterator[Entry]:
-    """Each tree or failed parse, with its place. A faulty tree raises `InputError`, unless `on_fault` takes that."""
+    """Each tree or failed parse in some files and folders, with its file and line.
+
+    Args:
+        paths: `-` is standard input.
+        dialect: `corpussearch` for treebanks whose outer brackets hold an `ID`.
+        encoding: of the files.
+        leaves: `plain` for `(NN owls)`, `lemma` for `(NN owls owl)` or `bracketed` for `(NN (owls))`. By default, each
+            file's first trees decide.
+        blank_lines: whether blank lines among one-line trees are entries too. `evaluate` may count them as failures.
+        on_fault: gets the error for each faulty tree, which is then skipped.
+
+    Raises:
+        InputError: for a file that cannot be read or is ambiguous, and without `on_fault` for a faulty tree.
+    """
     if dialect not in ("penn", "corpussearch"):
         raise OptionError(f"unknown dialect {dialect!r}: choose penn or corpussearch")
     for path in (file for named in paths for file in _files(named)):
         if os.fspath(path).lower().endswith((".tar", ".tar.gz", ".tgz", ".zip")):
             raise InputError(f"{display_name(path)}: this is an archive; unpack it, and name the folder")
-        for entry in read_entries(read_lines(path, encoding), display_name(path), dialect == "corpussearch"):
+        lines, name = read_lines(path, encoding), display_name(path)
+        for entry in read_entries(lines, name, dialect == "corpussearch", leaves=leaves, blank_lines=blank_lines):
             if not isinstance(entry, InputError):
                 yield entry
             elif on_fault is None:
@@ -45,6 +63,9 @@ def read_treebank(
                 on_fault(entry)
 
 
-def read_trees(*paths: Path, dialect: Dialect = "penn", encoding: str = "utf-8") -> Iterator[Tree]:
-    """The trees alone, as they are written."""
-    return (entry.tree for entry in read_treebank(*paths, dialect=dialect, encoding=encoding) if entry.tree)
+def read_trees(
+    *paths: Path, dialect: Dialect = "penn", encoding: str = "utf-8", leaves: Leaves = "auto"
+) -> Iterator[Tree]:
+    """The trees that `read_treebank` finds, without their places and without the failed parses."""
+    entries = read_treebank(*paths, dialect=dialect, encoding=encoding, leaves=leaves)
+    return (entry.tree for entry in entries if entry.tree)

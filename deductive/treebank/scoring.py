@@ -2,93 +2,90 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from attrs import Factory, frozen
+from attrs import frozen
 
-from deductive.errors import InputError
-from deductive.files import display_name, read_lines, split_fields
+from deductive.treebank.labels import without_indices
+from deductive.treebank.parameters import Parameters
 from deductive.treebank.tree import Tree, escape_brackets
+
+__all__ = ["Bracket", "Flat", "Parameters", "Scores", "compare", "matches", "percent", "scored_label", "total"]
 
 Bracket = tuple[str, int, int]
 
 
-@frozen(kw_only=True)
-class Parameters:
-    """What a `.prm` file of EVALB's says. By default, COLLINS.prm's settings with `ROOT` ignored too."""
-
-    labeled: bool = True
-    cutoff: int = 40
-    most_errors: int = 10
-    deleted: frozenset[str] = frozenset({"TOP", "ROOT", "-NONE-", ",", ":", "``", "''", "."})
-    not_in_length: frozenset[str] = frozenset({"-NONE-"})
-    quotes: frozenset[str] = frozenset()
-    equal_labels: Mapping[str, str] = Factory(lambda: {"PRT": "ADVP"})
-    equal_words: Mapping[str, str] = Factory(dict)
-
-    @staticmethod
-    def read(path: str | os.PathLike[str], encoding: str = "utf-8") -> Parameters:
-        numbers = {"LABELED": "labeled", "CUTOFF_LEN": "cutoff", "MAX_ERROR": "most_errors", "DEBUG": None}
-        sets = {"DELETE_LABEL": "deleted", "DELETE_LABEL_FOR_LENGTH": "not_in_length", "QUOTE_LABEL": "quotes"}
-        pairs = {"EQ_LABEL": "equal_labels", "EQ_WORD": "equal_words"}
-        found: dict[Any, Any] = dict.fromkeys(sets.values(), frozenset()) | {name: {} for name in pairs.values()}
-        for number, fields in enumerate(map(split_fields, read_lines(path, encoding)), 1):
-            key, *values = fields or ["#"]
-            if key in numbers and len(values) == 1 and values[0].isdecimal():
-                found[numbers[key]] = int(values[0])
-            elif key in sets and len(values) == 1:
-                found[sets[key]] |= {values[0]}
-            elif key in pairs and len(values) == 2:
-                equal = found[pairs[key]]
-                kept, gone = (equal.get(value, value) for value in values)
-                equal |= {name: kept for name in (gone, *equal) if equal.get(name, name) == gone}
-            elif not key.startswith("#"):
-                raise InputError(
-                    f"{display_name(path)}:{number}: {' '.join(fields)[:60]!r} is no setting of EVALB's, such as "
-                    "`CUTOFF_LEN 40`, `DELETE_LABEL TOP` or `EQ_LABEL ADVP PRT`"
-                )
-        return Parameters(**{name: value for name, value in found.items() if name})
-
-    def word(self, word: str) -> str:
-        return self.equal_words.get(word, word)
-
-    def label(self, label: str) -> str:
-        return self.equal_labels.get(label, label)
-
-
 class Flat(NamedTuple):
-    """A tree as EVALB sees it. A phrase's label is cut at `-` or `=`."""
+    """A tree as EVALB sees it: its words, their tags, and a bracket for each phrase, in preorder."""
 
     words: Sequence[str]
     tags: Sequence[str | None]
     brackets: Sequence[Bracket]
 
     @staticmethod
-    def of(tree: Tree, leaves_are_tags: bool = False) -> Flat:
+    def of(tree: Tree, leaves_are_tags: bool = False, keep_functions: bool = False) -> Flat:
         tagged = [(word, word) for word in tree.leaves()] if leaves_are_tags else tree.tagged()
         nodes = zip((node for node in tree.walk() if isinstance(node, Tree)), tree.spans(), strict=True)
-        brackets = [(cut(node.label), *span) for node, span in nodes if leaves_are_tags or not node.is_tag]
+        brackets = [
+            (scored_label(node.label, keep_functions), *span)
+            for node, span in nodes
+            if leaves_are_tags or not node.is_tag
+        ]
         return Flat([escape_brackets(word) for word, _ in tagged], [tag for _, tag in tagged], brackets)
 
     def without(self, gone: Sequence[bool], parameters: Parameters) -> Flat:
-        """Less these words, and the brackets that are deleted or are left empty."""
-        at = [0, *accumulate(not own for own in gone)]
-        words, tags = (
-            [each for each, own in zip(part, gone, strict=True) if not own] for part in (self.words, self.tags)
-        )
+        """Less the words that `gone` marks, and the brackets that are deleted or are left empty."""
+        at, deleted = [0, *accumulate(not is_gone for is_gone in gone)], parameters.deleted_phrases()
+        kept = [position for position, is_gone in enumerate(gone) if not is_gone]
         brackets = [
-            (label, at[i], at[j]) for label, i, j in self.brackets if at[i] < at[j] and label not in parameters.deleted
+            (label, at[i], at[j])
+            for label, i, j in self.brackets
+            if at[i] < at[j] and _split_label(label)[0] not in deleted
         ]
-        return Flat(words, tags, [(parameters.label(label), i, j) for label, i, j in brackets])  # type: ignore[arg-type]
+        return Flat([self.words[k] for k in kept], [self.tags[k] for k in kept], brackets)
 
 
-def cut(label: str) -> str:
-    return label[:1] + re.split("[-=]", label[1:], maxsplit=1)[0] if label[:1] != "-" else label
+@lru_cache(maxsize=1 << 16)
+def _split_label(label: str) -> tuple[str, str]:
+    """A phrase's category, which EVALB ends at the first `-` or `=`, and the rest. `-LRB-` is all category."""
+    end = None if label.startswith("-") else re.search("(?<=.)[-=]", label)
+    return (label[: end.start()], label[end.start() :]) if end else (label, "")
+
+
+def scored_label(label: str, keep_functions: bool) -> str:
+    """What counts of a phrase's label: `NP-SBJ-1` is `NP`, or with `keep_functions` it is `NP-SBJ`."""
+    return without_indices(label) if keep_functions and label else _split_label(label)[0]
+
+
+def matches(gold: Sequence[Bracket], test: Sequence[Bracket], parameters: Parameters) -> dict[int, int]:
+    """For each gold bracket that is matched, its index and that of its test bracket.
+
+    As in EVALB, each gold bracket in turn takes the first free one that fits. The order matters where equal labels
+    form a chain.
+    """
+    free: dict[tuple[int, int], list[int]] = {}
+    for index, (_, start, end) in enumerate(test):
+        free.setdefault((start, end), []).append(index)
+    found = {}
+    for index, (label, start, end) in enumerate(gold):
+        for candidate in free.get((start, end), ()):
+            if not parameters.labeled or _labels_match(label, test[candidate][0], parameters):
+                found[index] = candidate
+                free[start, end].remove(candidate)
+                break
+    return found
+
+
+def _labels_match(gold: str, test: str, parameters: Parameters) -> bool:
+    if parameters.same_label(gold, test):
+        return True
+    (gold_category, gold_functions), (test_category, test_functions) = _split_label(gold), _split_label(test)
+    return gold_functions == test_functions and parameters.same_label(gold_category, test_category)
 
 
 @frozen
@@ -141,7 +138,7 @@ def compare(gold: Flat, test: Flat | None, parameters: Parameters) -> Scores:
         return Scores(sentences=1, failed=1, gold=len(gold.brackets), words=len(gold.words))
     spans = [Counter(bracket[1:] for bracket in own.brackets) for own in (gold, test)]
     unlabeled = (spans[0] & spans[1]).total()
-    matched = (Counter(gold.brackets) & Counter(test.brackets)).total() if parameters.labeled else unlabeled
+    matched = len(matches(gold.brackets, test.brackets, parameters))
     crossing = sum(
         count
         for (i, j), count in spans[1].items()
@@ -158,7 +155,7 @@ def compare(gold: Flat, test: Flat | None, parameters: Parameters) -> Scores:
         crossing=crossing,
         no_crossing_sentences=int(not crossing),
         words=len(gold.words),
-        matched_tags=sum(parameters.label(a or "") == parameters.label(b or "") for a, b in pairs),
+        matched_tags=sum(parameters.same_label(a or "", b or "") for a, b in pairs),
     )
 
 

@@ -1,0 +1,177 @@
+"""The ways in which treebanks write a word and its tag, and how to tell which one a file uses."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+from deductive.treebank.labels import is_punctuation
+from deductive.treebank.tree import Children, Tree
+
+Leaves = Literal["auto", "plain", "lemma", "bracketed"]
+_EMPTY_ELEMENT = re.compile(r"\*(?:[^*]+\*)?(?:-\d+)?")
+# Real files have a few irregular leaves, so a notation needs only this many regular ones for each of those.
+_REGULAR_PER_IRREGULAR = 4
+
+
+class LeafCensus:
+    """Counts the innermost brackets of a file's first trees, to tell how it writes its words.
+
+    The shapes alone cannot decide. `(NN cats cat)` has the shape of the phrase `(NP the cat)`, and `(NN (cats))` that
+    of a phrase over an empty constituent, `(NP (Det))`.
+    """
+
+    def __init__(self) -> None:
+        self._words = 0  # the brackets that hold words, and the words that stand beside a bracket
+        self._tags = 0  # those of them that cannot be a bracketed word of several parts, as in `(NN (ice cream))`
+        self._pairs: list[tuple[str, str]] = []  # the words of those that hold two
+        self._lone: list[tuple[str, str]] = []  # each bracket with only a label and no sibling, after its parent
+
+    def add(self, tree: Tree) -> None:
+        for parent in _nodes(Tree("", (tree,))):
+            if _is_innermost(parent):
+                continue
+            for child in parent.children:
+                if isinstance(child, str):
+                    self._words += 1
+                    self._tags += 1
+                elif _is_innermost(child):
+                    self._add_innermost(child, parent)
+
+    def _add_innermost(self, node: Tree, parent: Tree) -> None:
+        words, is_only_child = node.leaves(), len(parent.children) == 1 and bool(parent.label)
+        if not words:
+            if is_only_child:
+                self._lone.append((parent.label, node.label))
+        elif len(words) > 1 or not _EMPTY_ELEMENT.fullmatch(words[0]):
+            self._words += 1
+            if not is_only_child or node.label.isupper():
+                self._tags += 1
+            if len(words) == 2:
+                self._pairs.append((words[0], words[1]))
+
+    @property
+    def may_have_lemmas(self) -> bool:
+        return 2 * len(self._pairs) >= self._words
+
+    @property
+    def may_have_bracketed_words(self) -> bool:
+        return len(self._lone) >= self._tags
+
+    def readings(self) -> list[Leaves]:
+        """The notations that the trees may be in: one, or two if they are ambiguous."""
+        if self._lone and len(self._lone) >= self._words:
+            return self._readings_of_lone_labels()
+        if self._pairs and self.may_have_lemmas:
+            return self._readings_of_pairs()
+        return ["plain"]
+
+    def _readings_of_lone_labels(self) -> list[Leaves]:
+        """Where labels begin with a capital, one that does not is a word."""
+        count = len(self._lone)
+        has_word = any(parent[0].isupper() and not label[0].isupper() for parent, label in self._lone)
+        if has_word and count > self._words and count >= _REGULAR_PER_IRREGULAR * self._tags:
+            return ["bracketed"]
+        possible_words = {label for _, label in self._lone if not label.isupper()}
+        if len(possible_words) > 1 and (has_word or count >= _REGULAR_PER_IRREGULAR * self._words):
+            return ["bracketed", "plain"]
+        return ["plain"]
+
+    def _readings_of_pairs(self) -> list[Leaves]:
+        """Most words begin as their lemmas do, while two words of a phrase seldom begin alike."""
+        pairs = set(self._pairs)
+        # `NN NNS` are tags in place of words, and `a a` are a toy grammar's terminals.
+        words = [
+            (a.casefold(), b.casefold()) for a, b in pairs if not b.isupper() and not (len(a) == 1 and a.isalpha())
+        ]
+        alike = sum(word[0] == lemma[0] for word, lemma in words)
+        has_lemma = any(_is_surely_lemma(word, lemma) for word, lemma in words)
+        is_regular = len(self._pairs) >= _REGULAR_PER_IRREGULAR * (self._words - len(self._pairs))
+        if is_regular and has_lemma and alike > 1 and 2 * alike > len(pairs):
+            return ["lemma"]
+        if (has_lemma and 3 * alike >= len(pairs)) or (alike > 2 and 2 * alike > len(pairs)):
+            return ["lemma", "plain"]
+        return ["plain"]
+
+
+def _is_surely_lemma(word: str, lemma: str) -> bool:
+    """Whether they are the same punctuation mark, or share a stem and differ at most in a short ending."""
+    if is_punctuation(word):
+        return word == lemma
+    return len(lemma) >= 3 and word.startswith(lemma[: max(3, len(lemma) - 2)])
+
+
+def _nodes(tree: Tree) -> Iterator[Tree]:
+    return (node for node in tree.walk() if isinstance(node, Tree))
+
+
+def _is_innermost(node: Tree) -> bool:
+    return all(isinstance(child, str) for child in node.children)
+
+
+def _the_tree(children: Children) -> Tree:
+    (tree,) = children
+    assert isinstance(tree, Tree)
+    return tree
+
+
+def without_lemmas(tree: Tree) -> Tree:
+    """`(NN cats cat)` becomes `(NN cats)`. A leaf such as `(sn *0*)`, which has no lemma, is an empty element."""
+
+    def phrase(node: Tree, children: Children) -> Children:
+        return (Tree(node.label, children[:1] if len(children) == 2 and _is_innermost(node) else children),)
+
+    def tag(node: Tree, word: str) -> Children:
+        is_empty = node.label != "-NONE-" and _EMPTY_ELEMENT.fullmatch(word)
+        return (Tree(node.label, (Tree("-NONE-", (word,)),)) if is_empty else node,)
+
+    return _the_tree(tree.rebuilt(phrase, tag))
+
+
+def without_word_brackets(tree: Tree) -> Tree:
+    """`(NN (cats))` becomes `(NN cats)`. A no-break space joins the parts of one word, and `(*)` goes under `-NONE-`.
+
+    A tree that is plainly not in this notation stays as it is, since a parser's trees may be read with the gold ones.
+    """
+
+    def leaf(node: Tree, parent: Tree) -> Tree | str:
+        word, is_only_child = "\u00a0".join([node.label, *node.leaves()]), len(parent.children) == 1
+        if (_EMPTY_ELEMENT.fullmatch(word) and parent.label != "SYM") or (word == "0" and not is_only_child):
+            return Tree("-NONE-", (word,))
+        if is_only_child:
+            return word
+        return node if node.children else Tree(word, (word,))
+
+    def phrase(node: Tree, children: Children) -> Children:
+        rebuilt = (
+            leaf(old, node) if isinstance(old, Tree) and _is_innermost(old) else new
+            for old, new in zip(node.children, children, strict=True)
+        )
+        return (Tree(node.label, tuple(rebuilt)),)
+
+    innermost = [node for node in _nodes(tree) if _is_innermost(node)]
+    if all(node.children for node in innermost) and any(node.label.isupper() for node in innermost):
+        return tree
+    return _the_tree(tree.rebuilt(phrase))
+
+
+def with_punctuation_tagged(tree: Tree) -> Tree:
+    """`(.)` becomes `(. .)`. Any other bracket that holds only a label is an empty constituent."""
+
+    def phrase(node: Tree, children: Children) -> Children:
+        return (Tree(node.label, (node.label,) if not children and is_punctuation(node.label) else children),)
+
+    return _the_tree(tree.rebuilt(phrase))
+
+
+def without_quotes(tree: Tree) -> Tree:
+    """Takes off the double quotes if every word has them, as in the output of some parsers."""
+    first: Tree | str = tree
+    while isinstance(first, Tree) and first.children:
+        first = first.children[0]
+    if isinstance(first, str) and _is_quoted(first) and all(map(_is_quoted, tree.leaves())):
+        return tree.with_leaves([re.sub(r'\\(["\\])', r"\1", leaf[1:-1]) for leaf in tree.leaves()])
+    return tree
+
+
+def _is_quoted(word: str) -> bool:
+    return len(word) > 2 and word[0] == '"' == word[-1]

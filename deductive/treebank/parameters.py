@@ -1,0 +1,81 @@
+"""EVALB's settings, and the `.prm` files that hold them."""
+
+from __future__ import annotations
+
+import os
+import re
+import warnings
+from typing import Any
+
+from attrs import frozen
+
+from deductive.errors import DeductiveWarning, InputError
+from deductive.files import display_name, read_lines, split_fields
+
+# For each keyword, the attribute that it sets.
+_NUMBERS = {"LABELED": "labeled", "CUTOFF_LEN": "cutoff", "MAX_ERROR": "most_errors", "DEBUG": "debug"}
+_LABELS = {"DELETE_LABEL": "deleted", "DELETE_LABEL_FOR_LENGTH": "not_in_length", "QUOTE_LABEL": "quotes"}
+_PAIRS = {"EQ_LABEL": "equal_labels", "EQ_WORD": "equal_words"}
+
+
+@frozen(kw_only=True)
+class Parameters:
+    """What a `.prm` file of EVALB's says. By default, COLLINS.prm's settings with `ROOT` ignored too.
+
+    `equal_labels` and `equal_words` hold pairs, each of which counts in both directions. They are not transitive: A
+    with B and B with C do not make A equal to C.
+    """
+
+    labeled: bool = True
+    cutoff: int = 40
+    most_errors: int = 10
+    deleted: frozenset[str] = frozenset({"TOP", "ROOT", "-NONE-", ",", ":", "``", "''", "."})
+    not_in_length: frozenset[str] = frozenset({"-NONE-"})
+    quotes: frozenset[str] = frozenset()
+    equal_labels: frozenset[tuple[str, str]] = frozenset({("ADVP", "PRT")})
+    equal_words: frozenset[tuple[str, str]] = frozenset()
+
+    @staticmethod
+    def read(path: str | os.PathLike[str], encoding: str = "utf-8") -> Parameters:
+        """Read a `.prm` file. As in EVALB, an unknown keyword only draws a warning."""
+        found: dict[str, Any] = dict.fromkeys([*_LABELS.values(), *_PAIRS.values()], frozenset())
+        for number, fields in enumerate(map(split_fields, read_lines(path, encoding)), 1):
+            if fields and not fields[0].startswith("#"):
+                _add_setting(found, fields, f"{display_name(path)}:{number}")
+        found.pop("debug", None)
+        return Parameters(**found)
+
+    def same_word(self, one: str, other: str) -> bool:
+        return one == other or (one, other) in self.equal_words or (other, one) in self.equal_words
+
+    def same_label(self, one: str, other: str) -> bool:
+        return one == other or (one, other) in self.equal_labels or (other, one) in self.equal_labels
+
+    def deleted_phrases(self) -> frozenset[str]:
+        """The deleted labels and those equal to one. For tags, EVALB goes by `deleted` alone."""
+        equal = (pair for pair in self.equal_labels if not self.deleted.isdisjoint(pair))
+        return self.deleted.union(*equal)
+
+
+def _add_setting(found: dict[str, Any], fields: list[str], where: str) -> None:
+    keyword, *values = fields
+    # `#` is a tag too, so it begins a comment only after the values.
+    count = 2 if keyword in _PAIRS else 1
+    has_comment = len(values) > count and values[count].startswith("#")
+    if keyword in _NUMBERS and values and (number := re.match(r"[-+]?[0-9]{1,18}", values[0])):
+        found[_NUMBERS[keyword]] = bool(int(number[0])) if keyword == "LABELED" else int(number[0])
+    elif keyword in _LABELS | _PAIRS and (len(values) == count or has_comment):
+        if keyword in _PAIRS:
+            found[_PAIRS[keyword]] |= {(values[0], values[1])}
+        else:
+            found[_LABELS[keyword]] |= {values[0]}
+        if has_comment:
+            message = "this setting counts here, but the C EVALB would miss it; give the comment a line of its own"
+            warnings.warn(f"{where}: {message}", DeductiveWarning, stacklevel=3)
+    elif keyword not in _NUMBERS | _LABELS | _PAIRS and re.fullmatch("[A-Z][A-Z_]+", keyword) and values:
+        warnings.warn(f"{where}: EVALB has no setting {keyword}, so it is ignored", DeductiveWarning, stacklevel=3)
+    else:
+        raise InputError(
+            f"{where}: {' '.join(fields)[:60]!r} is no setting of EVALB's, such as "
+            "`CUTOFF_LEN 40`, `DELETE_LABEL TOP` or `EQ_LABEL ADVP PRT`"
+        )

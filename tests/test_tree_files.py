@@ -1,0 +1,234 @@
+"""Files of trees as treebanks and parsers really write them."""
+
+import random
+
+import pytest
+
+from deductive import Tree
+from deductive.errors import InputError, OptionError
+from deductive.treebank import clean, read_treebank, tree_from_text
+from deductive.treebank.brackets import read_entries
+from tests.support import command
+
+OWLS, BATS = "(S (NP (N owls)) (VP (V hoot)))", "(S (NP (N bats)) (VP (V flit)))"
+
+
+def read(text, **options):
+    """Each tree as text, None for a failed parse, and the message for a faulty tree."""
+    entries = read_entries(text.split("\n"), "t", **options)
+    return [str(entry) if isinstance(entry, InputError) else entry.tree and str(entry.tree) for entry in entries]
+
+
+def cleaned(text, **options):
+    tree = clean(tree_from_text(text), **options)
+    return tree and str(tree)
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "*x*x*x*x*\n*x*  (C) 1999, part a)  *x*\n*x*x*x*x*\n\n( {} )\n( {} )",
+        '<?xml version="1.0"?>\n<DOC>\n<HEAD>Dusk (part 1)</HEAD>\n<DATE>\n1 May\n</DATE>\n'
+        "<S ID=1>\n( {} )\n</S>\n<S ID=2>\n( {} )\n</S>\n</DOC>",
+        '<s id="1">{}</s>\n<p><s id="2"> {} </s></p>',
+        "<!-- two\n(trees) -->\n{}\n{}",
+        "/*\nsearch (all)\n*/\n/~*\nowls hoot\n(A,.1)\n*~/\n{}\n/* next */\n{}",
+        "%% word tag\n;; a (remark\n{}\n// b)\n{}",
+        "15a\t{}\nnews-2.1\t{}",
+        "    {}\n    {}",
+        "{} {}",
+    ],
+)
+def test_what_stands_around_trees(template):
+    for indent in (" ", "\n        "):
+        assert read(template.format(*(tree.replace(" (", f"{indent}(") for tree in (OWLS, BATS)))) == [OWLS, BATS]
+
+
+def test_a_comment_inside_a_tree():
+    assert read("(S (NP (N owls))\n# check this (later)\n  (VP (V hoot)))") == [OWLS]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('<corpus>\n<t id="1" word="owls" pos="N"/>\n</corpus>', "t: this is SGML or XML without bracketed trees"),
+        (f"/* never ended\n{OWLS}", "t:1: this comment is never closed"),
+        (f"/* a */ {OWLS}", "t:1: a tree follows */"),
+        (f"<s>owls hoot {OWLS}</s>\n({OWLS}", "t:1: 'owls' is outside any brackets"),
+        ("<S>\n(S (N a)\n</S>\n<S>\n", "t:2: this tree lacks 1 closing bracket"),
+    ],
+)
+def test_markup_hides_no_tree_in_silence(text, message):
+    assert read(text)[0].startswith(message)
+
+
+def test_sinica():
+    line = "#2:2.[7] S(agent:NP(Head:Nab:貓)|Head:VC2:追|goal:NP(property:VH11:小|Head:Nab:鳥))#。(PERIODCATEGORY)"
+    assert read(line) == ["(S (NP (Nab 貓)) (VC2 追) (NP (VH11 小) (Nab 鳥)))"]
+
+
+def test_an_outer_bracket_with_several_children_is_a_root():
+    assert read(f"( {OWLS} (. .) )") == [f"(ROOT {OWLS} (. .))"]
+    assert read(f"( (CODE <p>) {OWLS} {BATS} (ID a,.1))", has_identifiers=True) == [f"(ROOT {OWLS} {BATS})"]
+
+
+@pytest.mark.parametrize("before", ["", "(X x)\n", "(X\n  (Y y))\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "(S\n  (NP (N owls))\n(VP (V hoot)))",
+        "(S\n(NP (N owls))\n  (VP\n(V hoot)\n  )\n)",
+        "(S (NP (N owls))\n(VP (V hoot)))",
+        "(\n(S\n(NP\n(N owls))\n\n(VP\n(V hoot))))",
+    ],
+)
+def test_a_child_may_stand_in_the_first_column(before, text):
+    assert read(f"{before}{text}\n{BATS}")[-2:] == [OWLS, BATS]
+
+
+@pytest.mark.parametrize("template", ["{}", "( {} )", "(ROOT {})", "-1.5000\t{}"])
+@pytest.mark.parametrize("indent", [" ", "\n  "])
+def test_a_missing_bracket_does_not_cancel_a_later_extra_one(template, indent):
+    good = template.format(OWLS.replace(" (", f"{indent}("))
+    found = read("\n".join([good, good[:-1], good, good + ")", good]))
+    assert found[::2] == read(good) * 3
+    assert "lacks 1 closing bracket" in found[1] and "closes nothing" in found[3]
+
+
+@pytest.mark.parametrize("margin", ["", "  "])
+def test_a_faulty_first_tree_takes_no_other_with_it(margin):
+    assert read(f"{margin}{OWLS[:-1]}" + f"\n{margin}{BATS}" * 3000)[1:] == [BATS] * 3000
+    assert read(f"{margin}{OWLS})\n{margin}{BATS}")[1:] == [BATS]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["(())", "( )", "(ROOT)", "(TOP ())", "(S1 )", "( (TOP) )", "-Infinity\t(())", "-9.5 (())", "null", "NONE"],
+)
+def test_failed_parses(line):
+    assert read(f"{OWLS}\n{line}\n{BATS}") == [OWLS, None, BATS]
+
+
+def test_the_stanford_parsers_failure():
+    assert read("Sentence skipped: no PCFG fallback.\nSENTENCE_SKIPPED_OR_UNPARSABLE") == [None]
+
+
+@pytest.mark.parametrize(
+    ("text", "tree"),
+    [
+        (r"(S (N cat\(s\)) (V nap))", "(S (N cat-LRB-s-RRB-) (V nap))"),
+        (r"(S (L \() (N a) (R \)))", "(S (L -LRB-) (N a) (R -RRB-))"),
+        ("(S (SYM :-\\))\n  (N a))", "(S (SYM :--RRB-) (N a))"),
+        (r"(S (SYM \) (N f\(x\)))", r"(S (SYM \) (N f-LRB-x-RRB-))"),
+        ("(S (X (SYM \\))\n  (N a\\))", r"(S (X (SYM \)) (N a\))"),
+        ("(S (( () (N a) () )))", "(S (-LRB- -LRB-) (N a) (-RRB- -RRB-))"),
+        ("(S\n  (-LRB- ()\n  (N a)\n  (PU )))", "(S (-LRB- -LRB-) (N a) (PU -RRB-))"),
+        ("(S (N a) (,) («) (...) (A) (N b)(.))", "(S (N a) (, ,) (« «) (... ...) (A) (N b) (. .))"),
+        ("(S (D Les le) (N chats chat) (V ont avoir) (F . .))", "(S (D Les) (N chats) (V ont) (F .))"),
+        ("(S (sn *0*) (v llueve llover) (F . .))", "(S (sn (-NONE- *0*)) (v llueve) (F .))"),
+        ("(S (N Кошки кошка) (V спят спать))", "(S (N Кошки) (V спят))"),
+        (
+            "(S (NP-SBJ (*)) (VP (VB (beli)) (NP (CD (0)) (NN (es krim))) (SBAR (0) (S (*T*-1)))) (Z (.)))",
+            "(S (NP-SBJ (-NONE- *)) (VP (VB beli) (NP (CD 0) (NN es\u00a0krim)) "
+            "(SBAR (-NONE- 0) (S (-NONE- *T*-1)))) (Z .))",
+        ),
+    ],
+)
+def test_leaves(text, tree):
+    assert read(text) == read(tree) == [tree]
+
+
+def test_later_trees_settle_how_an_earlier_one_is_read():
+    assert read("(S (V fue ir))\n(S (N gatos gato) (V comen comer) (F . .))")[0] == "(S (V fue))"
+    assert read("(NP (NN (es krim)))\n(S (NN (Ibu)) (VB (pergi)) (Z (.)))")[0] == "(NP (NN es\u00a0krim))"
+
+
+@pytest.mark.parametrize(
+    ("text", "leaves", "words"),
+    [
+        ("(S (P I I) (V went go) (N places place))", "lemma", "I went places"),
+        ("(S (N cats cat) (V naps nap) (. .))", "lemma", "cats naps ."),
+        ("(S (N (owls)) (V (hoot)) (Z .))", "bracketed", "owls hoot ."),
+        ("(s (n (owls)) (v (hoot)))", "bracketed", "owls hoot"),
+    ],
+)
+def test_an_ambiguous_file_is_refused_with_the_option_that_reads_it(text, leaves, words):
+    refused = command("trees", "--skip-bad", stdin=text)
+    assert refused.returncode == 2 and f"--leaves {leaves}" in refused.stderr and not refused.stdout
+    assert command("trees", "--leaves", leaves, "--format", "words", stdin=text).stdout == f"{words}\n"
+    assert command("trees", "--leaves", "plain", stdin=text).stdout == f"{text}\n"
+
+
+def test_a_named_notation_leaves_plain_trees_alone():
+    assert read(OWLS, leaves="lemma") == read(OWLS, leaves="bracketed") == [OWLS]
+    with pytest.raises(OptionError, match="choose one of auto"):
+        read(OWLS, leaves="lemmas")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "(NP the dog)",
+        "(S (NP the dog) (VP barks loudly))",
+        "(S (NP big bears) (VP eat eggs))",
+        "(S (A a a) (B b b) (C c c))",
+        "(S (NP NN NNS) (VP VB VBN) (NP NNP NNP))",
+        "(S (NP (Det) (N owls)) (VP (Aux) (V hoot)))",
+        "(S (X (A)) (Y (B)) (N owls))",
+        "(S (A) (B))",
+        "(S)",
+        "0.0000\t(ROOT)",
+        "-2.0000\t(S (N cats cat) (V naps nap) (,))",
+        "-1.0000\t(S (A (e)) (B (f)))\n-2.0000\t(S (A (e)))\nno parse!\nrefused!",
+    ],
+)
+def test_a_parsers_trees_read_back_unchanged(text):
+    entries = read_entries(text.split("\n"), "t")
+    assert "\n".join(f"{entry.number}\t{entry.tree or entry.failure}".lstrip() for entry in entries) == text
+
+
+def test_any_scored_tree_reads_back_unchanged():
+    rng = random.Random(0)
+
+    def tree(depth):
+        words = ["a", "cats", "cat", ".", "\\", "#", "<s>", "*", "0", "null"]
+        children = (
+            tree(depth - 1) if depth and rng.random() < 0.6 else rng.choice(words) for _ in range(rng.randrange(3))
+        )
+        return Tree(rng.choice(["S", "ROOT", "np", ",", "S\\NP"]), tuple(children))
+
+    for written in (tree(3) for _ in range(2000)):
+        assert read(f"-1.0000\t{written}") == [str(written)]
+
+
+def test_an_ordinary_tree_is_given_before_the_next_line_is_read():
+    lines = iter([OWLS.replace("(N owls)", "(D the) (N owls)"), BATS])
+    next(read_entries(lines, "t"))
+    assert list(lines) == [BATS]
+
+
+def test_blank_lines_are_entries_only_on_request_and_among_one_line_trees(tmp_path):
+    (tmp_path / "t").write_text(f"{OWLS}\n \n{BATS}\n")
+    assert [entry.is_blank for entry in read_treebank(tmp_path, blank_lines=True)] == [False, True, False]
+    assert len(list(read_treebank(tmp_path))) == 2
+    assert read("(S\n  (N a))\n\n(S (N b))", blank_lines=True) == ["(S (N a))", "(S (N b))"]
+
+
+@pytest.mark.parametrize(
+    ("text", "tree"),
+    [
+        ("( (CODE (SYM SpeakerB2) (. .)) )", None),
+        (r"(S (EDITED (RM (-DFL- \[)) (N I)) (CODE (SYM x)) (N I) (-DFL- E_S))", "(S (EDITED (N I)) (N I))"),
+        ("(S##_## (NP-SB##c=nom|n=p## (N##lem=a-b|x=1## owls)) (# #))", "(S (NP (N owls)) (# #))"),
+        ("(S (UH *LOL*) (RB *NOT*) (NP *SIGH*) (SYM *))", "(S (UH *LOL*) (RB *NOT*) (NP *SIGH*) (SYM *))"),
+        ("(S (NP-SBJ *PRO*) (V go) (NP *-1) (X *T*-2))", "(S (V go))"),
+    ],
+)
+def test_cleaning(text, tree):
+    assert cleaned(text) == tree
+
+
+def test_indices_go_with_the_traces():
+    text = "(S-TPC-12 (NP-SBJ=2-1 (NNS-4 owls)) (NP-3-OB1 (N a)) (NP-1 (-NONE- *-1)))"
+    assert cleaned(text, keep_functions=True) == "(S-TPC (NP-SBJ (NNS owls)) (NP-OB1 (N a)))"
+    assert cleaned(text, keep_functions=True, keep_empty=True) == text
