@@ -86,6 +86,11 @@ def test_a_child_may_stand_in_the_first_column(before, text):
     assert read(f"{before}{text}\n{BATS}")[-2:] == [OWLS, BATS]
 
 
+def test_a_file_without_any_indentation():
+    nested, long = f"(S {OWLS} {BATS} {OWLS})", f"(S {' '.join(['(N a)'] * 5000)})"
+    assert read("\n".join([OWLS, nested.replace(" (", "\n("), long.replace(" (", "\n(")])) == [OWLS, nested, long]
+
+
 @pytest.mark.parametrize("template", ["{}", "( {} )", "(ROOT {})", "-1.5000\t{}"])
 @pytest.mark.parametrize("indent", [" ", "\n  "])
 def test_a_missing_bracket_does_not_cancel_a_later_extra_one(template, indent):

@@ -135,6 +135,9 @@ def test_heads(tmp_path):
     (tmp_path / "heads").write_text("\nS NP\n")
     with pytest.raises(InputError, match="heads:2: a head rule"):
         HeadRules.read(tmp_path / "heads")
+    (tmp_path / "heads").write_text("# none yet\n")
+    with pytest.raises(InputError, match="no head rules"):
+        HeadRules.read(tmp_path / "heads")
     trees = [random_tree(random.Random(seed)) for seed in range(20)]
     sentences = conllu.parse(command("trees", "--format", "conllu", stdin="\n".join(map(str, trees))).stdout)
     for tree, sentence in zip(trees, sentences, strict=True):

@@ -74,6 +74,8 @@ class HeadRules:
                         "look for, as in `VP left VBD VB VP`"
                     )
                 searches.setdefault(fields[0], []).append((fields[1], fields[2:]))
+        if not searches:
+            raise InputError(f"{name}: there are no head rules here; write lines such as `VP left VBD VB VP`")
         return HeadRules(searches)
 
     def head(self, node: Tree) -> int:

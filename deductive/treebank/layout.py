@@ -1,5 +1,6 @@
 """Finds where each tree of a file begins and ends, and goes on after a faulty one."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, takewhile, tee
@@ -33,7 +34,7 @@ class TreeFinder:
         self._is_skipping_faulty_tree = False
 
     def __iter__(self) -> Iterator[Entry | InputError]:
-        builder = self.builder
+        builder, previous = self.builder, ""
         for number, line in self._lines:
             if builder.open:
                 if not line or line.isspace():
@@ -42,7 +43,7 @@ class TreeFinder:
                     self._has_indented_lines = True
                 elif line.startswith("#") and " " in line and markup.balance(line) == 0:
                     continue
-                elif number > self._known_end and self._cuts_tree_short(line):
+                elif number > self._known_end and self._cuts_tree_short(line, number, previous):
                     yield self._unfinished()
             if not builder.open:
                 found = self._between_trees(line, number)
@@ -53,6 +54,7 @@ class TreeFinder:
             line = markup.escape_word_brackets(line)
             if "\\" in line:
                 line = markup.replace_backslashed_brackets(line, builder.depth, self._indented_lines_ahead())
+            previous = line
             try:
                 entries = builder.feed(line, number)
             except BracketError as error:
@@ -131,21 +133,19 @@ class TreeFinder:
             return "\t" in prefix[0] or self._has_one_line_trees or self._has_indented_lines
         return text in (NO_PARSE, "refused!") or (self._has_sgml and bool(markup.SGML_TAGS.match(text)))
 
-    def _cuts_tree_short(self, line: str) -> bool:
+    def _cuts_tree_short(self, line: str, number: int, previous: str) -> bool:
         """Whether a line that is not indented begins something new, although the tree before it is unfinished.
 
         It is a child of that tree if the lines ahead balance the brackets. But one tree's missing bracket must not
-        cancel a later one's extra bracket, so the more regular the file has been, the fewer of those lines may begin
-        with a label that has been a root.
+        cancel a later one's extra bracket, so only a few of those children may have a label that has been a root.
         """
         if not self._may_begin_entry(line.strip()):
             return False
-        if self._has_one_line_trees and not self._has_longer_trees and not self._has_indented_lines:
-            spare_roots = 0
-        else:
-            spare_roots = 1 if self._has_indented_lines else MOST_LINES_AHEAD
+        # The tree is likely to go on if its last line ends in a label, or it already has unindented children.
+        awaits_child = not previous.rstrip().endswith(")") or self._known_end > self.builder.first_line
+        spare_roots = self._most_children_like_roots(awaits_child)
         depth = self.builder.depth
-        for number, unescaped in chain([(0, line)], self._lines_ahead()):
+        for last, unescaped in chain([(number, line)], self._lines_ahead()):
             ahead = markup.escape_word_brackets(unescaped)
             if not ahead[: self._margin + 1].isspace():
                 label = _FIRST_LABEL.match(ahead.lstrip())
@@ -155,9 +155,21 @@ class TreeFinder:
                     return True
             depth += markup.balance(ahead)
             if depth <= 0:
-                self._known_end = number
+                self._known_end = last
                 return False
+        # A very long tree outruns the lookahead.
+        if awaits_child and last - number == MOST_LINES_AHEAD:
+            self._known_end = last
+            return False
         return True
+
+    def _most_children_like_roots(self, awaits_child: bool) -> float:
+        """The more regular the file's layout has been, the likelier it is that such a line begins a tree."""
+        if self._has_indented_lines:
+            return 1
+        if self._has_one_line_trees and not self._has_longer_trees and not awaits_child:
+            return 0
+        return math.inf
 
     def _unfinished(self) -> InputError:
         count, first = self.builder.depth, self.builder.first_line
