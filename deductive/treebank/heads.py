@@ -74,6 +74,8 @@ class HeadRules:
                         "look for, as in `VP left VBD VB VP`"
                     )
                 searches.setdefault(fields[0], []).append((fields[1], fields[2:]))
+        if not searches:
+            raise InputError(f"{name}: there are no head rules here; write lines such as `VP left VBD VB VP`")
         return HeadRules(searches)
 
     def head(self, node: Tree) -> int:
@@ -89,7 +91,7 @@ class HeadRules:
             for choices in [wanted] if direction.endswith("most") else ([own] for own in wanted if own in labels):
                 if (found := next((place for place in places if labels[place] in choices), None)) is not None:
                     is_conjunct = found > 1 and labels[found - 1] == "CC" and labels[found - 2] not in PUNCTUATION
-                    return found - 2 * (is_conjunct and self.prefers_first_conjunct)
+                    return found - 2 if is_conjunct and self.prefers_first_conjunct else found
         return next((place for place in places if labels[place] not in PUNCTUATION), places[0])
 
 
