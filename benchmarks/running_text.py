@@ -66,7 +66,7 @@ def _f1(pairs: Iterable[tuple[set, set]]) -> float:
 
 
 def sentence_f1(sentences: list[Tagged], splitter: Cutter) -> float:
-    """Of the ends within paragraphs. Headings and speech without a final . ? or ! are left out: nothing marks theirs."""
+    """Of the ends within paragraphs. A heading or utterance with no final . ? or ! has no mark, and is left out."""
     texts = [text for text in map(_text, sentences) if re.search(r"(?<!\.)[.?!][\"')\]]*$", text)]
     paragraphs = [texts[first : first + PARAGRAPH] for first in range(0, len(texts), PARAGRAPH)]
     return _f1(({*_ends(own)[1:-1]}, {*_ends(splitter(" ".join(own)))[1:-1]}) for own in paragraphs)

@@ -281,7 +281,7 @@ class Parser:
         from deductive.treebank.brackets import tree_from_text
 
         self._need_viterbi()
-        return self._explainer.verdict(tree if isinstance(tree, Tree) else tree_from_text(tree))
+        return self._explainer.verdict(tree if isinstance(tree, Tree) else tree_from_text(tree, leaves="plain"))
 
     def refusal(self, tokens: tuple[str, ...], reason: object) -> Parse:
         """The answer for a sentence that is past a limit."""

@@ -21,15 +21,19 @@ if TYPE_CHECKING:
     Transform = Callable[[Tree], Tree | None]
 
 
-def add_dialect_options(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument
-    add("--dialect", choices=("penn", "corpussearch"), default="penn", help="corpussearch has ID nodes, and no -NONE-")
-    add(
+def add_leaves_option(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
         "--leaves",
         choices=("auto", "plain", "lemma", "bracketed"),
         default="auto",
         help="a leaf is (NN owls), (NN owls owl) or (NN (owls)) (default: each file's first trees decide)",
     )
+
+
+def add_dialect_options(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("--dialect", choices=("penn", "corpussearch"), default="penn", help="corpussearch has ID nodes, and no -NONE-")
+    add_leaves_option(command)
     add("--tags-as-leaves", action="store_true", help="drop the words, if the trees have them")
     add_encoding_option(command)
 

@@ -15,6 +15,7 @@ from deductive.cli.options import (
     read_markup,
     read_sentences,
 )
+from deductive.cli.treebanks import add_leaves_option
 from deductive.errors import LimitError, OptionError
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ def add_options(command: argparse.ArgumentParser) -> None:
     add_engine_options(command)
     add_search_options(command, semiring=False)
     command.add_argument("--trees", action="store_true", help="the input is bracketed trees that you expected")
+    add_leaves_option(command)
     command.add_argument("--format", choices=("text", "json"), default="text", help="(default: %(default)s)")
 
 
@@ -42,7 +44,7 @@ def _trees(files: Sequence[str], options: argparse.Namespace) -> Iterator[tuple[
     from deductive.cli.sentences import Line
     from deductive.treebank.reading import read_treebank
 
-    for entry in read_treebank(*files, encoding=options.encoding):
+    for entry in read_treebank(*files, encoding=options.encoding, leaves=options.leaves):
         if entry.tree:
             yield Line(entry.file, entry.line, ""), entry.tree
 

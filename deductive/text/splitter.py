@@ -5,6 +5,7 @@ library. The rules here deal with the other marks, and with quotation marks and 
 """
 
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import Any
 
 import regex
@@ -26,7 +27,7 @@ _WORD_AFTER = regex.compile(r"""[\s"'`“‘«(\[{¿¡\p{Cf}]*+(\w{1,40}|\S)""")
 _REPORTING_CLAUSE = regex.compile(
     r"\s++(?:\p{Lu}[\w.]*+\s++){1,3}(?:said|says|asked|asks|cried|shouted|replied|exclaimed|wondered)\s*+[.,]"
 )
-_LIST_NUMBER = regex.compile(r"\s*+(?:\d{1,2}(?:\.\d{1,2})*+|[a-zA-H]|[ivx]{1,4}|[IVX]{1,4})")
+_LIST_NUMBER = regex.compile(r"(?:\d{1,2}(?:\.\d{1,2})*+|[a-zA-H]|[ivx]{1,4}|[IVX]{1,4})")
 _DOTS = regex.compile(r"[\s.…]*+")
 _DOTTED_LETTERS = regex.compile(r"(?:\p{L}{1,2}\.)++\p{L}{1,2}")
 # Names that are written with an exclamation mark.
@@ -68,7 +69,7 @@ def is_abbreviation(word: str) -> bool:
 
 def sentence_offsets(paragraph: str) -> list[tuple[int, int]]:
     """Where each sentence starts and ends, without the white space around it."""
-    starts, quotes, counted_to = [0], 0, 0
+    starts, quotes, counted_to = [_after_spaces(paragraph, 0)], 0, 0
     for candidate in _CANDIDATE.finditer(paragraph):
         end = candidate.end()
         if end <= starts[-1]:
@@ -81,14 +82,15 @@ def sentence_offsets(paragraph: str) -> list[tuple[int, int]]:
             end = closer.end()
         counted_to = end
         if _ends_sentence(paragraph, starts[-1], candidate, end):
-            starts.append(end)
-    pieces = (_trimmed(paragraph, start, end) for start, end in zip(starts, [*starts[1:], len(paragraph)], strict=True))
-    return [(start, end) for start, end in pieces if start < end]
+            starts.append(_after_spaces(paragraph, end))
+    texts = (paragraph[start:end].rstrip() for start, end in pairwise([*starts, len(paragraph)]))
+    return [(start, start + len(text)) for start, text in zip(starts, texts, strict=True) if text]
 
 
-def _trimmed(text: str, start: int, end: int) -> tuple[int, int]:
-    piece = text[start:end]
-    return end - len(piece.lstrip()), start + len(piece.rstrip())
+def _after_spaces(text: str, position: int) -> int:
+    while position < len(text) and text[position].isspace():
+        position += 1
+    return position
 
 
 def _ends_sentence(text: str, sentence_start: int, candidate: regex.Match[str], end: int) -> bool:
