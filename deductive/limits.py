@@ -14,6 +14,8 @@ DEFAULT_MAX_ITEMS = 20_000_000
 INTERPRETED_MAX_ITEMS = 500_000
 # Beyond this, a kernel's arithmetic on a number could wrap around.
 LARGEST_NUMBER = 1 << 56
+# Log weights stay within this of zero, so that their sums cannot overflow.
+LARGEST_LOG_WEIGHT = 1e300
 # How many problems are read ahead, to find those of one size.
 WINDOW = 2048
 # The most proofs, samples or steps that are held at once for one problem.

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from deductive.engine.backend import NEVER_CANCELLED, Columns, Outcome, Work
 from deductive.engine.interpreter import Solution, Way
+from deductive.engine.precision import check_ranking
 from deductive.engine.problem import Problem, as_item
 from deductive.engine.proofs import ChosenWays, Derivation, Proof, Prover
 from deductive.engine.questions.forest import Forest, forest_of
@@ -124,6 +125,8 @@ class Chart:
         """The best proof of an item, by default the goal; None if it has none."""
         self._need_selective()
         root = self._program.goal_item if item is None else as_item(item)
+        if self.semiring is VITERBI:
+            check_ranking(self.value if item is None else self[root], [self._problem])
         if item is None and (self.derivation or not self.proved):
             return Proof(None, self.derivation, self._prover, self.value) if self.derivation else None
         root, ways = self._merged[1].get(root, root) if self._program.written else root, self._solution.best

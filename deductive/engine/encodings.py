@@ -16,6 +16,8 @@ from deductive.engine.kernel.arithmetic import COUNTS, LOG_SUM, MAX32, RESIDUES,
 LOG_2 = math.log(2)
 # Scaled weights are clipped to this, and facts to as far below the largest.
 LARGEST_LOG = 700
+# The exponents of a proof's facts are summed as integers, so none may be lower than this.
+LOWEST_EXPONENT = -(1 << 21)
 
 
 def lowest_exponent(weights: Floats) -> int:
@@ -54,7 +56,7 @@ class Scaled(Encoding):
     def facts(self, log_weights: Floats) -> tuple[Floats, int]:
         """A weight of zero gets some other value."""
         highest, lowest = log_weights.max(initial=-np.inf), log_weights.min(initial=0)
-        top = math.floor(highest / LOG_2) if highest > -np.inf else 0
+        top = max(math.floor(highest / LOG_2), LOWEST_EXPONENT) if highest > -np.inf else 0
         if max(highest, -lowest) < LARGEST_LOG / 2:
             numbers = np.exp(log_weights)
             return np.multiply(numbers, 2.0**-top, out=numbers), top

@@ -10,6 +10,7 @@ import numpy as np
 from attrs import field, frozen
 from numpy.typing import ArrayLike, NDArray
 
+from deductive.engine.arrays import as_array
 from deductive.semirings import Semiring
 
 # The columns of an array of up to so many weights are kept for the next of its shape.
@@ -17,10 +18,6 @@ MOST_REMEMBERED = 1 << 17
 
 Integers = NDArray[np.int64]
 Floats = NDArray[np.float64]
-
-
-def _as_array(values: ArrayLike) -> NDArray[Any]:
-    return np.asarray(values)
 
 
 class Form(NamedTuple):
@@ -43,17 +40,28 @@ class Form(NamedTuple):
         return whole
 
 
-@frozen(eq=False, slots=False)
+@frozen(eq=False, slots=False, init=False)
 class Facts:
     """An input relation in bulk: a row of integers for each fact, and its weight.
 
-    A label is given by its index in the `labels` that the solver was made with.
+    Args:
+        rows: an array with a column for each field. A label is given as its index in the solver's `labels`.
+        weights: one for each row. Without them, each fact is worth the semiring's one.
+        logarithmic: whether the weights are natural logarithms.
     """
 
-    columns: Integers = field(converter=_as_array, alias="rows")
-    weights: NDArray[Any] = field(converter=_as_array)
-    logarithmic: bool = False
-    _form: Form | None = field(default=None, kw_only=True, repr=False)
+    columns: Integers
+    weights: NDArray[Any]
+    logarithmic: bool
+    _form: Form | None = field(repr=False)
+
+    def __init__(
+        self, rows: ArrayLike, weights: ArrayLike | None = None, logarithmic: bool = False, *, form: Form | None = None
+    ) -> None:
+        columns = as_array(rows)
+        if weights is None:
+            weights, logarithmic = np.ones(columns.shape[:1], bool), False
+        self.__attrs_init__(columns, as_array(weights), logarithmic, form)
 
     @property
     def form(self) -> Form:
@@ -67,6 +75,11 @@ class Facts:
     def is_unweighted(self) -> bool:
         return self.weights.dtype.kind == "b"
 
+    @cached_property
+    def highest(self) -> float:
+        """The greatest weight that was given as a logarithm, or 0."""
+        return float(self.weights.max(initial=0)) if self.logarithmic else 0.0
+
 
 class Grid:
     """An array of weights. The dense back end takes it whole; only others pay for finding those that are not zero."""
@@ -75,7 +88,8 @@ class Grid:
 
     def __init__(self, logs: NDArray[np.floating[Any]], given_as_logs: bool) -> None:
         self.shape, self.logs, self.given_as_logs = logs.shape, logs, given_as_logs
-        self.highest = logs.max()
+        # This is quicker than `max` on a small array, and finds a NaN as well.
+        self.highest: float = logs.item(logs.argmax())
 
     @property
     def all_logs(self) -> Floats:
@@ -145,6 +159,10 @@ class Tokens(NamedTuple):
     @property
     def is_unweighted(self) -> bool:
         return True
+
+    @property
+    def highest(self) -> float:
+        return 0.0
 
 
 AnyFacts = Facts | Grid | Tokens

@@ -13,10 +13,12 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import NDArray
 
+from deductive.engine.ambiguity import check_listed_facts, could_be_facts, facts_or_weights
+from deductive.engine.arrays import as_array, is_array, without_arrays
 from deductive.engine.facts import AnyFacts, Facts, Form, Grid, Tokens
 from deductive.engine.vocabulary import Vocabularies
 from deductive.errors import InputError
-from deductive.limits import LARGEST_NUMBER
+from deductive.limits import LARGEST_LOG_WEIGHT, LARGEST_NUMBER
 from deductive.logic.rules import Relation
 from deductive.logic.sorts import Number, Numeric, Sort
 
@@ -35,9 +37,9 @@ def read_input(
 
     If `numeric`, weights must be finite numbers of at least zero; otherwise they are the semiring's affair.
     """
-    if hasattr(given, "__array__") and not isinstance(given, np.ndarray | np.generic):
-        array = np.asarray(given)  # such as a tensor
-        given = array if array.ndim else array.item()
+    given = _without_tensors(relation, given)
+    if isinstance(given, np.ndarray) and could_be_facts(relation, given, vocabularies):
+        raise facts_or_weights(relation, given)
     if isinstance(given, (list, tuple, str)) and _takes_tokens(relation):
         try:
             ids = vocabularies[relation.sorts[0]].ids(given)
@@ -48,9 +50,7 @@ def read_input(
         return grid
     logarithmic = isinstance(given, LogWeights)
     if isinstance(given, LogWeights):
-        given = given.weights if isinstance(given.weights, Mapping) else np.asanyarray(given.weights)
-    elif isinstance(given, np.ndarray) and given.ndim == 1 and _takes_tokens(relation):
-        return read_input(relation, given.tolist(), vocabularies, numeric)
+        given = given.weights
     if isinstance(given, np.ma.MaskedArray) or (numeric and isinstance(given, np.ndarray) and np.iscomplexobj(given)):
         raise InputError(f"the input {relation} is a masked or complex array: give a plain one, with zero for no fact")
     sizes: dict[Sort, int] = {}
@@ -67,8 +67,10 @@ def read_input(
         facts = _from_mapping(relation, given, vocabularies, logarithmic)
     else:
         rows = given if isinstance(given, Iterable) and not _is_one_fact(given, relation) else [given]
-        columns = _from_mapping(relation, dict.fromkeys(map(_as_key, rows)), vocabularies, False).columns
-        facts = Facts(columns, np.ones(len(columns), bool))
+        keys = [_as_key(without_arrays(row)) for row in rows]
+        if isinstance(given, list | tuple):
+            check_listed_facts(relation, keys, vocabularies)
+        facts = Facts(_from_mapping(relation, dict.fromkeys(keys), vocabularies, False).columns)
     for field in relation.position_fields if len(facts.columns) else ():
         sort, positions = relation.sorts[field], facts.columns[:, field]
         if positions.min() < 0:
@@ -76,6 +78,17 @@ def read_input(
         sizes[sort] = max(int(positions.max()), sizes.get(sort, 0))
     form = Form(given.shape if isinstance(given, np.ndarray) else (len(facts.columns),), facts.logarithmic)
     return _nonzero(relation, facts, numeric, form), sizes
+
+
+def _without_tensors(relation: Relation, given: object) -> object:
+    """The input with NumPy arrays for tables of weights, and with Python's own values for tokens and single facts."""
+    if isinstance(given, LogWeights):
+        return given if isinstance(given.weights, Mapping) else LogWeights(as_array(given.weights))
+    if not is_array(given):
+        return without_arrays(given) if _takes_tokens(relation) else given
+    array = as_array(given)
+    is_one_value = array.ndim == 0 and len(relation.sorts) > 0
+    return array.tolist() if is_one_value or (array.ndim == 1 and _takes_tokens(relation)) else array
 
 
 def read_quickly(
@@ -106,7 +119,9 @@ def _as_grid(
     array, sorts = given.weights if isinstance(given, LogWeights) else given, relation.sorts
     if not (type(array) is np.ndarray and array.ndim == len(sorts) and array.size and array.dtype.kind in "fiub"):
         return None
-    if not relation.position_fields or Number in sorts:
+    if not relation.position_fields or Number in sorts or array.dtype.itemsize > 8:
+        return None
+    if array is given and could_be_facts(relation, array, vocabularies):
         return None
     for field in relation.label_fields:
         vocabulary, indices = vocabularies[sorts[field]], range(array.shape[field])
@@ -121,8 +136,17 @@ def _as_grid(
     if array is given:
         with np.errstate(divide="ignore", invalid="ignore"):
             np.log(logs, out=logs)
+    elif array.dtype.itemsize == 8 and logs.item(logs.argmin()) < -LARGEST_LOG_WEIGHT:
+        logs = _raised_into_range(logs)
     sizes = _sizes(relation, tuple([logs.shape[field] - 1 for field in relation.position_fields]))
-    return (grid, sizes) if (grid := Grid(logs, array is not given)).highest < np.inf else None
+    return (grid, sizes) if (grid := Grid(logs, array is not given)).highest <= LARGEST_LOG_WEIGHT else None
+
+
+def _raised_into_range(logs: NDArray[Any]) -> NDArray[Any]:
+    """Raises masks such as float64's least number, two of which would add up to -inf. It keeps -inf itself."""
+    too_low = logs < -LARGEST_LOG_WEIGHT
+    too_low &= logs != -np.inf
+    return np.where(too_low, -LARGEST_LOG_WEIGHT, logs) if np.count_nonzero(too_low) else logs
 
 
 @lru_cache(maxsize=1024)
@@ -163,7 +187,7 @@ def _is_one_fact(given: Iterable[object], relation: Relation) -> bool:
 
 
 def _as_key(row: object) -> Any:
-    return tuple(row) if isinstance(row, list) else row
+    return tuple(map(_as_key, row)) if isinstance(row, list) else row
 
 
 def _from_mapping(relation: Relation, given: Mapping[Any, Any], vocabularies: Vocabularies, logarithmic: bool) -> Facts:
@@ -173,7 +197,7 @@ def _from_mapping(relation: Relation, given: Mapping[Any, Any], vocabularies: Vo
     if wrong := [row for row in rows if len(row) != arity]:
         raise InputError(f"the fact {wrong[0]!r} does not fit the input {relation}: it needs {arity} fields")
     for field, sort in enumerate(relation.sorts):
-        values = [row[field] for row in rows]
+        values = without_arrays([row[field] for row in rows])
         if isinstance(sort, Numeric) and (wrong := [v for v in values if not isinstance(v, Integral)]):
             raise InputError(
                 f"the input {relation} has {wrong[0]!r} as a {sort.name.lower()}, which is no integer; "
@@ -187,7 +211,10 @@ def _from_mapping(relation: Relation, given: Mapping[Any, Any], vocabularies: Vo
 
 def _from_array(relation: Relation, given: NDArray[Any], vocabularies: Vocabularies, logarithmic: bool) -> Facts:
     if given.ndim != len(relation.sorts):
-        raise InputError(f"the input {relation} needs an array of {len(relation.sorts)} axes, not {given.ndim}")
+        advice = "" if logarithmic or given.dtype.kind not in "iu" else "; if it holds facts, give array.tolist()"
+        if advice and given.shape == (len(relation.sorts),):
+            advice = f"; if it is one fact, give the tuple {tuple(given.tolist())}"
+        raise InputError(f"the input {relation} needs an array of {len(relation.sorts)} axes, not {given.ndim}{advice}")
     columns = np.indices(given.shape, np.int64).reshape(given.ndim, given.size).T
     for field in relation.label_fields:
         vocabulary, length = vocabularies[relation.sorts[field]], given.shape[field]
@@ -208,16 +235,23 @@ def read_table(relation: Relation, given: object, vocabularies: Vocabularies) ->
 
 
 def _checked_columns(relation: Relation, facts: Facts, vocabularies: Vocabularies) -> Facts:
-    if facts.columns.shape != (len(facts.weights), len(relation.sorts)) or facts.columns.dtype.kind != "i":
-        raise InputError(f"the input {relation} needs a row of {len(relation.sorts)} integers for each weight")
-    for field in relation.label_fields if len(facts.columns) else ():
-        ids = facts.columns[:, field]
+    columns, arity = facts.columns, len(relation.sorts)
+    if columns.ndim == 1 and (arity == 1 or not columns.size):
+        columns = columns.reshape(len(columns), arity)
+    are_integers = columns.dtype.kind in "iu" or not columns.size
+    if facts.weights.ndim != 1 or columns.shape != (len(facts.weights), arity) or not are_integers:
+        raise InputError(
+            f"the input {relation} needs a row of {arity} integers for each weight, but its Facts have rows of shape "
+            f"{columns.shape} and type {columns.dtype}, and weights of shape {facts.weights.shape}"
+        )
+    for field in relation.label_fields if len(columns) else ():
+        ids = columns[:, field]
         if ids.min() < 0 or ids.max() >= vocabularies[relation.sorts[field]].listed:
             raise InputError(
                 f"column {field} of {relation} has an index beyond the solver's list: "
                 f"give it labels={{{relation.sorts[field].name}: […]}}"
             )
-    return Facts(facts.columns.astype(np.int64), facts.weights.copy(), facts.logarithmic)
+    return Facts(columns.astype(np.int64), facts.weights.copy(), facts.logarithmic)
 
 
 def _only(facts: Facts, weights: NDArray[Any], keep: NDArray[np.bool_], form: Form) -> Facts:
@@ -236,10 +270,16 @@ def _nonzero(relation: Relation, facts: Facts, numeric: bool, form: Form) -> Fac
         weights = facts.weights.astype(np.float64, copy=False)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"the input {relation} has a weight that is no number: {error}") from None
-    zero = -np.inf if facts.logarithmic else 0
-    if not (valid := (weights >= zero) & (weights < np.inf)).all():
+    if facts.logarithmic:
+        if not (valid := weights <= LARGEST_LOG_WEIGHT).all():
+            raise InputError(
+                f"the input {relation} has the log weight {weights[~valid][0]}: a log weight is a number of at most "
+                f"{LARGEST_LOG_WEIGHT:g}, or -inf for no fact"
+            )
+        return _only(facts, _raised_into_range(weights), weights > -np.inf, form)
+    if not (valid := (weights >= 0) & (weights < np.inf)).all():
         raise InputError(
             f"the input {relation} has the weight {weights[~valid][0]}: weights are finite and at least 0; "
             "give scores and negated costs as LogWeights(…)"
         )
-    return _only(facts, weights, weights > zero, form)
+    return _only(facts, weights, weights > 0, form)

@@ -67,6 +67,7 @@ class Problem(NamedTuple):
         number: its place among the problems of a run.
         weight: how many times it counts in a sum of expected counts.
         refinements: of the fixed inputs, the `Refinement`s.
+        highest: the greatest weight that was given as a logarithm, or 0.
     """
 
     facts: Mapping[Relation, AnyFacts]
@@ -78,6 +79,7 @@ class Problem(NamedTuple):
     number: int = 0
     weight: float = 1.0
     refinements: Sequence[Any] = ()
+    highest: float = 0.0
 
     def weighted(self, relation: Relation, semiring: Semiring[Any]) -> dict[Item, Any]:
         """An input's facts and their values."""
@@ -149,7 +151,8 @@ class Inputs:
         _check_indices(vocabularies)
         if program.constructors:
             add_subterms(vocabularies)
-        self.fixed = Problem(facts, vocabularies, self._least_sizes, arrays, None, max_items)
+        highest = max((own.highest for own in facts.values()), default=0.0)
+        self.fixed = Problem(facts, vocabularies, self._least_sizes, arrays, None, max_items, highest=highest)
         # Problems that bring no label of their own share these.
         self._unextended = self._extensible()
 
@@ -166,12 +169,15 @@ class Inputs:
     def _read(self, given: Mapping[str, object], mask: Iterable[Atom | Item] | None, last: Problem | None) -> Problem:
         vocabularies = last.vocabularies if last else self._unextended
         facts, sizes = dict(self.fixed.facts), dict(last.sizes if last else self._least_sizes)
+        highest = (last or self.fixed).highest
         for name, value in given.items():
             relation = self._varying[name]
             if (found := read_quickly(relation, value, vocabularies, self._numeric)) is None:
                 vocabularies = self._extensible() if vocabularies is self._unextended else vocabularies
                 found = read_input(relation, value, vocabularies, self._numeric)
             facts[relation], mentioned = found
+            if found[0].highest > highest:
+                highest = found[0].highest
             for sort, size in mentioned.items() if name not in self._optional else ():
                 if size > sizes[sort]:
                     sizes[sort] = size
@@ -188,7 +194,7 @@ class Inputs:
             _check_indices(vocabularies)
             if self._program.constructors:
                 add_subterms(vocabularies)
-        return Problem(facts, vocabularies, sizes, self.fixed.arrays, allowed, self.fixed.max_items)
+        return Problem(facts, vocabularies, sizes, self.fixed.arrays, allowed, self.fixed.max_items, highest=highest)
 
     def _extensible(self) -> Mapping[Sort, Vocabulary]:
         return {sort: Vocabulary((), base) for sort, base in self.fixed.vocabularies.items()}

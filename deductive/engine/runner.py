@@ -12,6 +12,7 @@ from deductive.engine.choice import Choice, choose_backend
 from deductive.engine.dense.backend import Dense
 from deductive.engine.hypergraph import Hypergraph
 from deductive.engine.planning.plan import make_plan
+from deductive.engine.precision import check_probabilities, check_ranking, check_value, counts_give_entropy
 from deductive.engine.problem import Problem
 from deductive.errors import LimitError, OptionError
 from deductive.logic.rules import Relation
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 def _entropy_outcome(graph: Hypergraph) -> Outcome:
     """Expected counts are far quicker than arithmetic on pairs."""
+    check_probabilities(graph.value, [graph.problem])
     return Outcome(ENTROPY.zero if graph.root is None else (graph.value, graph.entropy()), None, graph.pruned)
 
 
@@ -98,11 +100,15 @@ class Runner:
 
     def trace(self, problem: Problem, keep: CellFilter, most: int) -> Trace:
         """Under coarse-to-fine it has what the mask allows, and with subsymbols it is of the first pass."""
+        return self.agenda.trace(*self._for_agenda(problem, keep), most)
+
+    def _for_agenda(self, problem: Problem, keep: CellFilter) -> tuple[Problem, CellFilter]:
+        """The problem and the filter with which the agenda keeps the same items. Coarse-to-fine becomes a mask."""
         from deductive.engine.guiding import Guided
 
         if isinstance(self.backend, Guided):
             (problem,), _ = self.backend.masked([problem], keep, NEVER_CANCELLED)
-        return self.agenda.trace(problem, KEEP_ALL if keep.least_chance else keep, most)
+        return problem, KEEP_ALL if keep.least_chance else keep
 
     @property
     def item_backend(self) -> Backend:
@@ -152,17 +158,29 @@ class Runner:
     def solve(self, problems: Sequence[Problem], cancelled: Event) -> list[tuple[CellFilter, Outcome]]:
         def attempt(own: Sequence[Problem], keep: CellFilter) -> list[tuple[bool, Outcome]]:
             if self.semiring is ENTROPY:
-                outcomes = self.backend.explore(own, keep, cancelled, _entropy_outcome, False)
+                outcomes = [self._entropy(problem, keep, cancelled) for problem in own]
             else:
                 outcomes = self.backend.solve(own, keep, cancelled)
+                for problem, outcome in zip(own, outcomes, strict=True):
+                    check_value(self.semiring, outcome.value, [problem])
             return [(bool(each.pruned) and self.semiring.is_zero(each.value), each) for each in outcomes]
 
         return self._in_passes(problems, attempt)
 
+    def _entropy(self, problem: Problem, keep: CellFilter, cancelled: Event) -> Outcome:
+        (outcome,) = self.backend.explore([problem], keep, cancelled, _entropy_outcome, False)
+        if counts_give_entropy(outcome.value[0], problem) or self.fixed.refinements:
+            return outcome
+        problem, keep = self._for_agenda(problem, keep)
+        return outcome._replace(value=self.item_backend.solve([problem], keep, cancelled)[0].value)
+
     def explore(
         self, problems: Sequence[Problem], cancelled: Event, read: Read[Answer], lasting: bool = False
     ) -> list[Answer]:
+        check = check_ranking if self.semiring is VITERBI else check_probabilities
+
         def judge(graph: Hypergraph) -> tuple[bool, Answer]:
+            check(graph.value, [graph.problem])
             return bool(graph.pruned) and graph.root is None, read(graph)
 
         found = self._in_passes(problems, lambda own, keep: self.backend.explore(own, keep, cancelled, judge, lasting))

@@ -13,6 +13,10 @@ from deductive.semirings.semiring import Semiring
 Pair = tuple[float, Any]
 
 
+class MeanSemiring(Semiring[Pair]):
+    """A semiring whose value is a log total and a mean over the proofs, as those of entropy and `expectation` are."""
+
+
 def _of_means(name: str, nothing: Any, of_choice: float, lift_log: Callable[[float], Pair]) -> Semiring[Pair]:
     """`of_choice` is how much the entropy of the choice among proofs adds to the mean."""
 
@@ -43,7 +47,7 @@ def _of_means(name: str, nothing: Any, of_choice: float, lift_log: Callable[[flo
         gaps = abs(a[1] - b[1]) <= 1e-13 * (1 + abs(a[1]))
         return math.isclose(a[0], b[0], rel_tol=1e-14, abs_tol=1e-14) and all(getattr(gaps, "flat", [gaps]))
 
-    return Semiring(
+    return MeanSemiring(
         name,
         (-math.inf, nothing),
         (0.0, nothing),

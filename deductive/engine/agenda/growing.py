@@ -10,6 +10,7 @@ from deductive.engine.agenda.model import Model
 from deductive.engine.agenda.search import OutOfRoom, Room, Search
 from deductive.engine.arenas import private_arena
 from deductive.engine.backend import NEVER_CANCELLED
+from deductive.engine.precision import check_value
 from deductive.engine.problem import Inputs, Problem
 from deductive.logic.rules import Item, Relation
 
@@ -61,7 +62,9 @@ class GrowingChart:
     @property
     def value(self) -> Any:
         """The goal's, given the facts so far."""
-        return self._finished.goal_value()
+        value = self._finished.goal_value()
+        check_value(self._model.semiring, value, self._additions)
+        return value
 
     def items(self, relation: Relation, *, latest: bool = False) -> dict[Item, Any]:
         """The items of a type, with their values; if `latest`, only those that the last addition first proved."""

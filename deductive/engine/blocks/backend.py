@@ -19,8 +19,9 @@ from deductive.engine.interpreter import Solution
 from deductive.engine.kernel.arithmetic import SCALED_SUM
 from deductive.engine.planning.plan import make_plan
 from deductive.engine.planning.schedule import NoOrder
+from deductive.engine.precision import LARGE_SCORE
 from deductive.engine.problem import Problem
-from deductive.errors import OptionError
+from deductive.errors import LimitError, OptionError
 from deductive.logic.system import Program
 from deductive.semirings import INSIDE, VITERBI, Semiring
 from deductive.strategies import CellFilter, CoarseToFine, Strategy
@@ -71,6 +72,8 @@ class Refined(Backend):
         model, forests = self._binding.model, dict[object, Forest]()
         if problems[0].mask is not None or not model.plan.order.suits(problems):
             raise OptionError("with subsymbols, a problem can have no mask, and its facts must suit the dense back end")
+        if (highest := max(problem.highest for problem in problems)) > LARGE_SCORE:
+            raise LimitError(f"with subsymbols, a log weight may be at most {LARGE_SCORE:g}, and one is {highest:.6g}")
 
         def refined(coarse: Any) -> Answer:
             if coarse.run not in forests:

@@ -21,6 +21,7 @@ from deductive.engine.dense.tables import is_open
 from deductive.engine.interpreter import Solution
 from deductive.engine.kernel.arithmetic import Arithmetic
 from deductive.engine.planning.plan import Plan
+from deductive.engine.precision import LARGE_SCORE
 from deductive.engine.problem import Problem
 from deductive.errors import DivergenceError
 from deductive.logic.rules import Relation
@@ -89,6 +90,9 @@ class Dense(Backend):
         return self._agenda if self._has_filters else self
 
     def _suits(self, problems: Sequence[Problem]) -> bool:
+        # Reading a proof back allows for the rounding of the highest score everywhere, and scaling goes by it too.
+        if any(problem.highest > LARGE_SCORE for problem in problems):
+            return False
         return self._plan.order.suits(problems) and (problems[0].mask is None or self._takes_masks)
 
     def solve(self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event) -> list[Outcome]:
