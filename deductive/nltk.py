@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 import math
+import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from itertools import islice, tee
@@ -10,10 +12,11 @@ from typing import Any
 
 try:
     import nltk
+    from nltk.parse import chart as nltk_chart
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError("deductive.nltk needs NLTK: pip install nltk", name=error.name) from error
 
-from deductive.errors import GrammarError, InputError, LimitError
+from deductive.errors import DeductiveWarning, GrammarError, InputError, LimitError
 from deductive.grammar import Grammar, Production, Terminal
 from deductive.limits import DEFAULT_MAX_LENGTH
 from deductive.parser import Parse, Parser
@@ -163,8 +166,10 @@ class ViterbiParser(_Parser):
         tokens = list(tokens)
         return self._best(self._parser.parse(self._numbered(tokens)), tokens)
 
-    def parse_sents(self, sents: Iterable[Iterable[Hashable]]) -> Iterator[Iterator[Any]]:
+    def parse_sents(self, sents: Iterable[Iterable[Hashable]], *args: Any, **kwargs: Any) -> Iterator[Iterator[Any]]:
         """In batches and on all cores. A word that the grammar lacks raises when its sentence's trees are read."""
+        if args or kwargs:  # they are for the `parse` of a subclass
+            return (self.parse(sent, *args, **kwargs) for sent in sents)
         mine, ahead = tee(map(list, sents))
         numbered = ([self._words.get(token, "?") for token in tokens] for tokens in ahead)
         return map(self._checked, self._parser.parse_all(numbered), mine)
@@ -189,6 +194,10 @@ class InsideChartParser(_Parser):
         self, grammar: Any, beam_size: int = 0, trace: int = 0, *, max_length: int = DEFAULT_MAX_LENGTH
     ) -> None:
         super().__init__(grammar, max_length)
+        self.beam_size = beam_size
+
+    # Parsing here has no queue of edges, but a program may sort its own.
+    sort_queue = nltk.InsideChartParser.sort_queue
 
     def parse(self, tokens: Iterable[Hashable]) -> Iterator[Any]:
         tokens = list(tokens)
@@ -209,8 +218,49 @@ class InsideChartParser(_Parser):
 
 
 class ChartParser(InsideChartParser):
-    """The same, with trees that have no probabilities."""
+    """Yields every tree, without probabilities.
+
+    NLTK's four strategies all find every tree, so the choice among them makes no difference here. With any other list
+    of rules, NLTK's own parser does the work. The arguments after `strategy` matter only then, and to `chart_parse`.
+    """
+
+    def __init__(
+        self,
+        grammar: Any,
+        strategy: Sequence[Any] = nltk_chart.BU_LC_STRATEGY,
+        trace: int = 0,
+        trace_chart_width: int = 50,
+        use_agenda: bool = True,
+        chart_class: Any = nltk_chart.Chart,
+        max_time: float | None = None,
+        *,
+        max_length: int = DEFAULT_MAX_LENGTH,
+    ) -> None:
+        super().__init__(grammar, max_length=max_length)
+        self._arguments = grammar, strategy, trace, trace_chart_width, use_agenda, chart_class, max_time
+        # Older releases of NLTK have no `max_time`.
+        self._nltks = nltk.ChartParser(*self._arguments[: len(inspect.signature(nltk.ChartParser).parameters)])
+        self._finds_every_tree = _is_standard(strategy)
+        if not self._finds_every_tree:
+            message = "this strategy is none of NLTK's four, and may find other trees, so NLTK's slower parser runs it"
+            warnings.warn(message, DeductiveWarning, 2)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(type(self), max_length=self._max_length), self._arguments
+
+    def chart_parse(self, tokens: Iterable[Hashable], trace: int | None = None) -> Any:
+        """NLTK's chart of edges. NLTK's own parser makes it, at its own speed."""
+        return self._nltks.chart_parse(tokens, trace)
 
     def parse(self, tokens: Iterable[Hashable], tree_class: Any = nltk.Tree) -> Iterator[Any]:
+        if not self._finds_every_tree:
+            found: Iterator[Any] = self._nltks.parse(tokens, tree_class)
+            return found
         trees = super().parse(tokens)
         return (_rebuilt(tree, nltk.Tree, list, lambda node, own: tree_class(node.label(), own)) for tree in trees)
+
+
+def _is_standard(strategy: Sequence[Any]) -> bool:
+    """Whether it has the rules of NLTK's top-down, bottom-up or left-corner strategies, in any order."""
+    standard = (nltk_chart.TD_STRATEGY, nltk_chart.BU_STRATEGY, nltk_chart.BU_LC_STRATEGY, nltk_chart.LC_STRATEGY)
+    return any(set(map(type, strategy)) == set(map(type, rules)) for rules in standard)

@@ -1,15 +1,36 @@
 """Runs a job on one chunk after another, in order: in forked processes, or through any executor."""
 
 import os
+import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from queue import Queue
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from deductive.errors import LimitError
 
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
 _forked_job: Any = None
+
+
+@contextmanager
+def sigpipe_blocked() -> Iterator[None]:
+    """Threads that start within the block get an error, and no SIGPIPE, when they write to a process that has died.
+
+    The command line lets SIGPIPE end it without a word. That is right only when its own output has been closed.
+    """
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    # A thread inherits the mask of the one that starts it.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGPIPE])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def in_turn(submit: Callable[[Any], Any], chunks: Iterable[Any], ahead: int) -> Iterator[Any]:
@@ -24,7 +45,8 @@ def in_turn(submit: Callable[[Any], Any], chunks: Iterable[Any], ahead: int) -> 
         except Exception as error:
             futures.put(error)
 
-    threading.Thread(target=submit_all, daemon=True).start()
+    with sigpipe_blocked():
+        threading.Thread(target=submit_all, daemon=True).start()
     while (future := futures.get()) is not None:
         if isinstance(future, Exception):
             raise future
@@ -50,20 +72,53 @@ def _run_forked(chunk: Any) -> Any:
     return _forked_job(chunk)
 
 
+class _Pending(NamedTuple):
+    """A chunk's result, unless a worker dies first.
+
+    The pool does not notice a worker that is killed halfway through sending a result, but waits for the rest for ever.
+    """
+
+    future: "Future[Any]"
+    death: "Future[Any]"
+
+    def result(self) -> Any:
+        from concurrent.futures import FIRST_COMPLETED, wait
+        from concurrent.futures.process import BrokenProcessPool
+
+        if self.future not in wait(self, return_when=FIRST_COMPLETED).done:
+            raise BrokenProcessPool
+        return self.future.result()
+
+
+def _first_death(workers: Iterable[Any]) -> "Future[Any]":
+    """A future that is done once any of the processes has ended."""
+    from concurrent.futures import Future
+    from multiprocessing.connection import wait
+
+    death: Future[Any] = Future()
+    threading.Thread(target=lambda: death.set_result(wait([own.sentinel for own in workers])), daemon=True).start()
+    return death
+
+
 @contextmanager
 def forked(job: Callable[[Any], Any], count: int) -> Iterator[Callable[[Any], Any]]:
     """What submits a chunk to processes that inherit the job and its kernels. They share the charts' memory."""
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-    from multiprocessing import get_context
+    from multiprocessing import active_children, get_context
 
     global _forked_job
     _forked_job = job
     pool = ProcessPoolExecutor(count, get_context("fork"), _begin, (count,))
+    others = set(active_children())
     try:
-        # They are forked now, by this thread, which holds no lock.
-        pool.submit(int).result()
-        yield lambda chunk: pool.submit(_run_forked, chunk)
+        # They are forked now, by this thread, which holds no lock. The pool's own threads start now too.
+        with sigpipe_blocked():
+            pool.submit(int).result()
+        death = _first_death(set(active_children()) - others)
+        yield lambda chunk: _Pending(pool.submit(_run_forked, chunk), death)
     except BrokenProcessPool:
+        for worker in set(active_children()) - others:
+            worker.kill()
         raise LimitError("a worker process was killed, perhaps for want of memory; try fewer --jobs") from None
     finally:
         pool.shutdown(wait=False, cancel_futures=True)

@@ -5,11 +5,12 @@ from collections import Counter
 from fractions import Fraction
 from functools import cache
 from itertools import product
+from operator import add, mul
 
 import numpy as np
 import pytest
 
-from deductive import Facts, Labels, LogWeights, Position, Solver, System, variables
+from deductive import Facts, Labels, LogWeights, Position, Semiring, Solver, System, variables
 from deductive.errors import InputError, LimitError
 from deductive.semirings import expectation
 
@@ -211,3 +212,11 @@ def test_one_problem_of_a_batch_is_refused_alone():
     solver = Solver(chain, {"move": LogWeights(moves)}, semiring="entropy")
     first, second, third = solver.attempt_all({"fits": LogWeights(own), "last": LENGTH - 1} for own in batch)
     assert first.value == close(third.value) and "rule out every proof" in str(second)
+
+
+def test_a_score_too_large_for_a_semiring_of_plain_numbers():
+    moves, scores = ordinary()
+    scores[1, 1] = 1e19
+    solver = Solver(chain, {"move": LogWeights(moves)}, semiring=Semiring("plain", 0, 1, add, mul))
+    with pytest.raises(InputError, match="lift_log"):
+        solver.run(fits=LogWeights(scores), last=LENGTH - 1)

@@ -1,5 +1,6 @@
 """The stand-ins, against NLTK's own parsers."""
 
+import inspect
 import pickle
 import subprocess
 import sys
@@ -7,9 +8,10 @@ from itertools import islice
 
 import nltk
 import pytest
+from nltk.parse import chart
 
 from deductive import Grammar, generate
-from deductive.errors import InputError, LimitError
+from deductive.errors import DeductiveWarning, InputError, LimitError
 from deductive.nltk import ChartParser, InsideChartParser, ViterbiParser, from_nltk, to_nltk
 from deductive.treebank import tree_from_text
 from tests.support import ROOT, grammar
@@ -54,6 +56,42 @@ def test_a_cfg_with_any_hashable_symbols():
         map(repr, nltk.ChartParser(cfg).parse(sentence))
     )
     assert ViterbiParser(cfg).parse_one([1]).prob() == pytest.approx(1 / 6)
+
+
+def parameters(function):
+    """Each one's name and kind, and whether it is required. `max_length` is ours alone."""
+    found = inspect.signature(function).parameters.values()
+    return [(own.name, own.kind, own.default is own.empty) for own in found if own.name != "max_length"]
+
+
+@pytest.mark.parametrize("ours", [ViterbiParser, InsideChartParser, ChartParser])
+def test_every_signature_is_nltks(ours):
+    theirs = getattr(nltk, ours.__name__)
+    for name in ["__init__", *(name for name in dir(theirs) if not name.startswith("_"))]:
+        mine, wanted = parameters(getattr(ours, name)), parameters(getattr(theirs, name))
+        # Older releases of NLTK lack `max_time`, which comes last.
+        assert wanted == (mine[:-1] if mine != wanted and mine[-1][0] == "max_time" else mine), name
+
+
+AMBIGUOUS = nltk.CFG.fromstring("S -> S S | 'a'")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("strategy", [chart.TD_STRATEGY, chart.BU_STRATEGY, chart.BU_LC_STRATEGY, chart.LC_STRATEGY])
+def test_a_chart_parser_takes_nltks_arguments(strategy):
+    theirs = nltk.ChartParser(AMBIGUOUS, strategy)
+    by_place = ChartParser(AMBIGUOUS, strategy, 0, 50, False, chart.Chart, 5.0)
+    for ours in (by_place, ChartParser(grammar=AMBIGUOUS, strategy=strategy, use_agenda=False, max_time=None)):
+        assert sorted(ours.parse("aaaa")) == sorted(theirs.parse("aaaa"))
+        assert sorted(ours.chart_parse("aaa").edges(), key=str) == sorted(theirs.chart_parse("aaa").edges(), key=str)
+    assert type(by_place.parse_one("a", tree_class=nltk.ParentedTree)) is nltk.ParentedTree
+
+
+def test_a_strategy_of_ones_own_gives_nltks_trees():
+    without_prediction = [chart.LeafInitRule(), chart.SingleEdgeFundamentalRule()]
+    with pytest.warns(DeductiveWarning, match="none of NLTK's four"):
+        ours = pickle.loads(pickle.dumps(ChartParser(AMBIGUOUS, without_prediction)))
+    assert ours.parse_all("aa") == nltk.ChartParser(AMBIGUOUS, without_prediction).parse_all("aa") == []
 
 
 def test_errors():

@@ -20,7 +20,7 @@ from llvmlite import binding
 from numba.core import config, event
 
 from deductive.engine.kernel.arithmetic import CPU_FEATURES
-from deductive.engine.kernel.compiling import entry_point
+from deductive.engine.kernel.compiling import check_compiling, entry_point
 from deductive.errors import DeductiveWarning
 
 logger = logging.getLogger("deductive")
@@ -48,6 +48,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
 
 def load_kernel(source: str, entry: str, purpose: str) -> EntryPoint:
+    check_compiling(f"the kernel for {purpose}")
     with _loading, event.install_listener("numba:compile", _Announcer(purpose)):
         return _load(source, entry)
 
@@ -60,7 +61,7 @@ def _load(source: str, entry: str) -> EntryPoint:
         if not _is_whole(path, source):
             return _compile_once(name, source, entry, path)
     except OSError as error:
-        _warn_once(f"kernels are compiled anew each run, for want of a cache: {error}")
+        warn_once(f"kernels are compiled anew each run, for want of a cache: {error}")
         return _compile(name, source, entry, None)
     try:
         return _compile(name, source, entry, path)
@@ -69,7 +70,7 @@ def _load(source: str, entry: str) -> EntryPoint:
 
 
 @cache
-def _warn_once(message: str) -> None:
+def warn_once(message: str) -> None:
     warnings.warn(message, DeductiveWarning, 1)
 
 

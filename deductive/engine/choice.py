@@ -2,9 +2,11 @@
 
 from typing import Any, Literal, NamedTuple
 
+from deductive.engine.cache import warn_once
 from deductive.engine.compiled import NotCompiled, compiled_semiring, number_kinds
 from deductive.engine.dense.evaluation import method_for
 from deductive.engine.kernel.arithmetic import MOST_WORDS
+from deductive.engine.kernel.compiling import can_compile, check_compiling
 from deductive.engine.planning.plan import Plan, make_plan
 from deductive.engine.planning.schedule import NoOrder
 from deductive.errors import OptionError
@@ -37,15 +39,21 @@ def choose_backend(
     semiring = INSIDE if semiring is ENTROPY else semiring
     if strategy.prunes and program.cell is None and not (is_refined and isinstance(strategy, CoarseToFine)):
         raise OptionError(f"pruning needs to know which items compete: call cell(…) on the system {program.name}")
+    is_exact = strategy.is_exact if isinstance(strategy, Ordering) else not strategy.prunes
     if is_refined:
+        check_compiling("a latent model, such as the English one,")
         if wanted not in (None, "dense"):
             raise OptionError(f"subsymbols, as a latent model has them, need the dense back end and not the {wanted}")
         return Choice("dense", "its sums give the forest in which subsymbols are weighed")
-    is_exact = strategy.is_exact if isinstance(strategy, Ordering) else not strategy.prunes
     if wanted == "interpreter":
         if not is_exact:
             raise OptionError("the interpreter finds every proof, and so cannot prune: use the exhaustive strategy")
         return Choice("interpreter", "it was asked for")
+    if not is_exact:
+        check_compiling("a strategy that prunes, unlike exhaustive,")
+    if not can_compile():
+        warn_once("NUMBA_DISABLE_JIT is set, so the interpreter does all the work, which is far slower")
+        return Choice("interpreter", "NUMBA_DISABLE_JIT is set")
     obstacle = _against_dense(program, semiring, strategy)
     if wanted == "dense":
         if obstacle:

@@ -17,6 +17,7 @@ from attrs import frozen
 from numba.core.errors import NumbaError
 
 from deductive.engine.facts import Floats
+from deductive.engine.kernel.compiling import check_compiling
 from deductive.errors import OptionError, RuleError
 from deductive.logic.functions import Computed
 from deductive.semirings import Semiring
@@ -37,6 +38,7 @@ def jitted(function: Callable[..., Any]) -> Any:
 
 def adapter(lines: Sequence[str], function: Callable[..., Any], first: str, second: str, **constants: Any) -> Any:
     """Compiles lines of ours that call `function` on what lies at `a` and `b`, pointers to the named types."""
+    check_compiling(f"a kernel that calls {getattr(function, '__name__', function)}")
     return _adapter(tuple(lines), function, first, second, _what_it_sees(function), tuple(constants.items()))
 
 

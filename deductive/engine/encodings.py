@@ -18,6 +18,8 @@ LOG_2 = math.log(2)
 LARGEST_LOG = 700
 # The exponents of a proof's facts are summed as integers, so none may be lower than this.
 LOWEST_EXPONENT = -(1 << 21)
+# Sums of log weights beyond this could overflow float32.
+LARGEST_SINGLE_LOG = 1e32
 
 
 def lowest_exponent(weights: Floats) -> int:
@@ -42,6 +44,19 @@ class Encoding:
     def decode(self, stored: NDArray[Any], exponents: Integers) -> list[Any]:
         values: list[Any] = stored.tolist()
         return values
+
+
+@frozen
+class Estimates(Encoding):
+    """Log weights in float32, for ranking and bounding. One that is too low for float32 is raised, and so not lost."""
+
+    arithmetic: Arithmetic = MAX32
+
+    def weights(self, values: Sequence[Any]) -> Floats:
+        return self.facts(super().weights(values))[0]
+
+    def facts(self, log_weights: Floats) -> tuple[Floats, int]:
+        return np.where(log_weights > -np.inf, np.maximum(log_weights, -LARGEST_SINGLE_LOG), -np.inf), 0
 
 
 @frozen

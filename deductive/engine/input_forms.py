@@ -206,7 +206,9 @@ def _from_mapping(relation: Relation, given: Mapping[Any, Any], vocabularies: Vo
         if isinstance(sort, Numeric) and (wrong := [v for v in values if abs(v) > LARGEST_NUMBER]):
             raise InputError(f"the input {relation} has the number {wrong[0]}, and the limit is ±2^56")
         columns[:, field] = values if isinstance(sort, Numeric) else vocabularies[sort].ids(values)
-    return Facts(columns, np.fromiter(given.values(), object, len(rows)), logarithmic)
+    # A user's semiring may have arrays as its weights, but one without axes is a number.
+    weights = (without_arrays(w) if is_array(w) and as_array(w).ndim == 0 else w for w in given.values())
+    return Facts(columns, np.fromiter(weights, object, len(rows)), logarithmic)
 
 
 def _from_array(relation: Relation, given: NDArray[Any], vocabularies: Vocabularies, logarithmic: bool) -> Facts:

@@ -6,6 +6,8 @@ from typing import Any, Generic, TypeVar
 
 from attrs import field, frozen
 
+from deductive.errors import InputError
+
 Value = TypeVar("Value")
 
 
@@ -15,6 +17,16 @@ def equal(a: Any, b: Any) -> bool:
         return len(a) == len(b) and all(map(equal, a, b))
     same = a == b
     return same if isinstance(same, bool) else bool(same.all())
+
+
+def _plain_weight(log_weight: float, semiring: str) -> float:
+    try:
+        return math.exp(log_weight)
+    except OverflowError:
+        raise InputError(
+            f"the log weight {log_weight:.6g} is too large to be turned into a float for the {semiring} semiring: "
+            "scale the scores down, or give the semiring a `lift_log`"
+        ) from None
 
 
 @frozen(eq=False, repr=False)
@@ -48,7 +60,7 @@ class Semiring(Generic[Value]):
 
     @lift_log.default
     def _through_exp(self) -> Callable[[float], Value]:
-        return lambda log_weight: self.lift(math.exp(log_weight))
+        return lambda log_weight: self.lift(_plain_weight(log_weight, self.name))
 
     def of_rule(self, weight: Any) -> Value:
         """The value of a rule's weight. A rule that has none adds nothing, whatever `lift` makes of 1."""

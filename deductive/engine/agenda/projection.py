@@ -20,7 +20,7 @@ from deductive.engine.dense.model import Model as DenseModel
 from deductive.engine.dense.reading import ERROR_PER_LEVEL
 from deductive.engine.dense.run import Batch, Run, running
 from deductive.engine.dense.tables import is_open
-from deductive.engine.encodings import Encoding
+from deductive.engine.encodings import LARGEST_SINGLE_LOG, Estimates
 from deductive.engine.facts import Integers
 from deductive.engine.kernel.arithmetic import MAX32
 from deductive.engine.kernel.priorities import ESTIMATE_FIELDS
@@ -69,11 +69,11 @@ class Projection:
         self, problems: Sequence[Problem], cancelled: Event
     ) -> Iterator[tuple[Run | None, Sequence[Numbers]]]:
         coarse, classes = zip(*map(self._classes.of, problems), strict=True)
-        if not self._plan.order.suits(coarse):
+        if not self._plan.order.suits(coarse) or any(problem.highest > LARGEST_SINGLE_LOG for problem in problems):
             yield None, classes
             return
         dense = self._shared or self._dense_model(coarse[0])
-        with running(dense, Encoding(MAX32), Batch(coarse, None, None, cancelled)) as run:
+        with running(dense, Estimates(), Batch(coarse, None, None, cancelled)) as run:
             yield run, classes
 
     def item_count(self, problem: Problem) -> int:

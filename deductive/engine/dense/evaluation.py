@@ -15,14 +15,11 @@ from deductive.engine.dense.geometry import Places
 from deductive.engine.dense.model import Model
 from deductive.engine.dense.reading import ForestProof, is_exact, read_forest
 from deductive.engine.dense.run import Batch, Run, running
-from deductive.engine.encodings import Counts, Encoding, Scaled, Truth, Users
+from deductive.engine.encodings import LARGEST_SINGLE_LOG, Counts, Encoding, Estimates, Scaled, Truth, Users
 from deductive.engine.kernel.arithmetic import LOG_SUM, MAX32, MAX64, MOST_WORDS, USERS, Arithmetic
 from deductive.logic.rules import Relation
 from deductive.semirings import BOOLEAN, COUNT, ENTROPY, INSIDE, VITERBI, Semiring
 from deductive.strategies.strategy import KEEP_ALL
-
-# Sums of log weights beyond this could overflow float32.
-LARGEST_SINGLE_LOG = 1e32
 
 
 class Detail(Enum):
@@ -147,7 +144,7 @@ def _users(encoding: Users, model: Model, batch: Batch, detail: Detail | Relatio
 
 def survivors(guide: Model, batch: Batch) -> Batch:
     """A batch that keeps, by masks, what this one's filter keeps by Viterbi merit."""
-    with running(guide, Encoding(MAX32), batch) as run:
+    with running(guide, Estimates(), batch) as run:
         slabs, offset = (run.geometry.slab_ranges[guide.plan.cell_store.number], run.memory.integer("kept_offset"))
         masks = [run.live(slabs, problem, offset) for problem in range(len(batch.problems))]
         return evolve(batch, filter=KEEP_ALL, masks=masks, mask_rows=None, dropped=run.pruned)
@@ -155,7 +152,7 @@ def survivors(guide: Model, batch: Batch) -> Batch:
 
 def dropped(model: Model, batch: Batch) -> Reading:
     """What the filter drops of the one problem's cells, under Viterbi or inside."""
-    for encoding in [Encoding(MAX32)] if model.semiring is VITERBI else [Scaled(), Encoding(LOG_SUM)]:
+    for encoding in [Estimates()] if model.semiring is VITERBI else [Scaled(), Encoding(LOG_SUM)]:
         with running(model, encoding, evolve(batch, keeps_candidates=True)) as run:
             if run.reliable:
                 before, after = map(run.memory.integer, ("candidate_offset", "kept_offset"))

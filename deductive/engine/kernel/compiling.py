@@ -9,10 +9,23 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import config, sigutils
 
+from deductive.errors import OptionError
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they need no reference counts; nor do helpers need wrappers for Python.
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def can_compile() -> bool:
+    """False under NUMBA_DISABLE_JIT. The kernels are partly LLVM code, so they cannot run as plain Python."""
+    return not config.DISABLE_JIT
+
+
+def check_compiling(what: str) -> None:
+    """Refuses what the interpreter cannot do in a kernel's place, if nothing may be compiled."""
+    if not can_compile():
+        raise OptionError(f"{what} needs compiled code, and NUMBA_DISABLE_JIT forbids compiling: unset that variable")
 
 
 def _helper_compiler(*arguments: Any) -> Any:
@@ -24,6 +37,8 @@ def _helper_compiler(*arguments: Any) -> Any:
 
 def helper(function: Function, forceinline: bool = False) -> Function:
     """A compiled function that only kernels call."""
+    if not can_compile():
+        return function
     dispatcher = numba.njit(
         no_cpython_wrapper=True, forceinline=forceinline, no_rewrites=True, pipeline_class=_helper_compiler, **_OPTIONS
     )(function)
