@@ -220,3 +220,29 @@ def test_a_score_too_large_for_a_semiring_of_plain_numbers():
     solver = Solver(chain, {"move": LogWeights(moves)}, semiring=Semiring("plain", 0, 1, add, mul))
     with pytest.raises(InputError, match="lift_log"):
         solver.run(fits=LogWeights(scores), last=LENGTH - 1)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("mask", [-1e15, -1e30, LEAST[-1]])
+def test_a_cycle_among_masked_items(backend, mask):
+    """State 0 is reached with weight 1 and loops with weight 1/2. The others are masked, and loop too."""
+    loops = System("loops")
+    begin, step, state = loops.input("begin", State), loops.input("step", State, State), loops.item("state", State)
+    state[S] += begin[S]
+    state[T] += state[S] * step[S, T]
+    state[T] += 0.1 * state[T] * state[T] * (T != 0)
+    loops.goal += state[S]
+    steps = np.where(np.eye(3), math.log(0.5), mask)
+    steps[1, 2] = steps[2, 1] = math.log(0.25)
+    inputs = {"begin": LogWeights([0, mask, mask]), "step": LogWeights(steps)}
+    assert Solver(loops, inputs, backend=backend).posterior().counts(state) == close([2, 0, 0])
+    assert Solver(loops, inputs, semiring="entropy", backend=backend).run().value == close([math.log(2), math.log(4)])
+    mean = Solver(loops, inputs, semiring=expectation(lambda log: max(log, -9.0)), backend=backend).run()
+    assert mean.value == close([math.log(2), -math.log(2)])
+
+
+@pytest.mark.parametrize("other", [1.0, 1e-120, 1e-250])
+def test_the_gradient_of_a_zero_beside_tiny_weights(other):
+    solver = Solver(chain, {"move": np.ones((2, 2))}, backend="interpreter")
+    gradient = solver.posterior(fits=np.array([[other, 0]]), last=0).gradient(fits)
+    assert gradient[0] == pytest.approx([1 / other] * 2)

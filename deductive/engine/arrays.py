@@ -1,5 +1,6 @@
 """Turns other libraries' tensors into NumPy arrays, without importing those libraries."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ def _converted(given: Any) -> NDArray[Any]:
     if isinstance(given, list | tuple) and given and is_array(given[0]):
         return np.array([as_array(part) for part in given])
     for method in ("detach", "cpu", "to_dense"):
-        if hasattr(given, method):
+        if callable(getattr(given, method, None)):
             given = getattr(given, method)()
     try:
         return np.asarray(given)
@@ -56,6 +57,16 @@ def without_arrays(given: Any) -> Any:
     """
     if is_array(given):
         return as_array(given).tolist()
-    if type(given) in (list, tuple) and not set(map(type, given)) <= {str, int}:
+    if type(given) in (list, tuple) and holds_arrays(given):
         return type(given)(map(without_arrays, given))
     return given
+
+
+def holds_arrays(values: Collection[Any]) -> bool:
+    """Whether any is an array, or a list or tuple that holds one. It goes by their types, which are few."""
+    kinds = set(map(type, values)) - {int, float, str}
+    if any(hasattr(kind, "__array__") and not issubclass(kind, np.generic) for kind in kinds):
+        return True
+    if list not in kinds and tuple not in kinds:
+        return False
+    return holds_arrays([part for value in values if type(value) in (list, tuple) for part in value])

@@ -58,10 +58,10 @@ class Facts:
     def __init__(
         self, rows: ArrayLike, weights: ArrayLike | None = None, logarithmic: bool = False, *, form: Form | None = None
     ) -> None:
-        columns = as_array(rows)
+        columns = np.asarray(as_array(rows))
         if weights is None:
             weights, logarithmic = np.ones(columns.shape[:1], bool), False
-        self.__attrs_init__(columns, as_array(weights), logarithmic, form)
+        self.__attrs_init__(columns, np.asarray(as_array(weights)), logarithmic, form)
 
     @property
     def form(self) -> Form:

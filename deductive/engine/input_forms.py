@@ -14,7 +14,7 @@ from attrs import frozen
 from numpy.typing import NDArray
 
 from deductive.engine.ambiguity import check_listed_facts, could_be_facts, facts_or_weights
-from deductive.engine.arrays import as_array, is_array, without_arrays
+from deductive.engine.arrays import as_array, holds_arrays, is_array, without_arrays
 from deductive.engine.facts import AnyFacts, Facts, Form, Grid, Tokens
 from deductive.engine.vocabulary import Vocabularies
 from deductive.errors import InputError
@@ -67,7 +67,7 @@ def read_input(
         facts = _from_mapping(relation, given, vocabularies, logarithmic)
     else:
         rows = given if isinstance(given, Iterable) and not _is_one_fact(given, relation) else [given]
-        keys = [_as_key(without_arrays(row)) for row in rows]
+        keys = list(map(_as_key, without_arrays(list(rows))))
         if isinstance(given, list | tuple):
             check_listed_facts(relation, keys, vocabularies)
         facts = Facts(_from_mapping(relation, dict.fromkeys(keys), vocabularies, False).columns)
@@ -187,27 +187,33 @@ def _is_one_fact(given: Iterable[object], relation: Relation) -> bool:
 
 
 def _as_key(row: object) -> Any:
-    return tuple(map(_as_key, row)) if isinstance(row, list) else row
+    return tuple(row) if isinstance(row, list) else row
+
+
+def _other_than_integers(values: list[Any]) -> list[Any]:
+    return [value for value in values if type(value) is not int and not isinstance(value, Integral)]
 
 
 def _from_mapping(relation: Relation, given: Mapping[Any, Any], vocabularies: Vocabularies, logarithmic: bool) -> Facts:
     arity = len(relation.sorts)
     rows = [key if isinstance(key, tuple) and (arity != 1 or len(key) == 1) else (key,) for key in given]
-    columns = np.empty((len(rows), arity), np.int64)
+    rows, columns = without_arrays(rows), np.empty((len(rows), arity), np.int64)
     if wrong := [row for row in rows if len(row) != arity]:
         raise InputError(f"the fact {wrong[0]!r} does not fit the input {relation}: it needs {arity} fields")
     for field, sort in enumerate(relation.sorts):
-        values = without_arrays([row[field] for row in rows])
-        if isinstance(sort, Numeric) and (wrong := [v for v in values if not isinstance(v, Integral)]):
+        values = [row[field] for row in rows]
+        if isinstance(sort, Numeric) and (wrong := _other_than_integers(values)):
             raise InputError(
                 f"the input {relation} has {wrong[0]!r} as a {sort.name.lower()}, which is no integer; "
                 "a list is a list of facts, and a table of weights is a NumPy array"
             )
-        if isinstance(sort, Numeric) and (wrong := [v for v in values if abs(v) > LARGEST_NUMBER]):
-            raise InputError(f"the input {relation} has the number {wrong[0]}, and the limit is ±2^56")
+        if isinstance(sort, Numeric) and abs(furthest := max(values, key=abs, default=0)) > LARGEST_NUMBER:
+            raise InputError(f"the input {relation} has the number {furthest}, and the limit is ±2^56")
         columns[:, field] = values if isinstance(sort, Numeric) else vocabularies[sort].ids(values)
-    # A user's semiring may have arrays as its weights, but one without axes is a number.
-    weights = (without_arrays(w) if is_array(w) and as_array(w).ndim == 0 else w for w in given.values())
+    weights = list(given.values())
+    if holds_arrays(weights):
+        # A user's semiring may have arrays as its weights, but one without axes is a number.
+        weights = [without_arrays(own) if is_array(own) and as_array(own).ndim == 0 else own for own in weights]
     return Facts(columns, np.fromiter(weights, object, len(rows)), logarithmic)
 
 

@@ -19,6 +19,10 @@ from deductive.logic.system import Program
 from deductive.semirings import INSIDE
 from deductive.semirings.equations import solve
 
+# A way whose log probability is below this adds nothing to any count. It may lead to masked items, whose values are so
+# coarsely rounded that a cycle among them would seem to have probability one.
+NEGLIGIBLE_LOG = -1500.0
+
 
 class InterpretedGraph(Hypergraph):
     def __init__(self, program: Program, problem: Problem, solution: Solution) -> None:
@@ -51,6 +55,8 @@ class InterpretedGraph(Hypergraph):
         for head in reached:
             for way in self._solution.ways[head]:
                 known[head, way] = self._score(way) - self._solution.values[head]
+                if known[head, way] < NEGLIGIBLE_LOG:
+                    continue
                 for factor in way.factors:
                     if isinstance(factor, Item) and not factor.relation.is_input and factor not in equations:
                         reached.append(factor)

@@ -193,6 +193,8 @@ class Runner:
         self, problems: Sequence[Problem], attempt: Callable[[Sequence[Problem], CellFilter], list[tuple[bool, Answer]]]
     ) -> list[tuple[CellFilter, Answer]]:
         """`attempt` says of each answer whether pruning lost every proof."""
+        if len(self._passes) == 1:
+            return [(self._passes[0], answer) for _, answer in attempt(problems, self._passes[0])]
         answers: dict[int, tuple[CellFilter, Answer]] = {}
         unsolved = list(range(len(problems)))
         for keep in self._passes:

@@ -44,7 +44,9 @@ def _of_means(name: str, nothing: Any, of_choice: float, lift_log: Callable[[flo
         return (math.log(weight[0]), nothing + weight[1]) if weight[0] else (-math.inf, nothing)
 
     def close(a: Pair, b: Pair) -> bool:
-        gaps = abs(a[1] - b[1]) <= 1e-13 * (1 + abs(a[1]))
+        # A mean can be no more precise than the log totals that weigh it, which under a mask are huge.
+        rounding = 1e-13 + 1e-15 * abs(a[0]) if math.isfinite(a[0]) else 1e-13
+        gaps = abs(a[1] - b[1]) <= rounding * (1 + abs(a[1]))
         return math.isclose(a[0], b[0], rel_tol=1e-14, abs_tol=1e-14) and all(getattr(gaps, "flat", [gaps]))
 
     return MeanSemiring(

@@ -91,8 +91,9 @@ class Dense(Backend):
 
     def _suits(self, problems: Sequence[Problem]) -> bool:
         # Reading a proof back allows for the rounding of the highest score everywhere, and scaling goes by it too.
-        if any(problem.highest > LARGE_SCORE for problem in problems):
-            return False
+        for problem in problems:
+            if problem.highest > LARGE_SCORE:
+                return False
         return self._plan.order.suits(problems) and (problems[0].mask is None or self._takes_masks)
 
     def solve(self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event) -> list[Outcome]:

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -114,7 +115,7 @@ class Run:
         """False if a scaled sum may have underflowed or overflowed."""
         return not self.memory.integer("unreliable")
 
-    @property
+    @cached_property
     def log_range(self) -> tuple[float, float]:
         """Under Viterbi: the least and the greatest log weight of any rule, table entry or fact, and of one."""
         return self.memory.real("lowest_log"), self.memory.real("highest_log")

@@ -20,8 +20,9 @@ from deductive.logic.rules import Atom, Item, Relation, Rule
 from deductive.logic.system import Program
 from deductive.semirings import INSIDE
 
-# Stands in for a weight of zero, whose derivative is a limit. Its count is still far above the least float.
-ALMOST_ZERO = 1e-100
+# These stand in for a weight of zero, whose derivative is a limit. The first whose count is negligible is taken, since
+# that of a lesser one could underflow.
+ALMOST_ZERO, NEGLIGIBLE_COUNT = (1e-100, 1e-200, 1e-300), 1e-16
 
 
 def check_relation(program: Program, relation: Relation) -> None:
@@ -120,16 +121,24 @@ class Posterior:
 
     def _gradient_at_zeros(self, relation: Relation) -> Floats:
         """A weight of zero is no fact, so the problem is solved once more with those facts in it."""
+        for weight in ALMOST_ZERO:
+            counts = self._counts_at_zeros(relation, weight)
+            if counts.sum() < NEGLIGIBLE_COUNT:
+                break
+        return counts / weight
+
+    def _counts_at_zeros(self, relation: Relation, weight: float) -> Floats:
+        """The counts of an input's facts of weight zero, if they had this weight instead."""
         facts, runner = self._problem.facts[relation], self._runner
         zeros = facts.form.zeros
         assert zeros is not None
-        logs = np.concatenate([facts.log_weights, np.full(len(zeros), np.log(ALMOST_ZERO))])
+        logs = np.concatenate([facts.log_weights, np.full(len(zeros), np.log(weight))])
         filled = {relation: Facts(np.concatenate([facts.columns, zeros]), logs, True)}
         if relation.is_fixed:
             runner = runner.of(self._program, runner.fixed._replace(facts={**runner.fixed.facts, **filled}))
         problem = self._problem._replace(facts={**self._problem.facts, **filled})
         posterior = runner.ask(problem, INSIDE, lambda graph: Posterior(runner, graph, [relation]))
-        return posterior.counts(relation)[-len(zeros) :] / ALMOST_ZERO
+        return posterior.counts(relation)[-len(zeros) :]
 
     def __repr__(self) -> str:
         return f"<Posterior of {self._program.name}: log total {self.log_total}>"
