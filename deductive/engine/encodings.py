@@ -16,6 +16,10 @@ from deductive.engine.kernel.arithmetic import COUNTS, LOG_SUM, MAX32, RESIDUES,
 LOG_2 = math.log(2)
 # Scaled weights are clipped to this, and facts to as far below the largest.
 LARGEST_LOG = 700
+# The exponents of a proof's facts are summed as integers, so none may be lower than this.
+LOWEST_EXPONENT = -(1 << 21)
+# Sums of log weights beyond this could overflow float32.
+LARGEST_SINGLE_LOG = 1e32
 
 
 def lowest_exponent(weights: Floats) -> int:
@@ -43,6 +47,19 @@ class Encoding:
 
 
 @frozen
+class Estimates(Encoding):
+    """Log weights in float32, for ranking and bounding. One that is too low for float32 is raised, and so not lost."""
+
+    arithmetic: Arithmetic = MAX32
+
+    def weights(self, values: Sequence[Any]) -> Floats:
+        return self.facts(super().weights(values))[0]
+
+    def facts(self, log_weights: Floats) -> tuple[Floats, int]:
+        return np.where(log_weights > -np.inf, np.maximum(log_weights, -LARGEST_SINGLE_LOG), -np.inf), 0
+
+
+@frozen
 class Scaled(Encoding):
     """Log weights as plain numbers."""
 
@@ -54,7 +71,7 @@ class Scaled(Encoding):
     def facts(self, log_weights: Floats) -> tuple[Floats, int]:
         """A weight of zero gets some other value."""
         highest, lowest = log_weights.max(initial=-np.inf), log_weights.min(initial=0)
-        top = math.floor(highest / LOG_2) if highest > -np.inf else 0
+        top = max(math.floor(highest / LOG_2), LOWEST_EXPONENT) if highest > -np.inf else 0
         if max(highest, -lowest) < LARGEST_LOG / 2:
             numbers = np.exp(log_weights)
             return np.multiply(numbers, 2.0**-top, out=numbers), top
