@@ -11,6 +11,7 @@ from attrs import evolve
 
 from deductive.engine.chart import Chart
 from deductive.engine.choice import BackendName
+from deductive.engine.kernel.compiling import can_compile
 from deductive.engine.questions.posterior import Posterior
 from deductive.engine.solver import Solver
 from deductive.errors import DivergenceError, InputError, LimitError, OptionError
@@ -104,7 +105,8 @@ class Parser:
         self.grammar, self.max_length, self._max_items = as_grammar(grammar, tokenize), max_length, max_items
         self._exhaustive_twin: Callable[[], Parser] = lambda: self
         trained = self.grammar.trained
-        if strategy is None and trained and (self.semiring is VITERBI or (trained.latent and self.semiring is ENTROPY)):
+        may_prune = strategy is None and can_compile()
+        if may_prune and trained and (self.semiring is VITERBI or (trained.latent and self.semiring is ENTROPY)):
             self.strategy = as_strategy(trained.strategy)
             if self.strategy.prunes and not trained.latent:
                 twin: Any = self._settings | {"strategy": "exhaustive"}

@@ -12,6 +12,7 @@ import numpy as np
 from attrs import field, frozen
 
 from deductive.engine.backend import Columns
+from deductive.engine.kernel.compiling import can_compile
 from deductive.engine.solver import Solver
 from deductive.errors import InputError, LimitError
 from deductive.grammar import Grammar
@@ -136,7 +137,10 @@ class Prefix:
     """
 
     def __init__(self, parser: PrefixParser) -> None:
-        self._parser, self._chart = parser, parser.solver.start() if parser._system is prefixes else None
+        self._parser, self._chart = (
+            parser,
+            parser.solver.start() if parser._system is prefixes and can_compile() else None,
+        )
         self.tokens: list[str] = []
         self.log_probability = 0.0
 
