@@ -156,6 +156,11 @@ class Feed:
             return {self._lexical_blocks[own, word]: weight for own, weight in known.items()}
         return {self._wildcards[own]: weight for own, weight in (known or dict.fromkeys(tags, 1.0)).items()}
 
+    @cached_property
+    def wildcard_tags(self) -> dict[Hashable, str]:
+        """The nonterminal that each word from `under_tag` stands under, unless the subsymbols are in use."""
+        return {word: self._rules.names[tag] for tag, word in self._wildcards.items()} if self._takes_tags else {}
+
     def covering(self, child: int) -> str | None:
         """The label that has a rule up to and with this one of all the grammar's children, if there is any."""
         label = self._rules.covering.item(child)
@@ -216,6 +221,11 @@ class Feed:
                 fields[name] = "L" + "C" * (self._pairs is not None) + "T" * (array.ndim - 1)
         inputs = {name: value for name, value in inputs.items() if name in self._names}
         return inputs, self._sorts({name: fields[name] for name in inputs}, lists)
+
+    @property
+    def is_refined(self) -> bool:
+        """Whether a latent model's subsymbols are in use."""
+        return self._latent is not None
 
     def refinements(self) -> list[Refinement]:
         """A latent model's subsymbols, if it `is_refined`."""
