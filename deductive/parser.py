@@ -25,7 +25,7 @@ from deductive.semirings.builtin import NAMED
 from deductive.spans import SpanChart
 from deductive.strategies import Strategy, as_strategy
 from deductive.systems.feeds import Feed
-from deductive.systems.rule_set import RuleSet, as_rule_set
+from deductive.systems.rule_set import RULE_SETS, RuleSet, as_rule_set
 from deductive.systems.trees import in_the_grammars_terms
 from deductive.treebank import Tree
 
@@ -104,6 +104,10 @@ class Parser:
         self.solver = self._make_solver(self.semiring, self._backend)
         zero = self.semiring.zero
         self._answers = Answers(self._lookup, self._feed, self.rules, self.grammar.start, zero, not has_heads)
+        if trained and self.semiring is COUNT and (rules is None or rules in RULE_SETS):
+            from deductive.parsing.tree_counts import TreeCounter
+
+            self._answers.total = TreeCounter(self.grammar, self._feed, backend, max_items).count
         self._decoding = Decoding(self.solver, self._lookup, self._feed, self._answers, bool(self.grammar.trained))
 
     def __reduce__(self) -> tuple[Any, ...]:

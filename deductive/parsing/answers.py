@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from attrs import field, frozen
@@ -55,6 +56,8 @@ class Answers:
         """Not `is_whole` if a coarser pass prunes each problem before it is solved."""
         self._lookup, self._trees, self._own_tree = lookup, TreeReader(feed.tree_names), rules.tree
         self._start, self._zero, self._is_whole = start, zero, is_whole
+        # The value of an answer that has no tree.
+        self.total: Callable[[Reading, Chart], Any] = lambda _, chart: chart.value
 
     def refusal(self, tokens: tuple[str, ...], reason: object) -> Parse:
         """The answer for a sentence that is past a limit."""
@@ -76,7 +79,7 @@ class Answers:
             return self.failure(reading, chart.exact)
         if chart.derivation and (proof := chart.proof()):
             return self.parse_of(reading, proof, chart.exact)
-        return Parse(reading.tokens, chart.value, None, chart.exact and self._is_whole)
+        return Parse(reading.tokens, self.total(reading, chart), None, chart.exact and self._is_whole)
 
     def failure(self, reading: Reading, exact: bool) -> Parse:
         if not exact:

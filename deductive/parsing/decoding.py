@@ -9,6 +9,7 @@ from math import inf
 from typing import Any
 
 from deductive.engine.batching import Bulk
+from deductive.engine.chart import Chart
 from deductive.engine.hypergraph import Hypergraph
 from deductive.engine.proofs import Proof
 from deductive.engine.questions.proving import best_proofs, least_risky_proof, sampled_proofs
@@ -27,7 +28,7 @@ Decoded = Iterator[tuple[Reading, list[Parse]]]
 
 
 def distinct(parses: Iterable[Parse]) -> Iterator[Parse]:
-    """A model's last resort may make a tree that its other rules make too, at a weight that is as good as zero."""
+    """Each tree once, with its best derivation. A model may have several for one tree, as by its last resort."""
     seen: set[str] = set()
     for parse in parses:
         if (text := str(parse.tree)) not in seen:
@@ -39,7 +40,7 @@ class Decoding:
     """Each method gives a sentence's parses, or else the one answer that says why it has none."""
 
     def __init__(self, solver: Solver, lookup: Lookup, feed: Feed, answers: Answers, may_repeat: bool) -> None:
-        self._may_repeat = may_repeat
+        self._may_repeat, self._is_refined = may_repeat, feed.is_refined
         self._solver, self._lookup, self._names, self._answers = solver, lookup, feed.tree_names, answers
 
     def best(self, readings: Iterator[Reading], jobs: int | None) -> Decoded:
@@ -98,18 +99,25 @@ class Decoding:
 
     def _few_enough(self, readings: Iterator[Reading], counts: dict[int, int], jobs: int | None) -> Iterator[Reading]:
         """Refuses the sentences with too many parses to list, and notes by its place how many each other has."""
-        (mine, ahead), solver = tee(readings), self._solver.under(COUNT)
-        for number, (reading, chart) in enumerate(
-            zip(mine, solver.attempt_all(self._problems(ahead), jobs), strict=True)
-        ):
-            if isinstance(chart, LimitError):
-                reading = reading._replace(refusal=str(chart))
-            elif chart and chart.value > MOST_LISTED:
-                many = "infinitely many" if chart.value == inf else f"more than {MOST_LISTED:,}"
+        mine, ahead = tee(readings)
+        for number, (reading, count) in enumerate(zip(mine, self._proof_counts(ahead, jobs), strict=True)):
+            if isinstance(count, LimitError):
+                reading = reading._replace(refusal=str(count))
+            elif count is not None and count > MOST_LISTED:
+                many = "infinitely many" if count == inf else f"more than {MOST_LISTED:,}"
                 reading = reading._replace(refusal=f"there are {many} parses: ask for the best few, as with --kbest 10")
-            elif chart:
-                counts[number] = chart.value
+            elif count is not None:
+                counts[number] = count
             yield reading
+
+    def _proof_counts(self, readings: Iterator[Reading], jobs: int | None) -> Iterator[Any]:
+        """For each sentence the number of its proofs, or a `LimitError`, or None if it is not parsed."""
+        if self._is_refined:
+            from deductive.parsing.tree_counts import count_proofs
+
+            return self._solver.ask_all(self._problems(readings), count_proofs, jobs, None)
+        charts = self._solver.under(COUNT).attempt_all(self._problems(readings), jobs)
+        return (chart.value if isinstance(chart, Chart) else chart for chart in charts)
 
     @cached_property
     def _scored_names(self) -> dict[Hashable, str]:
