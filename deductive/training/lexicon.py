@@ -20,6 +20,9 @@ CLASS_LEAST = 4
 CLASS_PRIOR, WORD_PRIOR, PARENT_PRIOR = 6.0, 0.6, 5.0
 # A rule that was not seen is kept if it is this likely, given its word.
 LEAST_CHANCE = 0.002
+# A class whose likely rules have less than this share of its probability also keeps each tag that its words had.
+# That is the case where it is spread over hundreds of tags.
+LEAST_COVERAGE = 0.9
 # Without smoothing, unknown words get so little that the others keep their relative frequencies.
 UNSMOOTHED_SHARE = 1e-9
 
@@ -38,18 +41,24 @@ class Lexicon(NamedTuple):
 
 
 def estimate_lexicon(seen: Sequence[tuple[Symbol, str, int]], smooths: bool, folds: bool) -> Lexicon:
+    """From how often each annotated tag was over each word. Tags are taken one at a time, as there may be thousands."""
     symbols = {symbol: k for k, symbol in enumerate(dict.fromkeys(symbol for symbol, _, _ in seen))}
     kinds = {kind: k for k, kind in enumerate(dict.fromkeys(symbol.kind for symbol in symbols))}
-    kind_of = np.array([kinds[symbol.kind] for symbol in symbols])
+    kind_of, labels = np.array([kinds[symbol.kind] for symbol in symbols]), [kind.label for kind in kinds]
     terminals = [folded_word(word, symbol.kind.label) if folds else word for symbol, word, _ in seen]
     words = {word: k for k, word in enumerate(dict.fromkeys(terminals))}
-    parents, children = np.array([symbols[own[0]] for own in seen]), np.array([*map(words.__getitem__, terminals)])
-    counts = np.array([count for _, _, count in seen], float)
-    by_kind = np.zeros((len(words), len(kinds)), np.float32)
-    np.add.at(by_kind, (children, kind_of[parents]), counts)
-    totals, labels = by_kind.sum(axis=1), [kind.label for kind in kinds]
-    best = by_kind.argmax(axis=1).tolist()
-    usual_tags = {word: labels[kind] for word, kind in zip(words, best, strict=True) if word.islower()}
+    sightings = _Entries(
+        np.array([symbols[symbol] for symbol, _, _ in seen]),
+        np.array([words[word] for word in terminals]),
+        np.array([count for _, _, count in seen], float),
+    )
+    by_kind = sightings.grouped(kind_of)
+    commonest = _Likeliest(len(words))
+    for kind, own in enumerate(by_kind):
+        commonest.add(kind, own.by_word(len(words)))
+    usual_tags = {
+        word: labels[kind] for word, kind in zip(words, commonest.kinds.tolist(), strict=True) if word.islower()
+    }
 
     # A word that has a tag of its own, as `of` does, says nothing about unknown ones.
     is_open = np.array([not kind.head for kind in kinds])
@@ -57,67 +66,127 @@ def estimate_lexicon(seen: Sequence[tuple[Symbol, str, int]], smooths: bool, fol
     as_typed = Counter[str]()
     for _, word, count in seen:
         as_typed[word] += count
-    usable = [(word, kinds[symbol.kind], count) for symbol, word, count in seen if is_open[kinds[symbol.kind]]]
-    rare = [own for own in usable if as_typed[own[0]] <= RARE] or usable
-    classes, chains, class_counts, class_chances = _classes(rare, usual_tags, len(kinds))
+    usable = [(word, symbols[symbol], count) for symbol, word, count in seen if is_open[kinds[symbol.kind]]]
+    classes = _Classes([own for own in usable if as_typed[own[0]] <= RARE] or usable, usual_tags)
+    class_of_word = np.array([classes.narrowest(signatures(word, usual_tags)) for word in words])
 
-    def class_of(word: str) -> int:
-        return next(classes[name] for name in reversed(signatures(word, usual_tags)) if name in classes)
+    totals = sightings.by_word(len(words))
+    has_open_tag = np.bincount(sightings.words, is_open[kind_of[sightings.tags]]) > 0
+    prior = np.where(has_open_tag & (totals < WORD_PRIOR / LEAST_CHANCE), WORD_PRIOR if smooths else 0.0, 0.0)
+    # From here on the classes are numbered after the words.
+    sizes = np.append(totals, classes.sizes * (1 / RARE if smooths else UNSMOOTHED_SHARE))
+    likeliest, found = _Likeliest(len(sizes)), []
+    for kind, (own, in_classes) in enumerate(zip(by_kind, classes.sightings.grouped(kind_of), strict=True)):
+        class_chances = classes.chances(in_classes)
+        word_chances = (own.by_word(len(words)) + prior * class_chances[class_of_word]) / (totals + prior)
+        chances = np.concatenate([word_chances, class_chances])
+        likeliest.add(kind, chances)
+        found.append(_by_form(own, in_classes._replace(words=in_classes.words + len(words)), chances))
+    tags, children, shares, counts = map(np.concatenate, zip(*found, strict=True))
 
-    prior = WORD_PRIOR * smooths * (by_kind @ is_open > 0) * (totals < WORD_PRIOR / LEAST_CHANCE)
-    by_kind += prior[:, None].astype(np.float32) * class_chances.astype(np.float32)[[*map(class_of, words)]]
-    by_kind /= by_kind.sum(axis=1, keepdims=True)
-    chances = np.concatenate([by_kind, class_chances])
-    sizes = np.append(totals, class_counts * (1 / RARE if smooths else UNSMOOTHED_SHARE))
-    columns = [
-        _by_parent(
-            np.flatnonzero(kind_of == kind), chances[:, kind], sizes, parents, children, counts, len(words), smooths
-        )
-        for kind in range(len(kinds))
-    ]
-    best_tags = [labels[kind] for kind in chances.argmax(axis=1).tolist()]
-    parents, children, counts = map(np.concatenate, zip(*columns, strict=True))
-    return Lexicon(list(symbols), [*words, *classes], parents, children, counts, best_tags, usual_tags, chains)
-
-
-def _classes(
-    rare: Sequence[tuple[str, int, int]], usual_tags: dict[str, str], width: int
-) -> tuple[dict[str, int], dict[str, list[str]], Floats, Floats]:
-    """Each class's number and chain, how often it is a word's narrowest, and its tags' smoothed chances."""
-    chains = {word: signatures(word, usual_tags) for word, _, _ in rare}
-    members = Counter(name for chain in chains.values() for name in chain)
-    classes, broader = {ANY_WORD: 0}, [0]
-    for chain in chains.values():
-        chain[1:] = [name for name in chain[1:] if members[name] >= CLASS_LEAST]
-        for wide, name in pairwise(chain):
-            if classes.setdefault(name, len(classes)) == len(broader):
-                broader.append(classes[wide])
-    chances, sizes = np.zeros((len(classes), width)), np.ones(len(classes))
-    for word, kind, count in rare:
-        for name in chains[word]:
-            chances[classes[name], kind] += count
-        sizes[classes[name]] += count
-    for number, wider in enumerate(broader):
-        chances[number] += CLASS_PRIOR * chances[wider] * (number > 0)
-        chances[number] /= chances[number].sum()
-    own = {ANY_WORD: [ANY_WORD]} | {name: chain[: k + 1] for chain in chains.values() for k, name in enumerate(chain)}
-    return classes, own, sizes, chances
-
-
-def _by_parent(
-    forms: Ids, chances: Floats, sizes: Floats, parents: Ids, children: Ids, counts: Floats, known: int, smooths: bool
-) -> tuple[Ids, Ids, Floats]:
-    """Shares out each word's count under one tag among that tag's annotated forms."""
-    own = np.isin(parents, forms)
-    words = np.union1d(np.flatnonzero(chances >= LEAST_CHANCE), children[own])
-    seen = np.zeros((len(words), len(forms)))
-    np.add.at(seen, (np.searchsorted(words, children[own]), np.searchsorted(forms, parents[own])), counts[own])
-    # Each word has one vote, so that common words do not speak for the rare ones.
-    votes = (seen / seen.sum(axis=1, keepdims=True).clip(1)).sum(axis=0)
-    shares = seen + PARENT_PRIOR * votes / votes.sum()
-    shares *= (chances[words] / shares.sum(axis=1))[:, None]
-    estimate = shares * sizes[words, None]
+    is_likely = shares >= LEAST_CHANCE
+    is_spread = np.bincount(children, shares * is_likely) < LEAST_COVERAGE
+    is_class, estimates = children >= len(words), shares * sizes[children]
     if not smooths:
-        estimate[words < known] = seen[words < known]
-    rows, columns = np.nonzero(((seen > 0) | (shares >= LEAST_CHANCE)) & (estimate > 0))
-    return forms[columns], words[rows], estimate[rows, columns]
+        estimates = np.where(is_class, estimates, counts)
+    kept = (is_likely | ~is_class | is_spread[children]) & (estimates > 0)
+    return Lexicon(
+        symbols=list(symbols),
+        words=[*words, *classes.numbers],
+        parents=tags[kept],
+        children=children[kept],
+        counts=estimates[kept],
+        best_tags=[labels[kind] for kind in likeliest.kinds.tolist()],
+        usual_tags=usual_tags,
+        classes=classes.chains,
+    )
+
+
+class _Entries(NamedTuple):
+    """How often annotated tags were over words, or over classes of words. A pair may be listed more than once."""
+
+    tags: Ids
+    words: Ids
+    counts: Floats
+
+    def grouped(self, kind_of: Ids) -> list["_Entries"]:
+        """The entries of each tag, with all its annotated forms. `kind_of` gives the tag of each form."""
+        kinds = kind_of[self.tags]
+        ends = np.bincount(kinds, minlength=kind_of.max() + 1).cumsum()
+        groups = np.split(np.argsort(kinds, kind="stable"), ends[:-1])
+        return [_Entries(self.tags[own], self.words[own], self.counts[own]) for own in groups]
+
+    def by_word(self, words: int) -> Floats:
+        return np.bincount(self.words, self.counts, words).astype(np.float64, copy=False)
+
+
+class _Likeliest:
+    """For each word, the first of the tags so far that has the highest score."""
+
+    def __init__(self, words: int) -> None:
+        self.kinds, self._scores = np.zeros(words, np.int64), np.zeros(words)
+
+    def add(self, kind: int, scores: Floats) -> None:
+        better = np.flatnonzero(scores > self._scores)
+        self.kinds[better], self._scores[better] = kind, scores[better]
+
+
+class _Classes:
+    """The classes of unknown words that enough rare words are in. They form a tree, whose root is any word.
+
+    Attributes:
+        chains: for each class, the broader ones that it is in, and itself last.
+        sizes: one more than how often each is a rare word's narrowest class.
+        sightings: how often each annotated tag was over a rare word of each class.
+    """
+
+    def __init__(self, rare: Sequence[tuple[str, int, int]], usual_tags: dict[str, str]) -> None:
+        """`rare` has a word, the number of an annotated tag, and a count."""
+        chains = {word: signatures(word, usual_tags) for word, _, _ in rare}
+        members = Counter(name for chain in chains.values() for name in chain)
+        self.numbers, self.chains, broader = {ANY_WORD: 0}, {ANY_WORD: [ANY_WORD]}, [0]
+        for chain in chains.values():
+            chain[1:] = [name for name in chain[1:] if members[name] >= CLASS_LEAST]
+            for wide, name in pairwise(chain):
+                if name not in self.numbers:
+                    self.numbers[name], self.chains[name] = len(broader), [*self.chains[wide], name]
+                    broader.append(self.numbers[wide])
+        rows = np.array([(tag, self.numbers[name], count) for word, tag, count in rare for name in chains[word]])
+        self.sightings = _Entries(rows[:, 0], rows[:, 1], rows[:, 2].astype(np.float64))
+        narrowest = [self.numbers[chains[word][-1]] for word, _, _ in rare]
+        self.sizes = 1 + np.bincount(narrowest, [count for _, _, count in rare], len(broader))
+        depths = np.array([len(chain) for chain in self.chains.values()])
+        self._levels = [np.flatnonzero(depths == depth) for depth in range(2, depths.max() + 1)]
+        self._broader, self._totals = np.array(broader), self.sightings.by_word(len(broader))
+
+    def narrowest(self, chain: Sequence[str]) -> int:
+        return next(self.numbers[name] for name in reversed(chain) if name in self.numbers)
+
+    def chances(self, of_tag: _Entries) -> Floats:
+        """One tag's probability given each class, smoothed towards that given the broader class."""
+        found = of_tag.by_word(len(self.numbers))
+        found[0] /= self._totals[0]
+        for level in self._levels:
+            smoothed = found[level] + CLASS_PRIOR * found[self._broader[level]]
+            found[level] = smoothed / (self._totals[level] + CLASS_PRIOR)
+        return found
+
+
+def _by_form(in_words: _Entries, in_classes: _Entries, chances: Floats) -> tuple[Ids, Ids, Floats, Floats]:
+    """Shares out one tag's probability, given each word or class, among the tag's annotated forms.
+
+    Returns:
+        For each pair that is likely or was seen: the form, the word or class, the probability, and a word's count.
+    """
+    forms = np.unique(in_words.tags)
+    words = np.unique(np.concatenate([np.flatnonzero(chances >= LEAST_CHANCE), in_words.words, in_classes.words]))
+    counts = np.zeros((len(words), len(forms)))
+    np.add.at(counts, (words.searchsorted(in_words.words), forms.searchsorted(in_words.tags)), in_words.counts)
+    # Each word has one vote, so that common words do not speak for the rare ones.
+    votes = (counts / counts.sum(axis=1, keepdims=True).clip(1)).sum(axis=0)
+    shares = counts + PARENT_PRIOR * votes / votes.sum()
+    shares *= (chances[words] / shares.sum(axis=1))[:, None]
+    is_listed = (counts > 0) | (shares >= LEAST_CHANCE)
+    is_listed[words.searchsorted(in_classes.words), forms.searchsorted(in_classes.tags)] = True
+    rows, columns = np.nonzero(is_listed)
+    return forms[columns], words[rows], shares[rows, columns], counts[rows, columns]
