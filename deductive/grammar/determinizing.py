@@ -217,7 +217,7 @@ class _Construction:
         return contexts[roots]
 
     def _add_leaves(self, context: _Context, leaves: Iterable[Any]) -> None:
-        leaves_by_group, words_by_leaves = defaultdict(set), defaultdict(list)
+        leaves_by_group, words_by_leaves = defaultdict(set), defaultdict[Symbols, list[Any]](list)
         for leaf in leaves:
             for group in self._word_groups[leaf.tag if isinstance(leaf, _WordUnder) else leaf]:
                 leaves_by_group[group].add(leaf)

@@ -72,7 +72,7 @@ class TreeCounter:
             if len(alike) == 1 and alike[0] not in tags:
                 terminals.append(alike[0])
             else:
-                terminals.append(_word_under(tags.get(option, option) for option in alike))
+                terminals.append(_word_under(tags.get(option) or option for option in alike))
         return dict.fromkeys(terminals, 1.0)
 
     @cached_property

@@ -12,7 +12,7 @@ from deductive.grammar.spelling import quote
 
 # Where both parts are one file, this line stands between them.
 LEXICON_LINE = "%lexicon"
-ENTRY = re.compile(r"[^\t]+(\t *\S+[ \t]+[\d.][\d.eE+-]* *)+\s*")
+ENTRY = re.compile(r"[^\t]+(\t *\S+[ \t]+[\d.][\d./eE+-]* *)+\s*")
 Lines = Iterable[tuple[int, str]]
 
 

@@ -15,7 +15,7 @@ EMPTY = "e"
 _CLOSING = {"{": "}", "(": ")"}
 _MARKS = re.compile(r"^[{(|]|[})|]$")
 _PIECES = re.compile(r'"(?:[^"\\]|\\.)+"(?![^{}()|])|[{}()|]|[^{}()|]+')
-_NLTK_WEIGHT = re.compile(r"\[\d*\.\d+\]")
+_NLTK_WEIGHT = re.compile(r"\[(\d*\.\d+|\d+/\d+)\]")
 Expansions = list[tuple[str, ...]]
 
 

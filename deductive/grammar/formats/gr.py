@@ -7,14 +7,13 @@ from collections.abc import Iterable
 from deductive.errors import GrammarError
 from deductive.files import split_fields
 from deductive.grammar.formats import escapes
-from deductive.grammar.formats.listing import Listing
+from deductive.grammar.formats.listing import ANY_ARROW, Listing, is_number
 
 ARROWS = ("->", "-->", "→")
 MIXED_ARROWS = (
     "in a .gr file, either every rule is `weight parent child…`, such as `1 S NP VP`, or every rule has an arrow "
     "between spaces, as in `1 S -> NP VP`"
 )
-_OTHER_ARROW = re.compile("[=–—−]+>|::?=|[⟶⇒]")
 
 
 def list_gr(name: str, lines: Iterable[str]) -> Listing:
@@ -31,10 +30,12 @@ def list_gr(name: str, lines: Iterable[str]) -> Listing:
             if fields[0].startswith("%"):
                 listing.read_directive(fields, number)
                 continue
-            # Mark Johnson's programs, whose arrow this is, take a missing weight for one.
-            if fields[1:2] != ["-->"]:
+            if fields[1:2] == ["-->"]:
+                # Mark Johnson's programs, whose arrow this is, take a missing weight for one.
+                fields = ["1", *fields]
+            elif not ("/" in fields[0] and is_number(fields[0]) and fields[1:]):
                 raise GrammarError(f"{name}:{number}: {_why_no_rule(fields)}") from None
-            weight, parent, fields = 1.0, fields[0], ["1", *fields]
+            weight, parent = listing.read_weight(fields[0], number), fields[1]
         if not 0.0 < weight < math.inf:
             listing.read_weight(fields[0], number)
         if "#" in line:
@@ -50,8 +51,14 @@ def _take_out_arrows(listing: Listing) -> None:
         for rule in (rule for rule, first in enumerate(firsts) if first not in ARROWS):
             raise listing.error(rule, f"this rule lacks the arrow that others have; {MIXED_ARROWS}")
         listing.right_sides, listing.has_arrows = [children[1:] for children in listing.right_sides], True
-    elif len(firsts) > 1 and _OTHER_ARROW.fullmatch(firsts[0]) and len(set(firsts)) == 1:
+    elif len(firsts) > 1 and _is_meant_as_arrow(firsts[0], listing) and len(set(firsts)) == 1:
         raise listing.error(0, f"{firsts[0]} is no arrow here; write ->, or if it is a word, quote it")
+
+
+def _is_meant_as_arrow(first_child: str, listing: Listing) -> bool:
+    if first_child in (":", "=", "|||"):
+        return len(set(listing.parents)) > 1 and not listing.start_lines
+    return bool(re.fullmatch(ANY_ARROW, first_child))
 
 
 def _why_no_rule(fields: list[str]) -> str:
@@ -64,7 +71,7 @@ def _why_no_rule(fields: list[str]) -> str:
         return "this is a tree, not a rule; `deductive train` and `deductive rules` make a grammar of a treebank"
     if re.fullmatch(r"\d+([.,]\d+)*,\d+(\.\d+)?", first):
         return f"the weight {first!r} has a comma; write it as 0.5 or 1500"
-    if re.fullmatch(r"[\d.eE+-]+", first) and len(fields) == 1:
+    if re.fullmatch(r"[\d./eE+-]+", first) and len(fields) == 1:
         return f"the weight {first} has no parent after it; write `weight parent child…`"
     return (
         f"expected a weight, found {first[:40]!r}; write a rule as `weight parent child…` with spaces or "

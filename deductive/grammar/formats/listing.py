@@ -12,7 +12,15 @@ from deductive.errors import GrammarError
 from deductive.grammar.start import StartLine
 
 Notation = Literal["gr", "nltk", "bitpar"]
-_NONZERO_MANTISSA = re.compile(r"[^eE]*[1-9]")
+ANY_ARROW = "[-=–—−]{1,4}>|::?=|[→⟶⇒⟹]"
+# What looks like a weight. `Listing.read_weight` refuses some of these, such as `-1.5` and `0,5`, and says why.
+NUMBER = r"[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d+)?(?:/\d+(?:\.\d*)?)?"
+_NUMBER = re.compile(NUMBER)
+_NONZERO_MANTISSA = re.compile(r"[^eE/]*[1-9]")
+
+
+def is_number(text: str) -> bool:
+    return bool(_NUMBER.fullmatch(text))
 
 
 @define
@@ -54,10 +62,14 @@ class Listing:
         return GrammarError(f"{self.name}:{self.line_numbers[rule]}: {message}")
 
     def read_weight(self, text: str, line: int) -> float:
+        """The value of a decimal number or a fraction, which must be finite and not negative."""
+        numerator, slash, denominator = text.partition("/")
         try:
-            weight = float(text)
-        except ValueError:
-            raise GrammarError(f"{self.name}:{line}: {text[:40]!r} is no weight; write it as 0.5 or 1500") from None
+            weight = float(numerator) / float(denominator) if slash else float(text)
+        except (ValueError, ZeroDivisionError):
+            raise GrammarError(
+                f"{self.name}:{line}: {text[:40]!r} is no weight; write it as 0.5, 1/2 or 1500"
+            ) from None
         if 0.0 < weight < math.inf or (weight == 0 and not _NONZERO_MANTISSA.match(text)):
             return weight
         fault = (

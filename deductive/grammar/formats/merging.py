@@ -6,10 +6,11 @@ from itertools import chain, compress, count
 
 from deductive.errors import GrammarError
 from deductive.grammar.formats.choices import expand_choices
+from deductive.grammar.formats.columns import refuse_extra_columns
 from deductive.grammar.formats.comments import strip_comments
 from deductive.grammar.formats.escapes import unescape
 from deductive.grammar.formats.gr import ARROWS, MIXED_ARROWS
-from deductive.grammar.formats.listing import Listing
+from deductive.grammar.formats.listing import Listing, is_number
 from deductive.grammar.parent_form import is_parent_form
 from deductive.grammar.production import Terminal
 from deductive.grammar.rules import Rules, number_rules
@@ -38,6 +39,8 @@ def merge_listings(listings: Sequence[Listing]) -> tuple[Rules, bool]:
         expand_choices(listing, _parents(listings), _children(in_gr))
     parents, children = _parents(in_gr), _children(in_gr)
     _refuse_mistakes(in_gr, parents, children)
+    in_others = _children([listing for listing in listings if listing.notation != "gr"]) if in_gr else set()
+    refuse_extra_columns(in_gr, children | in_others if in_others else children)
     parent_form = is_parent_form(parents, children)
 
     plain = [listing for listing in in_gr if not listing.is_escaped]
@@ -112,7 +115,7 @@ def _opens_quote(symbol: str) -> bool:
 def _mistake(parent: str, children: tuple[str, ...]) -> str | None:
     if _has_arrow(parent) or (children and children[0] in ARROWS):
         return f'{MIXED_ARROWS}; quote an arrow that is a word ("->")'
-    if children[1:2] == ("-->",) and re.fullmatch(r"[\d.eE+-]+", parent):
+    if children[1:2] == ("-->",) and is_number(parent):
         return "a weight and a pseudocount, which come in either order; keep only the weight"
     if is_quoted(parent):
         return f"the parent {parent} is quoted, which makes it a terminal; remove the quotes"

@@ -13,6 +13,11 @@ from deductive.grammar.production import Terminal
 NONTERMINAL = r"[\w/][\w/^<>-]*"
 RULE = re.compile(rf"\s*({NONTERMINAL})\s*(?<!-)->(.*)")
 _PIECES = re.compile(rf"""{NONTERMINAL}|"[^"]*"|'[^']*'|\[[^\]]*\]|#.*|\S""")
+_QUOTED_WORD = re.compile(r"""[\s>|](?:'[^']+'|"[^"]+")(?![^\s|\[\\'"])""")
+
+
+def has_quoted_word(lines: Iterable[str]) -> bool:
+    return any(_QUOTED_WORD.search(line.partition(" # ")[0]) for line in lines if not line.lstrip().startswith("#"))
 
 
 def list_nltk(name: str, lines: Iterable[str]) -> Listing:
@@ -78,7 +83,7 @@ def _why_not(piece: str, follows_weight: bool) -> str:
 
 
 def _why_no_rule(line: str) -> str:
-    if re.match(r"[\d.eE+-]+\s+[^\s-]", line) or re.match(r"\S+\s+-->", line):
+    if re.match(r"[\d./eE+-]+\s+[^\s-]", line) or re.match(r"\S+\s+-->", line):
         return "this is a .gr rule, and the file's name says NLTK's notation; end the name in .gr"
     if line.startswith("|"):
         return "a line that begins with | needs a \\ at the end of the line before"
