@@ -107,7 +107,11 @@ class Parser:
         if trained and self.semiring is COUNT and (rules is None or rules in RULE_SETS):
             from deductive.parsing.tree_counts import TreeCounter
 
-            self._answers.total = TreeCounter(self.grammar, self._feed, backend, max_items).count
+            unpruned = partial(self._make_solver, COUNT, backend, as_strategy("exhaustive"))
+            counter = TreeCounter(
+                self.grammar, self._feed, self._lookup, unpruned, backend=backend, max_items=max_items
+            )
+            self._answers.total = counter.count
         self._decoding = Decoding(self.solver, self._lookup, self._feed, self._answers, bool(self.grammar.trained))
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -2,14 +2,13 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import cache, cached_property
 from graphlib import TopologicalSorter
 from itertools import chain
 from typing import Any, NamedTuple
 
 from deductive.engine.chart import Chart
-from deductive.engine.choice import BackendName
 from deductive.engine.hypergraph import Hypergraph
 from deductive.engine.questions.forest import Forest, forest_of
 from deductive.engine.solver import Solver
@@ -20,6 +19,9 @@ from deductive.grammar.trained import Trained
 from deductive.parsing.lookup import Lookup, Reading
 from deductive.systems.cky import cky
 from deductive.systems.feeds import Feed
+
+# Infinite where a cycle of unary rules is in use.
+Count = int | float
 
 
 class _Unambiguous(NamedTuple):
@@ -33,31 +35,49 @@ class _Unambiguous(NamedTuple):
 class TreeCounter:
     """Counts the derivations of determinized rules.
 
-    The whole model is determinized, once, for the sentences that are parsed exhaustively. Where pruning has a say in
-    which trees there are, it is the sentence's own forest.
+    The whole model is determinized, once. Where pruning has a say in which trees there are, and some tree of the
+    sentence has several derivations, its own forest is determinized instead. That is far slower.
+
+    Args:
+        feed, lookup: those of the parser whose charts are given to `count`.
+        make_unpruned: makes that parser's solver, but without pruning.
+        settings: further arguments of `Solver`.
     """
 
-    def __init__(self, model: Grammar, feed: Feed, backend: BackendName | None, max_items: int | None) -> None:
-        self._model, self._feed, self._backend, self._max_items = model, feed, backend, max_items
+    def __init__(
+        self, model: Grammar, feed: Feed, lookup: Lookup, make_unpruned: Callable[[], Solver], **settings: Any
+    ) -> None:
+        self._model, self._feed, self._lookup, self._unpruned = model, feed, lookup, cache(make_unpruned)
+        self._settings = settings
 
-    def count(self, reading: Reading, chart: Chart) -> int | float:
+    def count(self, reading: Reading, chart: Chart) -> Count:
         """The number of distinct trees, given the chart that counts their derivations.
 
         Raises:
             LimitError: if a pruned forest is too large.
         """
-        derivations: int | float = chart.value
+        derivations: Count = chart.value
         # Each tree has finitely many derivations, since every cycle of a model adds a node.
         if derivations <= 1 or derivations == math.inf:
             return derivations
-        if chart.exact and not reading.anchors:
-            terminals, lookup, solver = self._unambiguous
-            words = [self._terminals_at(reading, position) for position in range(len(reading.words))]
-            # Rare ways to tag a token, as by one annotated form, have no terminal there.
-            if all(map(terminals.issuperset, words)):
-                trees: int = solver.run(None, **lookup.inputs(reading._replace(words=words))).value
+        # A lexicalized model's first pass has pruned its chart, however exact the second is.
+        if not reading.anchors:
+            unpruned = chart if chart.exact else self._unpruned().run(None, **self._lookup.inputs(reading))
+            trees = self._count_unpruned(reading) if unpruned.value < math.inf else None
+            if trees is not None and chart.exact:
                 return trees
+            if trees == unpruned.value:
+                return derivations
         return self._count_in_forest(reading, chart.forest())
+
+    def _count_unpruned(self, reading: Reading) -> int | None:
+        """None if a token is tagged in a rare way, as by one annotated form, for which there is no terminal."""
+        terminals, lookup, solver = self._unambiguous
+        words = [self._terminals_at(reading, position) for position in range(len(reading.words))]
+        if not all(map(terminals.issuperset, words)):
+            return None
+        trees: int = solver.run(None, **lookup.inputs(reading._replace(words=words))).value
+        return trees
 
     def _terminals_at(self, reading: Reading, position: int) -> dict[str, float]:
         """A token's alternatives as terminals of the unambiguous grammar. A tagged one has a wildcard for each form."""
@@ -80,7 +100,7 @@ class TreeCounter:
         grammar = _unambiguous_grammar(self._model)
         feed = Feed(grammar, cky)
         inputs, labels = feed.fixed(prunes=False, uses_estimate=False)
-        solver = Solver(cky, inputs, semiring="count", labels=labels, backend=self._backend, max_items=self._max_items)
+        solver = Solver(cky, inputs, semiring="count", labels=labels, **self._settings)
         return _Unambiguous(frozenset(grammar.terminals), Lookup(grammar, feed, cky, 0, False), solver)
 
     def _count_in_forest(self, reading: Reading, forest: Forest) -> int:
