@@ -83,6 +83,7 @@ def test_the_words_in_a_file_of_their_own(tmp_path, name, line):
         {"g_gr": "3/3 S N\n1/4 N a\n0.75 N b\n0/7 N c"},
         {"g_txt": "1/1 S --> N\n1/8 N --> a\n3/8 N --> b"},
         {"g_pcfg": "S -> N [1/1]\nN -> 'a' [1/4] | 'b' [3/4]"},
+        {"g_txt": "1/1 S N \n%lexicon \na\tN 1/4 \nb\tN 3/4 "},
         {"rules": "1/1\tS\tN", "words": "a\tN 1/4\nb\tN\t3/4"},
     ],
 )
@@ -102,6 +103,7 @@ def test_fractions(tmp_path, files):
         ("0 -> 1 1\n1 -> 1 0\n1 -> 'a'", ["0 1 1", "1 1 0", '1 "a"']),
         ("S -> N # 1\nN -> 'a' # 2\nN -> 'b' # 3", ["S N", 'N "a"', 'N "b"']),
         ("1 S N # 0.5\n1 N a # 0.5", ["S N", 'N "a"']),
+        ("0 -> 'a' 0\n0 -> 'b' 1\n1 -> 'c' 0", ['0 "a" 0', '0 "b" 1', '1 "c" 0']),
         ("1 X a b\n1 X b a", ['X "a" "b"', 'X "b" "a"']),
         ("%start 8\n1 8 a b\n1 9 b a", ['8 "a" "b"', '9 "b" "a"']),
     ],
@@ -120,6 +122,7 @@ def test_nltks_rules_may_have_their_words_elsewhere(tmp_path):
     [
         ("2 NONTERMINAL S\n2 BINARYRULE S N V\n2 UNARYRULE N a\n2 UNARYRULE V b", ":1: .*file of counts"),
         ("2 WORDTAG N a\n2 WORDTAG V b\n2 1-GRAM N\n2 2-GRAM N V\n1 2-GRAM V N", ":1: .*file of counts"),
+        ("2 ROOT S\n2 BINARY S N V\n2 LEX N a\n2 LEX V b", ":1: .*file of counts"),
         ("2 rule S N V\n2 rule N a\n2 rule V b", ":1: .*file of counts"),
         ("binary S N V 2\nlexical N a 2\nlexical V b 2", ":1: .*file of counts"),
         ("4 1.0 S N\n4 1.0 N a", ":1: .*two numbers"),
@@ -135,6 +138,7 @@ def test_nltks_rules_may_have_their_words_elsewhere(tmp_path):
         ("S -> N 1.0\nN -> a 0.5\nb N 0.5", ":3: .*lacks the arrow"),
         ("S --> N 1\nN --> page 2\nN --> 3", ":3: .*could be a word"),
         ("S -> N # 4\nN -> 'a' # 2\nN -> 'b' # 2", ":1: .*weights or comments"),
+        ("S --> page 3\nS --> line 4", ":1: .*its weight or a symbol"),
         ("S -> N 0.0\nN -> a -0.69", ":2: .*logarithm"),
         ("S -> N 1,0\nN -> a 0,5", ":1: .*write it as 0.5"),
         ("S -> N 1.0\nN -> a | b 0.5", ":2: .*weight of its own"),

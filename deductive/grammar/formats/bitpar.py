@@ -16,6 +16,13 @@ ENTRY = re.compile(r"[^\t]+(\t *\S+[ \t]+[\d.][\d./eE+-]* *)+\s*")
 Lines = Iterable[tuple[int, str]]
 
 
+def find_lexicon_line(lines: Sequence[str]) -> int | None:
+    """The index of the line between the rules and the lexicon, if the file has both."""
+    if LEXICON_LINE not in "".join(lines):
+        return None
+    return next((index for index, line in enumerate(lines) if line.strip() == LEXICON_LINE), None)
+
+
 def list_bitpar_rules(name: str, lines: Lines) -> Listing:
     """Every symbol is a nonterminal, and `#` may be one."""
     listing = Listing(name, "bitpar")

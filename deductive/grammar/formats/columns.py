@@ -31,7 +31,7 @@ def _extra_column(listing: Listing, children: Set[str]) -> str | None:
             f"every parent is a number, such as {listing.parents[0]}, so each line seems to have two numbers "
             "before its rule; keep only the weight"
         )
-    if parents.isdisjoint(children) and parents.isdisjoint(("S", *ROOT_NAMES)) and _are_rules(right_sides, parents):
+    if parents.isdisjoint(children) and "S" not in parents and _are_rules(right_sides, parents):
         return (
             f"no parent is ever a child, so {listing.parents[0]} seems to say what kind of line this is, as in a file "
             "of counts; remove that column, and the lines that count no rule"
@@ -49,8 +49,8 @@ def _are_rules(rows: Sequence[tuple[str, ...]], kinds: Set[str]) -> bool:
     parents = {row[0] for row in rows if row}
     used = parents & {*chain.from_iterable(row[1:] for row in rows)}
     # Rules of a single parent are a list of sentences, unless one begins as a grammar would.
-    has_start = len(kinds) > 1 or not parents.isdisjoint(("S", *ROOT_NAMES))
-    return has_start and len(used) > 1 and 2 * len(used) >= len(parents)
+    has_start = kinds.isdisjoint(ROOT_NAMES) and not parents.isdisjoint(("S", *ROOT_NAMES))
+    return (len(kinds) > 1 or has_start) and len(used) > 1 and 2 * len(used) >= len(parents)
 
 
 def _end_in_weights(rows: Sequence[tuple[str, ...]], parents: Set[str]) -> bool:

@@ -63,8 +63,7 @@ def list_texts(texts: Sequence[Text]) -> list[Listing]:
     for (name, lines), layout in zip(texts, layouts, strict=True):
         if layout:
             others.append((name, lines, None, layout))
-        elif bitpar.LEXICON_LINE in lines:
-            end = lines.index(bitpar.LEXICON_LINE)
+        elif (end := bitpar.find_lexicon_line(lines)) is not None:
             lexicons.append(bitpar.list_lexicon(name, enumerate(lines[end + 1 :], end + 2)))
             others.append((name, lines[:end], "bitpar", None))
         elif _suffix(name) == ".lex" or _is_lexicon(name, lines) or _has_words_first(name, lines, texts):
@@ -93,7 +92,7 @@ def list_texts(texts: Sequence[Text]) -> list[Listing]:
 
 def _weight_layouts(texts: Sequence[Text]) -> list[str | None]:
     """For each file whose weights come last, its layout. NLTK's rules and BitPar's lexicons end in weights too."""
-    layouts = [None if bitpar.LEXICON_LINE in lines else weight_layout(lines) for _, lines in texts]
+    layouts = [weight_layout(lines) for _, lines in texts]
     in_brackets = [k for k, (_, lines) in enumerate(texts) if layouts[k] == BRACKETS and _has_nltk_weights(lines)]
     # In NLTK's notation the words are quoted, though perhaps only in another file.
     if None in layouts or any(has_quoted_word(texts[k][1]) for k in in_brackets):
@@ -113,10 +112,12 @@ def _has_nltk_weights(lines: Sequence[str]) -> bool:
 
 
 def _is_lexicon_here(name: str, lines: Sequence[str], texts: Sequence[Text], has_rules_beside: bool) -> bool:
-    """Whether a file that ends its lines in weights is BitPar's lexicon.
+    """Whether a file that ends its lines in weights is BitPar's lexicon, or has one.
 
     `owl N 3` would be one, and `N owl 3` a rule with its weight last. The other files tell which field is the tag.
     """
+    if bitpar.find_lexicon_line(lines) is not None:
+        return True
     is_named = _suffix(name) == ".lex"
     rows = [fields for fields in map(split_fields, lines) if fields]
     if all(len(fields) == 3 for fields in rows) and not is_named and len(texts) == 1:

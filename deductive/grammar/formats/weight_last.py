@@ -90,7 +90,7 @@ def _are_no_weights(layout: str, found: Sequence[re.Match[str]], sample: Sequenc
     parents = {text.partition(" ")[0] for text in sample}
     others = {symbol for match in found for symbol in match["symbols"].split(" ")[2:]} - parents
     has_only_numbers = all(map(_SPACED_ARROW.match, sample)) and all(is_number(own) or own == "|" for own in others)
-    return layout == SPACE and (len(found) < 0.9 * len(sample) or has_only_numbers)
+    return layout == SPACE and (len(found) < 0.9 * len(sample) or has_only_numbers or parents.issuperset(numbers))
 
 
 @cache
@@ -121,17 +121,21 @@ def list_weight_last(name: str, lines: Sequence[str], layout: str) -> Listing:
     head = _head_pattern([text for _, text in texts if not _START.fullmatch(text)])
     rules = list[_Rule]()
     for number, text in texts:
-        is_rule = head.match(text) if head is not _NO_ARROW else rules or _alternative(layout).match(text)
-        if not is_rule and (start := _START.fullmatch(text)):
+        is_rule = (_alternative(layout) if head is _NO_ARROW else head).match(text)
+        if not rules and not is_rule and (start := _START.fullmatch(text)):
             listing.start_lines.append(StartLine(start[1], f"{name}:{number}"))
         else:
             rules += _rules_in(name, (number, text), head, layout)
     if any("#" in rule.children for rule in rules):
         rules += _rules_of_pound_tag(name, lines, head, layout)
+    if not rules:
+        raise GrammarError(f"{name}:{texts[0][0]}: this seems to name the start symbol, but no rule follows it")
     weights = [listing.read_weight(rule.weight, rule.line) for rule in rules]
     rules = _with_words_quoted(name, rules)
-    if layout == "#":
-        _refuse_possible_comments(name, rules, weights, texts)
+    if layout == "#" and _needs_no_weights(rules, texts):
+        _refuse_possible_comments(name, rules, weights)
+    if layout == SPACE and _needs_no_weights(rules, texts):
+        _refuse_possible_words(name, rules)
     _refuse_second_numbers(name, rules)
     for rule, weight in zip(rules, weights, strict=True):
         listing.add(rule.line, weight, rule.parent, rule.children)
@@ -214,13 +218,24 @@ def _with_words_quoted(name: str, rules: Sequence[_Rule]) -> list[_Rule]:
     return found
 
 
-def _refuse_possible_comments(
-    name: str, rules: Sequence[_Rule], weights: Sequence[float], texts: Sequence[Line]
-) -> None:
-    """Rules with `-->` or with quoted words need no weights, so there a number after `#` may be a comment."""
+def _needs_no_weights(rules: Sequence[_Rule], texts: Sequence[Line]) -> bool:
+    """Rules with `-->` or with quoted words may do without weights, so their last numbers could be something else."""
     has_quoted_words = any(is_quoted(child) and child != quote(own.parent) for own in rules for child in own.children)
-    if not has_quoted_words and not all(text.split(" ")[1:2] == ["-->"] for _, text in texts):
-        return
+    has_nltks_arrow = all(text.split(" ")[1:2] == ["->"] for _, text in texts)
+    return (has_quoted_words and has_nltks_arrow) or all(text.split(" ")[1:2] == ["-->"] for _, text in texts)
+
+
+def _refuse_possible_words(name: str, rules: Sequence[_Rule]) -> None:
+    """Whole numbers are taken for counts only if one follows nothing but nonterminals, as in `S --> NP VP 3`."""
+    parents = {rule.parent for rule in rules}
+    if all(rule.weight.isdecimal() and not parents.issuperset(rule.children) for rule in rules):
+        raise GrammarError(
+            f"{name}:{rules[0].line}: the number at the end of each rule could be its weight or a symbol; "
+            f'write a weight as {rules[0].weight}.0, and a word as "{rules[0].weight}"'
+        )
+
+
+def _refuse_possible_comments(name: str, rules: Sequence[_Rule], weights: Sequence[float]) -> None:
     totals = defaultdict[str, float](float)
     for rule, weight in zip(rules, weights, strict=True):
         totals[rule.parent] += weight
