@@ -12,7 +12,6 @@ from attrs import evolve, frozen
 from deductive.errors import GrammarError, InputError, OptionError
 from deductive.files import split_fields, split_lines, write_bytes, write_text
 from deductive.grammar.formats.bitpar import LEXICON_LINE
-from deductive.grammar.formats.detection import lexicon_beside, list_files, list_texts, notation_by_name
 from deductive.grammar.formats.listing import Listing, Notation
 from deductive.grammar.formats.merging import merge_listings
 from deductive.grammar.formats.writing import bitpar_lines, gr_lines, nltk_lines
@@ -60,11 +59,16 @@ class Grammar:
             rules, trained, tokenizes = read_model(path)
             rules, trained = trained.starting_from(rules, start) if start else (rules, trained)
             return cls(rules, START, False, trained, tokenizes)
+        # A model, such as the default grammar, starts sooner without the readers of text.
+        from deductive.grammar.formats.detection import list_files
+
         return cls.from_listings(list_files(paths, encoding), start, raw_weights)[0]
 
     @classmethod
     def from_text(cls, text: str, *, start: str | None = None, raw_weights: bool = False) -> Grammar:
         """Read a string in any of the notations."""
+        from deductive.grammar.formats.detection import list_texts
+
         return cls.from_listings(list_texts([("<text>", [*split_lines(text, "<text>")])]), start, raw_weights)[0]
 
     @classmethod
@@ -190,6 +194,8 @@ class Grammar:
         if self.trained and notation is None:
             write_bytes(path, model_bytes(self.rules, self.trained, self.tokenizes))
             return
+        from deductive.grammar.formats.detection import lexicon_beside, notation_by_name
+
         named = notation_by_name(path)
         notation = notation or named or "gr"
         if named not in (None, notation) or os.fspath(path).lower().removesuffix(".gz").endswith((".lex", ".model")):

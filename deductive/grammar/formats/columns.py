@@ -25,8 +25,7 @@ def refuse_extra_columns(listings: Sequence[Listing], children: Set[str]) -> Non
 
 def _extra_column(listing: Listing, children: Set[str]) -> str | None:
     parents, right_sides = set(listing.parents), listing.right_sides
-    numbers = set(filter(is_number, parents))
-    if numbers == parents and 2 * len(parents & children) < len(parents) and max(map(len, right_sides)) > 1:
+    if all(map(is_number, parents)) and 2 * len(parents & children) < len(parents) and max(map(len, right_sides)) > 1:
         return (
             f"every parent is a number, such as {listing.parents[0]}, so each line seems to have two numbers "
             "before its rule; keep only the weight"

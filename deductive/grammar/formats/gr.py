@@ -40,14 +40,18 @@ def list_gr(name: str, lines: Iterable[str]) -> Listing:
             listing.read_weight(fields[0], number)
         if "#" in line:
             listing.with_hash.append(len(listing.parents))
-        listing.add(number, weight, parent, tuple(fields)[2:])
+        # As `listing.add`, without the cost of a call for each line.
+        listing.line_numbers.append(number)
+        listing.weights.append(weight)
+        listing.parents.append(parent)
+        listing.right_sides.append(tuple(fields)[2:])
     _take_out_arrows(listing)
     return listing
 
 
 def _take_out_arrows(listing: Listing) -> None:
     firsts = [children[0] if children else "" for children in listing.right_sides]
-    if 2 * sum(map(ARROWS.__contains__, firsts)) > len(firsts):
+    if 2 * sum(map(set(ARROWS).__contains__, firsts)) > len(firsts):
         for rule in (rule for rule, first in enumerate(firsts) if first not in ARROWS):
             raise listing.error(rule, f"this rule lacks the arrow that others have; {MIXED_ARROWS}")
         listing.right_sides, listing.has_arrows = [children[1:] for children in listing.right_sides], True

@@ -50,7 +50,9 @@ def merge_listings(listings: Sequence[Listing]) -> tuple[Rules, bool]:
             listing.right_sides = [tuple(_settled(c, known) for c in own) for own in listing.right_sides]
         unescape(listing)
     settled = _children([listing for listing in listings if listing.is_escaped or listing.notation != "gr"])
-    nonterminals = _parents(listings) | {child for child in settled if isinstance(child, str)}
+    # Escapes may have changed the parents of a `.gr` file.
+    nonterminals = parents if len(plain) == len(listings) else _parents(listings)
+    nonterminals = nonterminals | {child for child in settled if isinstance(child, str)}
     tags = {parent: plain_name(parent) if parent_form else parent for parent in nonterminals}
     nonterminals.update(tags.values())
     children = (children if len(plain) == len(in_gr) else _children(plain)) | _quote_marks(plain, tags)

@@ -55,7 +55,9 @@ def _joined(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
             yield number, line
         elif line.endswith("\\"):
             parts.append(line[:-1])
-        elif line or parts:
+        elif line and not parts:
+            yield number, line
+        elif parts:
             yield first, " ".join([*parts, line])
             parts = []
     if parts:
