@@ -1,13 +1,13 @@
 """All that is wrong with a grammar, or odd about it."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 from attrs import frozen
 
 from deductive.errors import DivergenceError, OptionError
-from deductive.files import display_name, read_lines, split_fields
+from deductive.files import display_name, read_lines, read_sentence_lines, split_fields
 from deductive.grammar import Grammar
 from deductive.grammar.signatures import is_signature
 from deductive.limits import DEFAULT_MAX_LENGTH
@@ -62,8 +62,8 @@ def check(
     located = (
         Located(only, "<grammar>") if isinstance(only, Grammar) else Located.read(paths, start, raw_weights, encoding)
     )
-    listed = _lines(words, "<words>", encoding) if words is not None else None
-    given = _lines(sentences, "<sentences>", encoding) if sentences is not None else None
+    listed = _lines(words, "<words>", encoding, read_lines) if words is not None else None
+    given = _lines(sentences, "<sentences>", encoding, read_sentence_lines) if sentences is not None else None
 
     listed_words = [(place, word) for place, line in listed or () for word in _words_in(line)]
     allowed = {located.grammar.terminal_for(word) or word for _, word in listed_words}
@@ -89,9 +89,9 @@ def check(
     return Report(located.grammar, findings, mass.total, mass.expected_length, perplexity)
 
 
-def _lines(text: Text, name: str, encoding: str) -> Lines:
+def _lines(text: Text, name: str, encoding: str, read: Callable[[Path, str], Iterable[str]]) -> Lines:
     if isinstance(text, str | os.PathLike):
-        name, text = display_name(text), read_lines(text, encoding)
+        name, text = display_name(text), read(text, encoding)
     return [(Place(name, number), line) for number, line in enumerate(text, 1) if line.strip()]
 
 
@@ -121,7 +121,7 @@ def _against_sentences(
     located: Located, lines: Lines, max_length: int, jobs: int | None
 ) -> tuple[Perplexity, list[Finding]]:
     grammar, perplexity = located.grammar, Perplexity()
-    sentences = [line.rstrip("\r\n") for _, line in lines]
+    sentences = [line.rstrip("\r\n").removeprefix("\ufeff") for _, line in lines]
     counts, lengths, logs, faults, refused = Expecter(grammar.flattened(), max_length=max_length, jobs=jobs)(sentences)
     for length, log_probability in zip(lengths, logs, strict=True):
         perplexity.add(length, log_probability)

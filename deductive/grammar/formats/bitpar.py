@@ -12,8 +12,15 @@ from deductive.grammar.spelling import quote
 
 # Where both parts are one file, this line stands between them.
 LEXICON_LINE = "%lexicon"
-ENTRY = re.compile(r"[^\t]+(\t *\S+[ \t]+[\d.][\d.eE+-]* *)+\s*")
+ENTRY = re.compile(r"[^\t]+(\t *\S+[ \t]+[\d.][\d./eE+-]* *)+\s*")
 Lines = Iterable[tuple[int, str]]
+
+
+def find_lexicon_line(lines: Sequence[str]) -> int | None:
+    """The index of the line between the rules and the lexicon, if the file has both."""
+    if LEXICON_LINE not in "".join(lines):
+        return None
+    return next((index for index, line in enumerate(lines) if line.strip() == LEXICON_LINE), None)
 
 
 def list_bitpar_rules(name: str, lines: Lines) -> Listing:
