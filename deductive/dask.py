@@ -8,9 +8,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from functools import cache, partial
-from importlib import metadata, resources
-from importlib.resources.abc import Traversable
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
@@ -28,6 +26,7 @@ from deductive.grammar import Grammar
 from deductive.parser import Parse, Parser
 from deductive.spreading import in_turn, sigpipe_blocked
 from deductive.training.reestimation import Round, reestimate_by
+from deductive.version import release
 from deductive.workbench.perplexity import Perplexity
 
 __all__ = ["parse", "perplexity", "reestimate"]
@@ -55,42 +54,25 @@ def _run(chunk: Any, packed: tuple[bytes, bytes]) -> Any:
     return job(chunk)
 
 
-def _sources(folder: Traversable) -> Iterator[bytes]:
-    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
-        if entry.is_dir():
-            yield from _sources(entry)
-        elif entry.name.endswith(".py"):
-            yield entry.read_bytes().replace(b"\r\n", b"\n")
-
-
-@cache
-def _release() -> tuple[str | None, str]:
-    """This copy's version, or None if it was not installed; and a digest of its source, which tells commits apart."""
-    digest = hashlib.sha256(b"".join(_sources(resources.files("deductive")))).hexdigest()[:8]
-    try:
-        return metadata.version("deductive"), digest
-    except metadata.PackageNotFoundError:
-        return None, digest
-
-
 def _worker_task() -> Callable[..., Any]:
     """The function that workers run. It raises `ImportError` on one that lacks the client's copy of deductive.
 
     A worker that cannot unpickle a task never answers. So this is a local function, which is pickled by value, and it
     names nothing of this module's until it has imported it. Without arguments it only checks the worker.
     """
-    version, digest = _release()
+    version, digest = release()
 
     def deductive_task(chunk: Any = None, packed: tuple[bytes, bytes] | None = None) -> Any:
         import socket
 
         try:
-            from deductive.dask import _release, _run
+            from deductive.dask import _run
+            from deductive.version import release
         except ImportError as error:
-            is_older = error.name == "deductive.dask" and not isinstance(error, ModuleNotFoundError)
+            is_older = error.name == "deductive.version"
             found = "an older deductive" if is_older else f"no deductive that it can import ({error})"
         else:
-            own_version, own_digest = _release()
+            own_version, own_digest = release()
             if own_digest == digest and (own_version == version or None in (own_version, version)):
                 return _run(chunk, packed) if packed else None
             found = f"deductive {own_version or 'without a version'} (source {own_digest})"

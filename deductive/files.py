@@ -54,7 +54,7 @@ def read_sentence_lines(path: str | os.PathLike[str], encoding: str = "utf-8") -
 def stray_character(line: str) -> str | None:
     """What is wrong with a line that has a character that no sentence has, or None."""
     if "\0" in line:
-        return "a NUL character; remove it"
+        return "a NUL character; remove it, or if the whole file is UTF-16, pass --encoding utf-16"
     if "\r" in line.replace("\r\n", "").rstrip("\r"):
         return "a carriage return (CR) without a line feed; remove it, or make it a line end"
     return None
@@ -161,12 +161,12 @@ def _sentence_lines(lines: Iterable[str], name: str, encoding: str) -> Iterator[
         if line == "\ufeff":
             return
         bare = line.rstrip("\r\n")
-        # In UTF-16 every line end has a NUL, as has each letter of the Latin alphabet.
-        is_utf16 = not has_text and "\0" in bare and 3 * bare.count("\0") >= len(bare)
+        # In UTF-16 each letter of the Latin alphabet has a NUL, and one stands just before the line feed.
+        is_utf16 = not has_text and bare.endswith("\0") and 3 * bare.count("\0") >= len(bare) > 3
         has_only_crs = number == 1 and "\r" in bare and not line.endswith("\n")
         if len(bare) > LONGEST_LINE or _UNDECODABLE in bare or is_utf16 or has_only_crs:
             raise InputError(f"{name}:{number}: {_fault(bare, encoding)}")
-        has_text = has_text or bool(bare)
+        has_text = has_text or (bool(bare) and "\0" not in bare)
         yield line.removeprefix("\ufeff") if number == 1 else line
 
 

@@ -153,6 +153,11 @@ def test_a_file_that_the_shell_opened_is_added_to(folder):
     assert (folder / "heads").read_text().startswith("* left\n%start S\n")
 
 
+def test_the_longest_name_can_be_written(folder):
+    assert run(["parse", "g.gr", "s.txt", "-o", "x" * 255]) == 0
+    assert (folder / ("x" * 255)).read_text().endswith("(S (NP owls) (VP hoot))\n")
+
+
 LINES = ["owls hoot", "moths hoot", "owls chase moths", "owls moo", "", "moths chase owls", "owls chase owls"]
 
 

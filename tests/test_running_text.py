@@ -73,6 +73,7 @@ def test_tokens(tokens):
         "Wait... |What? |Yahoo! is big... and old.",
         "1. Open it. |2. Close it.",
         "“It rained.” |(It was wet.) |It is so.[3] |Fine",
+        "He lives on Main St. |She likes vitamin C. |It is sold in St. Louis.",
         "你好。|再见。",
     ],
 )
@@ -177,6 +178,25 @@ def test_constraints_go_to_their_sentences():
     assert [text[start:end] for start, end in parse.offsets] == list(parse.tokens)
     assert len(parser.split(markup.read("Owls [ hoot. Moths ] hoot. Owls hoot."))) == 2
     assert parser.parse(Constrained(Passage.of(LINE, True), forbid=[(6, 8)])).reason.startswith("sentence 2")
+
+
+@pytest.mark.parametrize(
+    ("span", "is_in_the_tree"), [((0, 9), True), ((0, 9, "ROOT"), True), ((0, 5, "ROOT"), False), ((5, 9, "S"), True)]
+)
+def test_constraints_are_about_the_joined_tree(span, is_in_the_tree):
+    parser, line = Parser(OWLS, tokenize=True), Passage.of(LINE, True)
+    required, forbidden = parser.parse_all([Constrained(line, require=[span]), Constrained(line, forbid=[span])])
+    assert (required.tree is not None, forbidden.tree is None) == (is_in_the_tree, is_in_the_tree)
+
+
+def test_lines_may_lack_their_ends():
+    assert [*split_sentences(PROSE.splitlines())] == [*split_sentences(PROSE)]
+
+
+@pytest.mark.parametrize("first", ["a\0b", "\0"])
+def test_a_short_first_line_with_a_nul_is_no_utf16(owls, first):
+    done = command("parse", owls, "--semiring", "boolean", stdin=f"{first}\nOwls hoot .\n")
+    assert (done.returncode, done.stdout) == (1, "refused!\ntrue\n")
 
 
 def test_offsets_of_marked_tokens():

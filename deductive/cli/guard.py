@@ -7,6 +7,7 @@ written, or that another run is writing. Files are compared by identity, so link
 import argparse
 import os
 import stat
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -24,6 +25,8 @@ STANDARD_OUTPUT = "-"
 _NAMES_OF_STANDARD_OUTPUT = ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
 # The worker processes of a run that was killed hold its lock until they notice.
 LOCK_SECONDS = 0.25
+# A name has at most 255 bytes on most file systems, and ours add to the output's.
+LONGEST_STEM = 200
 
 
 class _Output(NamedTuple):
@@ -63,7 +66,9 @@ def checkpoint_of(model: str) -> str | None:
 def hidden_beside(path: str, purpose: str) -> Path:
     """The name of a file of our own that belongs to an output."""
     target = Path(path).resolve()
-    return target.with_name(f".{target.name}.deductive-{purpose}")
+    name = os.fsencode(target.name)
+    stem = target.name if len(name) <= LONGEST_STEM else f"{zlib.crc32(name):08x}"
+    return target.with_name(f".{stem}.deductive-{purpose}")
 
 
 def _outputs(command: str, options: argparse.Namespace) -> Iterator[_Output]:

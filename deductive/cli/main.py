@@ -81,9 +81,10 @@ def run(arguments: Sequence[str]) -> int:
     if not arguments or arguments[0] not in COMMANDS:
         if not top.parse_args(arguments).version:
             top.error("name a command, such as parse")
-        from importlib.metadata import version
+        from deductive.version import release
 
-        print(f"deductive {version('deductive')}")
+        version, digest = release()
+        print(f"deductive {version or f'(not installed; source {digest})'}")
         return 0
     # Only a command's own parser lets files and options come in any order.
     options = subparsers.choices[arguments[0]].parse_intermixed_args(arguments[1:])

@@ -44,12 +44,12 @@ class _Record(NamedTuple):
 
 def job_digest(grammar: Grammar, options: argparse.Namespace) -> str:
     """A digest of all that the answers depend on, apart from the sentences."""
-    from importlib.metadata import version
+    from deductive.version import release
 
     rules = grammar.rules
     settings = {name: value for name, value in sorted(vars(options).items()) if name not in _INCIDENTAL}
     names = (grammar.start, grammar.parent_form, rules.nonterminals, rules.terminals)
-    digest = hashlib.sha256(ascii((version("deductive"), settings, names)).encode())
+    digest = hashlib.sha256(ascii((release(), settings, names)).encode())
     for column in (rules.parents, rules.lengths, rules.children, rules.log_weights):
         digest.update(column.tobytes())
     # A model is more than its rules. Unlike a grammar it never comes through a pipe, so it can be read again.

@@ -22,7 +22,7 @@ LARGE_SCORE = 1e6
 LARGEST_FOR_PROBABILITIES = 1e8
 # Proofs whose scores agree to 12 digits count as tied. So they are ranked only if the best one's score is at most so
 # many times the smallest score, or times 1 if that is more. Whole numbers cannot differ by less than 1.
-LARGEST_FOR_RANKING, LARGEST_FOR_RANKING_WHOLE_NUMBERS = 4e9, 9e11
+LARGEST_FOR_RANKING, LARGEST_FOR_RANKING_WHOLE_NUMBERS = 1e8, 9e11
 # Entropy is the difference of two numbers of the log total's size, and its error grows as the square of that size.
 LARGEST_FOR_ENTROPY_FROM_COUNTS = 1e3
 

@@ -11,6 +11,7 @@ _BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{
 _ESCAPE = re.compile(r"-[LR][RSC]B-|\\[/*]")
 _BRACKET_ESCAPES = str.maketrans({bracket: escape for escape, bracket in _BRACKETS.items()})
 _PLAIN_MARKS = str.maketrans("‘’‚‛ʼ“”„‟‐", "'''''\"\"\"\"-")
+_LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(ord("ﬀ"), ord("ﬆ") + 1)}
 _PENN_QUOTES = {"``": '"', "''": '"', "`": "'"}
 # Unicode's categories of spaces and of invisible characters, such as the soft hyphen.
 _UNSEEN = ("Zs", "Cf")
@@ -19,17 +20,15 @@ _UNSEEN = ("Zs", "Cf")
 def model_spelling(word: str) -> str:
     """How a model spells a word. Training and parsing both go through this, so all ways to write a word are one.
 
-    Accents are composed and ligatures resolved (Unicode's NFKC), invisible characters are dropped, quotation marks are
+    Accents are composed (Unicode's NFC), ligatures are resolved, invisible characters are dropped, quotation marks are
     plain, and of the Penn Treebank's escapes only `-LRB-` and `-RRB-` are used.
 
     >>> [model_spelling(word) for word in ("``", "n’t", "-LSB-", "(", "co\\u00adop", "1\\\\/2")]
     ['"', "n't", '[', '-LRB-', 'coop', '1/2']
     """
     if not word.isascii():
-        seen = "".join(
-            char for char in unicodedata.normalize("NFKD", word) if unicodedata.category(char) not in _UNSEEN
-        )
-        word = unicodedata.normalize("NFC", seen).translate(_PLAIN_MARKS) or word
+        seen = "".join(char for char in word if unicodedata.category(char) not in _UNSEEN)
+        word = unicodedata.normalize("NFC", seen).translate(_PLAIN_MARKS).translate(_LIGATURES) or word
     if word.isalnum():
         return word
     return _PENN_QUOTES.get(word) or escape_brackets(without_escapes(word))

@@ -10,12 +10,10 @@ from typing import Any
 from deductive.errors import LimitError
 from deductive.limits import MOST_LISTED
 from deductive.parsing.answers import Parse
-from deductive.parsing.sentences import Tokenized, passage_of
+from deductive.parsing.sentences import WRAPPERS, Tokenized, passage_of
 from deductive.semirings import Semiring
 from deductive.treebank import Tree
 
-# A root with one of these labels only wraps a sentence, so the sentences of a line share it.
-WRAPPERS = ("ROOT", "TOP")
 # From each sentence's list of parses, the choices of one parse for each sentence that make the line's list.
 Combine = Callable[[Sequence[Sequence[Parse]]], Iterable[Sequence[Parse]]]
 

@@ -11,6 +11,9 @@ from deductive.errors import InputError
 from deductive.files import split_fields
 from deductive.text.passage import Passage
 
+# A root with one of these labels only wraps a sentence, so the sentences of a line share it.
+WRAPPERS = ("ROOT", "TOP")
+
 
 class Tagged(NamedTuple):
     """A word whose part of speech is given."""
@@ -77,12 +80,19 @@ def sentences_in(line: Tokenized) -> list[Tokenized]:
         return [line]
     if not isinstance(line, Constrained):
         return [*passage.cut(passage.breaks)]
-    breaks = [at for at in passage.breaks if not any(span.start < at < span.end for span in line.require)]
-    if not breaks or any(span.end > len(passage) for span in line.require):
+    # The root that joins the sentences is over the whole line, and no node below it has its label.
+    roots = [Span(0, len(passage), label) for label in (None, *WRAPPERS)]
+    require = [span for span in line.require if span not in roots]
+    forbid = [span for span in line.forbid if span.label not in WRAPPERS]
+    breaks = [at for at in passage.breaks if not any(span.start < at < span.end for span in require)]
+    cannot_be_met = any(span in roots for span in line.forbid) or any(
+        span.end > len(passage) or span.label in WRAPPERS for span in require
+    )
+    if cannot_be_met or not breaks:
         return [line]
     firsts = [0, *breaks]
     pieces = passage.cut(breaks)
-    required, forbidden = (_by_sentence(spans, firsts) for spans in (line.require, line.forbid))
+    required, forbidden = (_by_sentence(spans, firsts) for spans in (require, forbid))
     return [Constrained(piece, require=required[k], forbid=forbidden[k]) for k, piece in enumerate(pieces)]
 
 

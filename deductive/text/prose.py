@@ -23,7 +23,7 @@ def split_sentences(text: str | Iterable[str], *, tokenize: bool = True) -> Iter
     """The sentences of English prose, lazily. Wrapped lines are joined, and a blank line ends a paragraph.
 
     Args:
-        text: a string, or lines that have their line ends, as an open file gives them.
+        text: a string, or its lines, as an open file gives them. A line without its end counts as if it had an LF.
         tokenize: if False, a sentence's tokens are what stands between its spaces.
 
     Each sentence can be given to a parser, and has its `text`, its `tokens`, and their `offsets` in the whole text.
@@ -38,11 +38,13 @@ def split_sentences(text: str | Iterable[str], *, tokenize: bool = True) -> Iter
 
 
 def read_prose(lines: Iterable[str]) -> Iterator[ProseSentence]:
-    """The sentences in lines that have their line ends. Each paragraph's come as soon as it has ended."""
+    """The sentences in these lines. Each paragraph's come as soon as it has ended."""
     pending: list[str] = []
     first_line = start = size = 0
     offset, longest = 0, LONG_PARAGRAPH
     for number, line in enumerate(lines, 1):
+        if not line.endswith("\n"):
+            line += "\n"
         if line.startswith("\ufeff"):
             line = " " + line[1:]  # files that were joined have a byte order mark on later lines too
         if line.strip():

@@ -39,8 +39,10 @@ _LOWER_CASE_ABBREVIATIONS = frozenset({"al", "approx", "ca", "cf", "dr", "etc", 
 _BEFORE_NUMBERS = frozenset({"no", "nos", "ch", "chap", "chr", "eq", "ext", "pp", "ref", "refs", "sec", "vol"})
 # Punkt lists these too, but with a capital they are usually a whole sentence.
 _REPLIES = frozenset({"ah", "no", "ok", "okay", "thanks", "yep", "yes"})
+# Punkt takes any capitalized word after an initial for a name, but these are none.
+_SENTENCE_OPENERS = frozenset({"But", "He", "It", "She", "That", "The", "There", "These", "They", "This", "We", "You"})
 # A sentence does not end in one of these, and Punkt does not know that.
-_TITLES = frozenset({"drs", "figs", "messrs", "mlle", "mme", "mt", "st"})
+_TITLES = frozenset({"drs", "figs", "messrs", "mlle", "mme", "mt"})
 
 
 @cache
@@ -130,6 +132,8 @@ def _full_stop_ends_sentence(word: str, following: str) -> bool:
         return True
     if word.lower() in _TITLES:
         return False
+    if following in _SENTENCE_OPENERS:
+        return True
     # Punkt takes an abbreviation that it does not know for a sentence's last word, so one that it knows stands in.
     known = word if word.lower() in _punkt().abbreviations else "U.S"
     return bool(_punkt().text_contains_sentbreak(f"{known}. {following}"))
