@@ -14,8 +14,8 @@ from pathlib import Path
 
 from benchmarks.report import Result
 from deductive import Passage, split_sentences
-from deductive.grammar.spelling import model_spelling, without_escapes
-from examples.train_english import trees_of
+from deductive.grammar.spelling import without_escapes
+from examples.train_english import plain_quotes, trees_of
 
 PARAGRAPH = 8
 Tagged = list[tuple[str, str]]
@@ -33,7 +33,7 @@ def tokenize(text: str) -> Passage:
 
 def treebanks(data: Path) -> dict[str, list[Tagged]]:
     def read(path: Path) -> list[Tagged]:
-        return [[(word, word if word in ("``", "''") else tag) for word, tag in t.tagged()] for t in trees_of(path)]
+        return [tree.tagged() for tree in trees_of(path)]
 
     with tempfile.TemporaryDirectory() as folder, tarfile.open(data / "masc/masc.tar.gz") as archive:
         archive.extractall(folder, filter="data")
@@ -42,7 +42,7 @@ def treebanks(data: Path) -> dict[str, list[Tagged]]:
 
 
 def _words(sentence: Tagged) -> list[str]:
-    return [without_escapes(model_spelling(word)) for word, _ in sentence]
+    return [without_escapes(plain_quotes(word)) for word, _ in sentence]
 
 
 def _text(sentence: Tagged) -> str:
@@ -100,7 +100,7 @@ def _peers() -> Iterator[tuple[str, Cutter | None, Cutter | None]]:
         yield (
             "NLTK",
             None,
-            lambda text: (without_escapes(model_spelling(own)) for own in NLTKWordTokenizer().tokenize(text)),
+            lambda text: (without_escapes(plain_quotes(own)) for own in NLTKWordTokenizer().tokenize(text)),
         )
     if find_spec("sacremoses"):
         from sacremoses import MosesTokenizer

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from attrs import evolve
 
 from deductive import Tree, train
+from deductive.grammar.spelling import OTHER_QUOTES, model_spelling
 from deductive.treebank import clean, read_treebank
 
 CREDIT = (
@@ -24,13 +25,19 @@ CYCLES = 5
 TAGS = {"-LSB-": "-LRB-", "-RSB-": "-RRB-"}
 
 
+def plain_quotes(word: str) -> str:
+    """The treebanks differ in whether a quotation mark shows its direction, so here none does."""
+    spelled = model_spelling(word)
+    return spelled if spelled == '"' else OTHER_QUOTES.get(spelled, spelled)
+
+
 def reconciled(tree: Tree) -> Tree | None:
     """Flat noun phrases, IN for the preposition `to`, one ROOT, and nothing that marks up speech or a page."""
 
     def tag(node: Tree, word: str) -> tuple[Tree, ...]:
         if node.label == "SU":
             return ()
-        return (Tree(TAGS.get(node.label, node.label), (word,)),)
+        return (Tree(TAGS.get(node.label, node.label), (plain_quotes(word),)),)
 
     def phrase(node: Tree, children: tuple[Tree, ...]) -> tuple[Tree, ...]:
         label = node.label

@@ -57,6 +57,8 @@ def test_options(options, expected):
 def test_json():
     good, bad, blank = map(json.loads, lines("owls.gr", "--format", "json", stdin="owls hoot\nowls\n\n"))
     value = pytest.approx(math.log(3 / 8), abs=1e-12)
+    assert good.pop("constituents")[2] == {"label": "VP", "start": 1, "end": 2, "offsets": [5, 9]}
+    assert good.pop("offsets") == [[0, 4], [5, 9]]
     assert good == {"tokens": ["owls", "hoot"], "value": value, "tree": HOOT.split("\t")[1], "exact": True}
     assert (bad["value"], bad["tree"], blank["tokens"]) == (None, None, [])
     assert "ends too soon" in bad["reason"]
@@ -276,7 +278,7 @@ def test_surprisal_goes_on_past_any_line():
         "refused!",
         "",
     ]
-    assert (done.returncode, "<stdin>:3: unknown word 'moo'" in done.stderr) == (1, True)
+    assert (done.returncode, "1 unknown word: 'moo' (<stdin>:3)" in done.stderr) == (1, True)
     rows = [*map(json.loads, command("surprisal", "owls.gr", "--format", "json", stdin=text).stdout.splitlines())]
     assert rows[4] == {"sentence": 3, "index": 2, "start": 5, "end": 8, "token": "moo", "bits": "inf", "unknown": True}
 

@@ -158,7 +158,13 @@ def test_the_forest_in_json_sums_to_the_inside_value(deductive):
 def test_several_trees(deductive):
     record = json.loads(deductive("parse --kbest 2 --format json --confidence")[1])
     assert [parse["tree"] for parse in record["parses"]] == [record["tree"], FLAT]
-    assert record["constituents"][1] == {"label": "S", "start": 0, "end": 2, "confidence": same(5 / 11)}
+    assert record["constituents"][1] == {
+        "label": "S",
+        "start": 0,
+        "end": 2,
+        "offsets": [0, 9],
+        "confidence": same(5 / 11),
+    }
     assert (
         deductive("parse --kbest all --format tree", "stir soup\nsoup")[1] == "(S (V stir) (N soup))\n\nno parse!\n\n"
     )
@@ -217,8 +223,8 @@ def test_reestimate(deductive, tmp_path):
     assert status == 0 and "in.txt:3: left out: unknown word 'foo'" in messages and "lacks 2 rules" in messages
     assert f"iteration 3: -ln P = {math.log(27):.4f}" in messages
     assert Parser(Grammar.read(tmp_path / "new.gr.gz")).parse(LONG).value == same(-math.log(27))
-    status, _, messages = deductive("reestimate -o soup.gr", "soup")
-    assert status == 2 and "nothing to learn" in messages and (tmp_path / "soup.gr").read_text() == SOUP
+    status, _, messages = deductive("reestimate -o new.gr.gz", "soup")
+    assert status == 2 and "nothing to learn" in messages and Grammar.read(tmp_path / "new.gr.gz").start == "S"
 
 
 @pytest.mark.parametrize("seed", range(10))

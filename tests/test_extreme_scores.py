@@ -135,7 +135,7 @@ def test_a_masked_row_is_right_or_refused(backend, mask):
     refused_questions(moves, scores, backend=backend)
     scores[1] = [mask, -math.inf, -math.inf]
     refused = refused_questions(moves, scores, backend=backend)
-    assert ("marginals" in refused, "proof" in refused) == (mask <= -1e9, mask < -1e9)
+    assert ("marginals" in refused, "proof" in refused) == (mask <= -1e9, mask <= -1e9)
     assert ("viterbi" in refused) == ("inside" in refused) == (mask <= -1e300)
 
 
@@ -147,7 +147,7 @@ def test_a_huge_score_is_right_or_refused(backend, huge):
     assert not refused_questions(moves, scores, backend=backend)
     scores[1, 1] = huge
     refused = refused_questions(moves, scores, backend=backend)
-    assert ("marginals" in refused, "proof" in refused, "viterbi" in refused) == (huge > 1e8, huge > 1e9, False)
+    assert ("marginals" in refused, "proof" in refused, "viterbi" in refused) == (huge > 1e8, huge > 1e8, False)
     scores[2] = [-huge, -math.inf, -math.inf]
     assert ("inside" in refused_questions(moves, scores, backend=backend)) == (huge > 1e9 / 2)
 

@@ -34,6 +34,14 @@ def tagged(priors, tokens, **settings):
     return math.exp(Solver(tagging, {"prior": priors}, backend="interpreter", **settings).run(token=tokens).value)
 
 
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+def test_numpys_other_arrays():
+    with np.errstate(divide="ignore"):
+        assert total(edge=LogWeights(np.matrix(np.log(EDGES)))) == pytest.approx(8.5)
+    with pytest.raises(InputError, match="facts or weights"):
+        total(last=np.array([2], dtype=object))
+
+
 class Tensor:
     """As unwilling as PyTorch's to become an array while it needs a gradient or is in bfloat16."""
 

@@ -132,7 +132,7 @@ def test_a_failed_training_leaves_the_earlier_model(tmp_path, monkeypatch):
     assert command("train", "-o", path, stdin=str(NOODLES[0])).returncode == 0
     earlier = path.read_bytes()
     assert command("train", "-o", path, stdin="(S (NP").returncode == 2
-    assert "would be lost" in command("train", path, "-o", path).stderr
+    assert "would write over" in command("train", path, "-o", path).stderr
 
     def interrupt(_):
         raise KeyboardInterrupt

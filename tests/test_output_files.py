@@ -153,6 +153,13 @@ def test_a_file_that_the_shell_opened_is_added_to(folder):
     assert (folder / "heads").read_text().startswith("* left\n%start S\n")
 
 
+def test_a_file_with_a_hard_link_is_not_resumed(folder, capsys):
+    (folder / "out").touch()
+    (folder / "backup").hardlink_to("out")
+    assert run(["parse", "g.gr", "s.txt", "-o", "out", "--resume"]) == 2
+    assert "hard link" in capsys.readouterr().err
+
+
 def test_the_longest_name_can_be_written(folder):
     assert run(["parse", "g.gr", "s.txt", "-o", "x" * 255]) == 0
     assert (folder / ("x" * 255)).read_text().endswith("(S (NP owls) (VP hoot))\n")

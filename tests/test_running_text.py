@@ -47,6 +47,9 @@ def owls(tmp_path_factory):
         "Nice|👍🏽|👨‍👩‍👧 |🇫🇷 |1️⃣ |:)",
         "A |co\u00adoperative |cafe\u0301|'s |\u200bmenu",
         "So |did |I|.",
+        "She |did|n＇t |go|.\u200b",
+        "'Tis |_|really|_ |.NET|, |.gitignore|, |__init__ |and |snake_case|.|¹",
+        "E\u0301. |Zola |met |Lt. |Jones |in |Tab. |3|.",
         "'|Stop|,|' |the |dogs|' |owner |said |in |the |'90s|.",
         "Set |DOTMULTI |to |see |it|..",
         "`` |We|'d|'ve |won |, |'' |-LSB- |he |-RSB- |said |.",
@@ -74,6 +77,8 @@ def test_tokens(tokens):
         "1. Open it. |2. Close it.",
         "“It rained.” |(It was wet.) |It is so.[3] |Fine",
         "He lives on Main St. |She likes vitamin C. |It is sold in St. Louis.",
+        "It ended.¹ |It was _good._ |*We* left.",
+        "i fell ill. |the cat sat. |it is 5 ft. long, incl. the tail.",
         "你好。|再见。",
     ],
 )
@@ -82,7 +87,7 @@ def test_sentences(text):
 
 
 PIECES = [
-    *"ab1I .,'\"-@()’é\u0301…&<|!?\t\n\r\0\x1b\xa0\xad\u200d\ufeff\u2028한👍。#+/:",
+    *"ab1I .,'\"-@()’é\u0301…&<|!?\t\n\r\0\x1b\xa0\xad\u200d\ufeff\u2028한👍。#+/:_*¹´",
     "n't",
     "@-@",
     "Mr",
@@ -319,11 +324,12 @@ def test_every_spelling_of_a_word_is_one_to_the_english_model():
 
 @pytest.mark.parametrize("model", ["plain", "markov", "lexicalized"])
 def test_training_spells_words_as_parsing_does(model):
-    penn, typed = ["``", "cafe\u0301", "-LCB-", "''"], ['"', "café", "{", "”"]
+    penn, typed = ["``", "cafe\u0301", "-LCB-", "''"], ["“", "café", "{", "”"]
     tree = tree_from_text("(S (`` a) (NN b) (-LRB- c) ('' d))")
     one, other = (train([tree.with_leaves(words)], model) for words in (penn, typed))
     assert one.terminals == other.terminals
-    assert list(one.terminals_for(penn)) == list(one.terminals_for(typed)) == ['"', "café", "{", '"']
+    assert list(one.terminals_for(penn)) == list(one.terminals_for(typed)) == ["``", "café", "{", "''"]
+    assert one.terminals_for(['"', "café", "{", '"']) == ["``", "café", "{", "''"]
 
 
 def test_conllu():

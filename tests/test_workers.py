@@ -20,9 +20,9 @@ LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.
 # What a worker runs before it starts, and what the client must then say of it.
 UNFIT = {
     "missing": ("sys.modules['deductive'] = None", "has no deductive"),
-    "older": ("import deductive.dask; del deductive.dask._release", "has an older deductive"),
+    "older": ("import deductive.dask; del deductive.version.release", "has an older deductive"),
     "other version": (
-        "import deductive.dask, types; deductive.dask.metadata = types.SimpleNamespace(version=lambda _: '0.0.1')",
+        "import deductive.version as own, types; own.metadata = types.SimpleNamespace(version=lambda _: '0.0.1')",
         "has deductive 0.0.1",
     ),
 }

@@ -19,7 +19,7 @@ from deductive.errors import LimitError
 from deductive.files import write_text
 from deductive.limits import DEFAULT_TRACE_STEPS
 from deductive.parser import Parse, Parser
-from deductive.parsing.sentences import Sentence
+from deductive.parsing.sentences import Sentence, Span
 from deductive.semirings import shows_best_proof
 from deductive.spans import SpanChart
 
@@ -129,7 +129,7 @@ class Writer:
     def _write_text(self, parses: Sequence[Parse], charts: Sequence[SpanChart]) -> None:
         statistics = [chart.statistics() for chart in charts if self._options.stats]
         after = [line for own in statistics for line in statistics_lines(own, self._bits)]
-        shown = [view for chart in charts for view in self._views(chart)]
+        shown = [view for chart in charts for view in self._views(chart, len(charts) > 1)]
         if self._format == "pretty" and parses[0].tree:
             shown += (each for parse in parses for each in self._drawn(parse))
         else:
@@ -152,7 +152,7 @@ class Writer:
         drawing = FittedTree(tree, confidences) if self._is_terminal else tree.pretty(confidences=confidences)
         return self._value(parse), drawing, ""
 
-    def _views(self, chart: SpanChart) -> Iterator[str | ConsoleRenderable]:
+    def _views(self, chart: SpanChart, is_one_of_several: bool) -> Iterator[str | ConsoleRenderable]:
         options, bits = self._options, self._bits
         if options.chart and self._is_terminal:
             from deductive.display.charts import Triangle
@@ -171,7 +171,7 @@ class Writer:
                 yield proof_tree(proof, bits)
             if span := options.proof_of:
                 proof = chart.proof(span.label, span.start, span.end)
-                yield proof_tree(proof, bits) if proof else f"{span.label} has no proof over {span.start}:{span.end}"
+                yield proof_tree(proof, bits) if proof else _no_proof(span, chart, is_one_of_several)
 
     def _tree_record(self, parse: Parse, with_constituents: bool) -> dict[str, Any]:
         semiring = self._parser.semiring
@@ -213,6 +213,13 @@ class Writer:
         if chart and parse.tokens and self._options.stats:
             record["stats"] = asdict(chart.statistics(), filter=lambda _, value: value is not None)
         return record
+
+
+def _no_proof(span: Span, chart: SpanChart, is_one_of_several: bool) -> str:
+    message = f"{span.label} has no proof over {span.start}:{span.end}"
+    if is_one_of_several:
+        return f"{message} in the sentence {' '.join(chart.tokens)!r}, whose tokens are counted from 0"
+    return message
 
 
 def _constituent_records(parse: Parse, with_confidence: bool) -> list[dict[str, Any]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from deductive.cli.options import (
@@ -100,6 +101,8 @@ def _check(options: argparse.Namespace, semiring: Semiring[Any], stops_early: bo
         raise OptionError(f"--samples does not go with {decoder}")
     if options.confidence and options.format not in ("json", "forest", "pretty", "svg"):
         raise OptionError("--confidence is shown in json, pretty and svg: add one of those, as in --format pretty")
+    if options.tokenize and (options.tagged or options.alternatives):
+        raise OptionError("--tagged and --alternatives mark tokens that stand between spaces, so drop --tokenize")
     if options.proof_of and options.proof_of.label is None:
         raise OptionError("--proof-of takes a span and its label, as in 0:2:NP")
     dumps = ["--chart"] * options.chart + ["--stats"] * options.stats
@@ -118,6 +121,8 @@ def _check_corpus_options(options: argparse.Namespace) -> None:
         return
     if options.output == "-":
         raise OptionError("--resume goes on with a file: name it with -o")
+    if Path(options.output).is_file() and Path(options.output).stat().st_nlink > 1:
+        raise OptionError(f"{options.output} has another name (a hard link), and --resume would change both: copy it")
     if is_one_document(options):
         raise OptionError("svg and --chart-html make one document at the end, so there is nothing to --resume")
     if options.decode == "sample" and options.seed is None:

@@ -1,6 +1,8 @@
 """Turns other libraries' tensors into NumPy arrays, without importing those libraries."""
 
 from collections.abc import Collection
+from contextlib import suppress
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,9 @@ def as_array(given: Any) -> NDArray[Any]:
         array = _converted(given)
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"this {type(given).__name__} cannot be read as an array: {error}") from None
+    if array.dtype.kind == "O" and array.size and all(isinstance(own, Integral) for own in array.flat):
+        with suppress(OverflowError):  # larger ones are exact counts
+            return array.astype(np.int64)
     if array.dtype.kind == "V" and np.can_cast(array.dtype, np.float32):  # JAX's bfloat16
         return array.astype(np.float32)
     if array.dtype.kind == "f" and array.dtype.itemsize > 8:
@@ -36,7 +41,7 @@ def as_array(given: Any) -> NDArray[Any]:
 
 def _converted(given: Any) -> NDArray[Any]:
     if isinstance(given, np.ndarray):
-        return given
+        return np.asarray(given) if isinstance(given, np.matrix) else given
     if isinstance(given, list | tuple) and given and is_array(given[0]):
         return np.array([as_array(part) for part in given])
     for method in ("detach", "cpu", "to_dense"):

@@ -19,7 +19,7 @@ from deductive.grammar.model_file import is_model, model_bytes, read_model
 from deductive.grammar.parent_form import annotate, is_parent_form
 from deductive.grammar.production import Production, Terminal
 from deductive.grammar.rules import Rules, number_productions
-from deductive.grammar.spelling import model_spelling, other_spellings
+from deductive.grammar.spelling import model_spelling, other_spellings, with_directed_quotes
 from deductive.grammar.start import StartLine, choose_start
 from deductive.grammar.trained import START, Trained
 from deductive.grammar.weights import settle_weights
@@ -229,7 +229,12 @@ class Grammar:
         return next((word for word in other_spellings(token) if word in self._vocabulary), None)
 
     def terminals_for(self, tokens: Sequence[str]) -> Sequence[str | None]:
-        return tokens if self._vocabulary.issuperset(tokens) else [*map(self.terminal_for, tokens)]
+        """The `terminal_for` each token of a sentence. A model that lacks `"` takes those to open and close in turn."""
+        if self._vocabulary.issuperset(tokens):
+            return tokens
+        if self.trained and '"' not in self._vocabulary and "``" in self._by_model_spelling:
+            tokens = with_directed_quotes(tokens)
+        return [*map(self.terminal_for, tokens)]
 
     @cached_property
     def _vocabulary(self) -> frozenset[str]:

@@ -11,7 +11,7 @@ from deductive.grammar.head_words import HeadWords
 from deductive.grammar.latent import AS_FIRST, Latent
 from deductive.grammar.rules import Rules
 from deductive.grammar.signatures import signatures
-from deductive.grammar.spelling import model_spelling, unquote
+from deductive.grammar.spelling import OTHER_QUOTES, model_spelling, unquote
 from deductive.grammar.weights import settle_weights
 
 START = "@start"
@@ -47,6 +47,8 @@ class Trained:
 
     def _candidates(self, token: str) -> Iterator[str]:
         yield (word := model_spelling(token))
+        if word in OTHER_QUOTES:
+            yield OTHER_QUOTES[word]
         if self.folds:
             yield word.lower()
         yield from reversed(signatures(word, self.usual_tags))

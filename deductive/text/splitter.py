@@ -4,25 +4,31 @@ The hard case, a full stop that may belong to an abbreviation, goes to Punkt (Ki
 library. The rules here deal with the other marks, and with quotation marks and brackets.
 """
 
+import unicodedata
 from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any
 
 import regex
 
-_CLOSER = r"""["'”’»)\]}」』）\p{Cf}]"""
-# Marks that can end a sentence, with the quotation marks, brackets and footnote numbers that follow them at once.
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# What may stand after the mark that ends a sentence: a quotation mark, a bracket, the end of emphasis, or a footnote.
+CLOSER = r"""(?:["'”’»)\]}」』）_*\p{No}\p{Cf}]|\[\d[\d,–-]*+\])"""
 _CANDIDATE = regex.compile(
     rf"""
-    (?<![.?!…]) (?P<marks> [.?!…]++ (?:\ \.(?!\S))*+ ) (?:{_CLOSER}|\[\d[\d,–-]*+\])*+ (?!\S)
-  | (?P<marks> [。？！]++ ) {_CLOSER}*+
+    (?<![.?!…]) (?P<marks> [.?!…]++ (?:\ \.(?!\S))*+ ) {CLOSER}*+ (?!\S)
+  | (?P<marks> [。？！]++ ) {CLOSER}*+
     """,
     regex.VERBOSE,
 )
 # In text that is tokenized already, these stand apart from the mark that they follow.
 _DETACHED_CLOSER = regex.compile(r"""\s++(''|-R[RSC]B-|["'”’»)\]}]++)(?!\S)""")
 _WORD_BEFORE = regex.compile(r"(?r)[\w°][\w.&'’]{0,40}")
-_WORD_AFTER = regex.compile(r"""[\s"'`“‘«(\[{¿¡\p{Cf}]*+(\w{1,40}|\S)""")
+_WORD_AFTER = regex.compile(r"""[\s"'`“‘«(\[{¿¡_*\p{Cf}]*+(\w{1,40}|\S)""")
 # The rest of a sentence such as: "Why?" Ann asked.
 _REPORTING_CLAUSE = regex.compile(
     r"\s++(?:\p{Lu}[\w.]*+\s++){1,3}(?:said|says|asked|asks|cried|shouted|replied|exclaimed|wondered)\s*+[.,]"
@@ -31,18 +37,23 @@ _LIST_NUMBER = regex.compile(r"(?:\d{1,2}(?:\.\d{1,2})*+|[a-zA-H]|[ivx]{1,4}|[IV
 _DOTS = regex.compile(r"[\s.…]*+")
 _DOTTED_LETTERS = regex.compile(r"(?:\p{L}{1,2}\.)++\p{L}{1,2}")
 # Names that are written with an exclamation mark.
-_NAMES_WITH_MARK = frozenset({"Yahoo", "Jeopardy"})
+_NAMES_WITH_MARK = _words("Yahoo Jeopardy")
 # Punkt's list has many ordinary words that are abbreviations in legal text alone, such as "call" and "week".
-# So a word in lower case counts as an abbreviation before a capital only if it is one of these.
-_LOWER_CASE_ABBREVIATIONS = frozenset({"al", "approx", "ca", "cf", "dr", "etc", "mr", "mrs", "ms", "prof", "viz", "vs"})
+# So a word in lower case counts as an abbreviation before a capital only if it is one of these,
+_LOWER_CASE_ABBREVIATIONS = _words("al approx ca cf dr etc mr mrs ms prof viz vs")
+# and before another word in lower case only if it has no vowel or is one of these.
+_SHORTENINGS = _words("abbr assoc avg co corp dept esp est ibid inc incl max min misc oz resp sec seq var yr")
 # These are abbreviations before a number, as in "No. 5", and words elsewhere.
-_BEFORE_NUMBERS = frozenset({"no", "nos", "ch", "chap", "chr", "eq", "ext", "pp", "ref", "refs", "sec", "vol"})
+_BEFORE_NUMBERS = _words("ch chap chr def eq ext lem no nos para pp prop ref refs sec sect tab thm vol")
 # Punkt lists these too, but with a capital they are usually a whole sentence.
-_REPLIES = frozenset({"ah", "no", "ok", "okay", "thanks", "yep", "yes"})
+_REPLIES = _words("ah no ok okay thanks yep yes")
 # Punkt takes any capitalized word after an initial for a name, but these are none.
-_SENTENCE_OPENERS = frozenset({"But", "He", "It", "She", "That", "The", "There", "These", "They", "This", "We", "You"})
+_SENTENCE_OPENERS = _words("But He It She That The There These They This We You")
 # A sentence does not end in one of these, and Punkt does not know that.
-_TITLES = frozenset({"drs", "figs", "messrs", "mlle", "mme", "mt"})
+_TITLES = _words(
+    "adm capt cmdr col cpl drs figs fr gen gov hon lt maj messrs mlle mme msgr mt mx pres profs pvt rep reps rev sen "
+    "sens sgt supt"
+)
 
 
 @cache
@@ -60,6 +71,7 @@ def _abbreviations() -> frozenset[str]:
 
 def is_abbreviation(word: str) -> bool:
     """Whether a full stop after this word is likely to be part of it, as in `Inc.`, `U.S.` and `etc.`"""
+    word = unicodedata.normalize("NFC", word)
     if _DOTTED_LETTERS.fullmatch(word):
         return True
     if len(word) == 1:
@@ -117,7 +129,7 @@ def _ends_sentence(text: str, sentence_start: int, candidate: regex.Match[str], 
         return True
     if _LIST_NUMBER.fullmatch(text, sentence_start, candidate.start()):
         return False
-    return _full_stop_ends_sentence(word, following)
+    return _full_stop_ends_sentence(unicodedata.normalize("NFC", word), unicodedata.normalize("NFC", following))
 
 
 @lru_cache(maxsize=1 << 12)
@@ -126,6 +138,8 @@ def _full_stop_ends_sentence(word: str, following: str) -> bool:
     is_listed = word.lower() in _abbreviations()
     if any(map(str.isdigit, following)) and word.lower() in _BEFORE_NUMBERS:
         return False
+    if word.islower() and following.islower() and not is_abbreviation(word):
+        return not (word in _SHORTENINGS or (is_listed and set(word).isdisjoint("aeiouy")))
     if not following[0].isupper():
         return not (is_listed or is_abbreviation(word))
     if not is_abbreviation(word):

@@ -9,14 +9,15 @@ from collections.abc import Sequence
 import regex
 
 from deductive.limits import LONGEST_TOKEN
-from deductive.text.splitter import is_abbreviation
+from deductive.text.splitter import CLOSER, is_abbreviation
 
-# What a word is made of. Accents, soft hyphens and other invisible characters stay inside it.
-_LETTER = r"[\p{L}\p{M}\p{N}\p{Pc}\p{Cf}]"
-_NOT_IN_A_WORD = rf"(?!{_LETTER})"
-_APOSTROPHE = r"['’ʼ]"
+# A word begins with a letter or a digit. Accents, soft hyphens and other invisible characters stay inside it.
+_FIRST_LETTER = r"[\p{L}\p{M}\p{N}]"
+_LETTER = r"[\p{L}\p{M}\p{N}\p{Cf}]"
+_NOT_IN_A_WORD = rf"(?!\p{{Cf}}*+{_FIRST_LETTER})"
+_APOSTROPHE = r"['’‘ʼ´＇]"
 _CLITIC = rf"(?:n{_APOSTROPHE}t|{_APOSTROPHE}(?:s|m|d|re|ve|ll)){_NOT_IN_A_WORD}"
-_STEM = rf"(?:(?!{_CLITIC}){_LETTER})++"
+_STEM = rf"(?={_FIRST_LETTER})(?:(?!{_CLITIC}){_LETTER})++"
 _PREFIXES = "e|non|co|re|pre|post|anti|multi|semi|sub|ex|inter|intra|pro|cross|mid|pan|counter|uh|um"
 
 # At each place, the first alternative that matches is the token.
@@ -29,22 +30,24 @@ _TOKEN = regex.compile(
           | -[LR][RSC]B-                                                            # a bracket as treebanks spell it
           | {_CLITIC}
           | (?: can(?=not\b) | gon(?=na\b) | wan(?=na\b) | got(?=ta\b) )
-          | (?<!{_LETTER}) {_APOSTROPHE} (?:\d\ds?|em|til|cause|n{_APOSTROPHE}) {_NOT_IN_A_WORD}  # '90s, rock 'n' roll
+          | (?<!{_LETTER}) {_APOSTROPHE} (?:\d\ds?|em|til|tis|twas|cause|n{_APOSTROPHE}) {_NOT_IN_A_WORD}  # '90s
           | [a-z]{{1,3}} & [a-z]{{1,3}} {_NOT_IN_A_WORD}                                          # AT&T
           | [a-z] (?:\+\+|\#) {_NOT_IN_A_WORD}                                                    # C++, F#
+          | __ [a-z]++ __                                                                         # __init__
           | ° [CFK] {_NOT_IN_A_WORD}
           | (?<!\S) [:;]-?[()DP] (?!\S)                                                           # a smiley
           | [\#*0-9] \uFE0F? \u20E3                                                                # a keycap emoji
         )
       | (?P<word>
-            (?: (?<!\S)[\#@](?=\p{{L}}) | (?<![^\s(\[=<>])\.(?=\d) | (?:{_PREFIXES})[-‐‑] )?      # #tag, .5, non-stop
+            (?: (?<!\S)[\#@](?=\p{{L}}) | (?<![^\s(\[=<>])\. | (?:{_PREFIXES})[-‐‑] )?  # #tag, .5, .NET, non-stop
             {_STEM}
             (?:
-                (?: \. | (?!{_CLITIC}){_APOSTROPHE}(?=\p{{L}}) | (?<=\d)[:/⁄](?=\d) | (?<=\d),(?=\d{{3}}(?!\d)) )
+                (?: \.(?!\p{{No}}) | _++ | (?!{_CLITIC}){_APOSTROPHE}(?=\p{{L}})
+                  | (?<=\d)[:/⁄](?=\d) | (?<=\d),(?=\d{{3}}(?!\d)) )
                 {_STEM}                                                       # U.S, 3.5, O'Brien, 5:30, 3/4, 1,000
             )*+
         )
-      | `` | '' | -{{2,}}+ | \.{{2,}}+ | [?!]++ | \*++
+      | `` | '' | -{{2,}}+ | \.{{2,}}+ | [?!]++ | \*++ | _++
       | \X                                            # any other character with its marks, such as a whole emoji
     ) \p{{Cf}}*+
     | \p{{Cf}}++
@@ -53,7 +56,7 @@ _TOKEN = regex.compile(
 )
 _WORD = regex.compile(r"\S+")
 _FULL_STOP = regex.compile(r"\.(?!\.)")
-_ONLY_CLOSERS = regex.compile(r"""[\s"'”’»)\]}\p{Cf}]*+(?:\[\d[\d,–-]*+\])*+\s*+""")
+_ONLY_CLOSERS = regex.compile(rf"(?:\s|{CLOSER})*+")
 
 
 def word_offsets(text: str, start: int, end: int) -> list[tuple[int, int]]:

@@ -14,11 +14,6 @@ from deductive.treebank.labels import BARE
 from deductive.treebank.tree import as_tree
 
 
-def _as_a_model_spells(tag: str, word: str) -> tuple[str, str]:
-    """A leaf without a tag stays as it is: it is usually a tag itself, and Penn's two tags for quotes differ."""
-    return tag, word if tag.startswith(BARE) else model_spelling(word)
-
-
 class Nodes:
     """The roots come first, and then each node's children, side by side and in the order of their parents.
 
@@ -51,7 +46,7 @@ class Nodes:
                 continue
             numbers.append(tags.setdefault(key, len(tags)))
         spelled: dict[tuple[str, str], int] = {}
-        places = [spelled.setdefault(_as_a_model_spells(*key), len(spelled)) for key in tags]
+        places = [spelled.setdefault((tag, model_spelling(word)), len(spelled)) for tag, word in tags]
         self.tags: Ids = np.array([*places, -1])[numbers]
         self.words = Counter(dict(zip(spelled, np.bincount(self.tags + 1)[1:].tolist(), strict=True)))
         widths = np.zeros(len(nodes), np.int64)
