@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from deductive.errors import DeductiveWarning, InputError
+from deductive.errors import DeductiveWarning, InputError, OptionError
 from deductive.treebank import Parameters, evalb, evaluate, tree_from_text
 from tests.support import command
 
@@ -50,6 +50,14 @@ def test_equal_labels_go_by_pairs_as_in_evalb(tmp_path):
     # The gold B takes the first bracket that fits, which leaves none for the A.
     assert scores("(B (A (N x)))", "(A (C (N x)))", chain) == (2, 2, 1)
     assert scores("(A (B (N x)))", "(A (C (N x)))", chain) == (2, 2, 2)
+
+
+def test_equal_labels_are_pairs_or_a_mapping():
+    assert Parameters(equal_labels={"PRT": "ADVP"}).same_label("ADVP", "PRT")
+    assert Parameters(equal_words=[["a", "an"]]).equal_words == {("a", "an")}
+    for wrong in (("NP", "VP"), "AB", [("A", "B", "C")], {"A": ["B"]}, None):
+        with pytest.raises(OptionError, match="pairs of strings"):
+            Parameters(equal_labels=wrong)
 
 
 def test_equal_words_go_by_pairs_as_in_evalb(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 
 from deductive import Tree
 from deductive.errors import InputError, OptionError
-from deductive.treebank import clean, read_treebank, tree_from_text
+from deductive.treebank import clean, markup, read_treebank, tree_from_text
 from deductive.treebank.brackets import read_entries
 from tests.support import command
 
@@ -44,8 +44,42 @@ def test_what_stands_around_trees(template):
         assert read(template.format(*(tree.replace(" (", f"{indent}(") for tree in (OWLS, BATS)))) == [OWLS, BATS]
 
 
-def test_a_comment_inside_a_tree():
-    assert read("(S (NP (N owls))\n# check this (later)\n  (VP (V hoot)))") == [OWLS]
+@pytest.mark.parametrize("mark", ["#", ";;", "%%", "//", "*x*"])
+def test_what_may_be_a_comment_inside_a_tree_is_a_fault(mark):
+    fault, after = read(f"(S (NP (N owls))\n{mark} check this (later)\n  (VP (V hoot)))\n{BATS}")
+    assert fault.startswith("t:2:") and "a comment or words" in fault and after == BATS
+    assert read(f"{OWLS[:-1]}\n{mark} the next\n{BATS}") == ["t:1: this tree lacks 1 closing bracket", BATS]
+
+
+@pytest.mark.parametrize("before", ["", "<DOC>\n"])
+@pytest.mark.parametrize("word", ["#", "#1", ";", "%%", "//", "*x*", "/*", "<!--", "<unk>", "null"])
+def test_no_line_inside_a_tree_is_dropped(before, word):
+    for template in ("(S (A a) (SYM\n{0}) (NP (N c)) (:\n{0}))", "(S (NP (N\n{0}) (N seed\n)) (V won))"):
+        text = template.format(word)
+        assert read(before + text) == [" ".join(text.split()).replace(" )", ")")]
+
+
+def test_a_wrapped_phrase_may_begin_like_a_comment():
+    assert read("(S (NP\n# 1 seed\n) (V won))") == ["(S (NP # 1 seed) (V won))"]
+
+
+@pytest.mark.parametrize(
+    "block", ["(S (X x)\n" * 6000, ("(S (X x)\n" * 1500 + "( (S (X x) )\n") * 4], ids=["run", "runs"]
+)
+def test_unclosed_trees_do_not_each_scan_the_lines_ahead(block, monkeypatch):
+    scanned, balance = [], markup.balance
+    monkeypatch.setattr(markup, "balance", lambda line: scanned.append(line) or balance(line))
+    found = read("(S\n(X x))\n" + block + OWLS.replace(" (", "\n("))
+    assert len(found) == block.count("\n") + 2 and found[-1] == OWLS
+    assert len(scanned) < 4 * len(found)
+
+
+def test_a_folders_grammars_and_models_are_passed_over(tmp_path):
+    (tmp_path / "el.gr").mkdir()
+    (tmp_path / "el.gr" / "t.mrg").write_text(OWLS)
+    for name in ("new.gr", "new.gr.gz", "m.model", "m.model.checkpoint"):
+        (tmp_path / name).write_text("1 S NP VP")
+    assert [str(entry.tree) for entry in read_treebank(tmp_path)] == [OWLS]
 
 
 @pytest.mark.parametrize(
@@ -129,23 +163,40 @@ def test_the_stanford_parsers_failure():
         ("(S (( () (N a) () )))", "(S (-LRB- -LRB-) (N a) (-RRB- -RRB-))"),
         ("(S\n  (-LRB- ()\n  (N a)\n  (PU )))", "(S (-LRB- -LRB-) (N a) (PU -RRB-))"),
         ("(S (N a) (,) («) (...) (A) (N b)(.))", "(S (N a) (, ,) (« «) (... ...) (A) (N b) (. .))"),
-        ("(S (D Les le) (N chats chat) (V ont avoir) (F . .))", "(S (D Les) (N chats) (V ont) (F .))"),
-        ("(S (sn *0*) (v llueve llover) (F . .))", "(S (sn (-NONE- *0*)) (v llueve) (F .))"),
-        ("(S (N Кошки кошка) (V спят спать))", "(S (N Кошки) (V спят))"),
-        (
-            "(S (NP-SBJ (*)) (VP (VB (beli)) (NP (CD (0)) (NN (es krim))) (SBAR (0) (S (*T*-1)))) (Z (.)))",
-            "(S (NP-SBJ (-NONE- *)) (VP (VB beli) (NP (CD 0) (NN es\u00a0krim)) "
-            "(SBAR (-NONE- 0) (S (-NONE- *T*-1)))) (Z .))",
-        ),
+        ('(VROOT ($( -) (NN x) ($( ") ($( () ($( )))', '(VROOT ($[ -) (NN x) ($[ ") ($[ -LRB-) ($[ -RRB-))'),
+        ("(NP ($(CD 5)) ($ $))", "(NP ($ (CD 5)) ($ $))"),
     ],
 )
 def test_leaves(text, tree):
     assert read(text) == read(tree) == [tree]
 
 
-def test_later_trees_settle_how_an_earlier_one_is_read():
-    assert read("(S (V fue ir))\n(S (N gatos gato) (V comen comer) (F . .))")[0] == "(S (V fue))"
-    assert read("(NP (NN (es krim)))\n(S (NN (Ibu)) (VB (pergi)) (Z (.)))")[0] == "(NP (NN es\u00a0krim))"
+MANY_LEMMAS = "(S (N gatos gato) (V comen comer) (N peces pece) (A frescos fresco) (N Кошки кошка) (F . .))"
+MANY_BRACKETED = f"(S {' '.join(f'(NN (kata{number}))' for number in range(10))})"
+
+
+@pytest.mark.parametrize(
+    ("evidence", "text", "tree"),
+    [
+        (MANY_LEMMAS, "(S (D Les le) (N chats chat) (V ont avoir) (F . .))", "(S (D Les) (N chats) (V ont) (F .))"),
+        (MANY_LEMMAS, "(S (sn *0*) (v llueve llover) (F . .))", "(S (sn (-NONE- *0*)) (v llueve) (F .))"),
+        (MANY_LEMMAS, "(S (V fue ir))", "(S (V fue))"),
+        (MANY_BRACKETED, "(NP (NN (es krim)))", "(NP (NN es\u00a0krim))"),
+        (
+            MANY_BRACKETED,
+            "(S (NP-SBJ (*)) (VP (VB (beli)) (NP (CD (0)) (NN (es krim))) (SBAR (0) (S (*T*-1)))) (Z (.)))",
+            "(S (NP-SBJ (-NONE- *)) (VP (VB beli) (NP (CD 0) (NN es\u00a0krim)) "
+            "(SBAR (-NONE- 0) (S (-NONE- *T*-1)))) (Z .))",
+        ),
+    ],
+)
+def test_later_trees_settle_how_an_earlier_one_is_read(evidence, text, tree):
+    assert read(f"{text}\n{evidence}")[0] == tree
+
+
+def test_a_scored_tree_and_a_string_are_not_converted_unasked():
+    assert read(f"{MANY_LEMMAS}\n" * 100 + "-1.0000\t(NP the owl)")[-1] == "(NP the owl)"
+    assert [str(tree_from_text(text)) for text in (MANY_LEMMAS, MANY_BRACKETED)] == [MANY_LEMMAS, MANY_BRACKETED]
 
 
 @pytest.mark.parametrize(
@@ -154,6 +205,10 @@ def test_later_trees_settle_how_an_earlier_one_is_read():
         ("(S (P I I) (V went go) (N places place))", "lemma", "I went places"),
         ("(S (N cats cat) (V naps nap) (. .))", "lemma", "cats naps ."),
         ("(S (N (owls)) (V (hoot)) (Z .))", "bracketed", "owls hoot ."),
+        ("(S (N cats cat) (V sleep sleep) (F . .))", "lemma", "cats sleep ."),
+        ("(S (A bye bye) (B knock knock) (C now now))", "lemma", "bye knock now"),
+        ("(S (NP (owls)) (VP (hoot)))", "bracketed", "owls hoot"),
+        ("(S (A (e)))", "bracketed", "e"),
         ("(s (n (owls)) (v (hoot)))", "bracketed", "owls hoot"),
     ],
 )
@@ -180,6 +235,10 @@ def test_a_named_notation_leaves_plain_trees_alone():
         "(S (NP NN NNS) (VP VB VBN) (NP NNP NNP))",
         "(S (NP (Det) (N owls)) (VP (Aux) (V hoot)))",
         "(S (X (A)) (Y (B)) (N owls))",
+        "(S (A bye bye) (B knock knock))",
+        "(S (NP there the) (VP was waiting))",
+        "(S (E + +) (E - -))",
+        "(S (NP (Det)) (VP (v)))",
         "(S (A) (B))",
         "(S)",
         "0.0000\t(ROOT)",

@@ -30,7 +30,7 @@ def add_options(command: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from deductive.display.plots import plot_kind, plot_sweep
-    from deductive.treebank.scoring import Parameters
+    from deductive.treebank.parameters import Parameters
 
     if options.plot:
         plot_kind(options.plot)

@@ -17,8 +17,6 @@ from deductive.treebank.leaves import (
 )
 from deductive.treebank.tree import Tree
 
-__all__ = ["Entry", "read_entries", "tree_from_text"]
-
 MOST_SAMPLED = 100
 _AMBIGUITIES = {
     "lemma": "the leaves may be (tag word lemma), or phrases of two words",
@@ -53,17 +51,16 @@ def read_entries(
     if leaves == "plain":
         yield from entries
         return
-    if leaves == "auto":
+    is_detected = leaves == "auto"
+    if is_detected:
         leaves, sample = _detect_leaves(entries)
         entries = chain(sample, entries)
     for entry in entries:
         if isinstance(entry, InputError) or (tree := entry.tree) is None:
             yield entry
             continue
-        if leaves == "lemma":
-            tree = without_lemmas(tree)
-        elif leaves == "bracketed":
-            tree = without_word_brackets(tree)
+        if leaves != "plain" and not (is_detected and has_score(entry.number)):
+            tree = without_lemmas(tree) if leaves == "lemma" else without_word_brackets(tree)
         if finder.builder.has_bare_punctuation and not has_score(entry.number):
             tree = with_punctuation_tagged(tree)
         tree = without_quotes(tree)
@@ -91,8 +88,8 @@ def _detect_leaves(entries: Iterator[Entry | InputError]) -> tuple[Leaves, list[
     return leaves, sample
 
 
-def tree_from_text(text: str, *, leaves: Leaves = "auto") -> Tree:
-    """The one tree in a string. `leaves` is as for `read_treebank`."""
+def tree_from_text(text: str, *, leaves: Leaves = "plain") -> Tree:
+    """The one tree in a string, as it is written unless `leaves` names another of `read_treebank`'s notations."""
     trees = []
     for entry in read_entries(text.splitlines(), "<text>", leaves=leaves):
         if isinstance(entry, InputError):

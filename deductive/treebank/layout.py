@@ -16,6 +16,7 @@ _FIRST_LABEL = re.compile(r"\(\s*([^\s()]*)")
 _EMPTY_BRACKETS = re.compile(r"\(\s*\)")
 _NESTED_BRACKETS = re.compile(r"\([^()]*\(")
 MOST_LINES_AHEAD = 2000
+_COMMENT_IN_TREE = "this line may be a comment or words; move a comment out of the tree, or indent words"
 
 
 class TreeFinder:
@@ -32,6 +33,10 @@ class TreeFinder:
         self._roots = set[str]()
         self._has_sgml = self._has_indented_lines = self._has_one_line_trees = self._has_longer_trees = False
         self._is_skipping_faulty_tree = False
+        # From the last look ahead that found no end to its tree: for each line, the most open brackets that the lines
+        # from there on close, and whether the look stopped only because it had gone far enough.
+        self._most_closed: dict[int, int] = {}
+        self._was_look_cut_off = False
 
     def __iter__(self) -> Iterator[Entry | InputError]:
         builder, previous = self.builder, ""
@@ -41,10 +46,11 @@ class TreeFinder:
                     continue
                 if line[: self._margin + 1].isspace():
                     self._has_indented_lines = True
-                elif line.startswith("#") and " " in line and markup.balance(line) == 0:
-                    continue
                 elif number > self._known_end and self._cuts_tree_short(line, number, previous):
                     yield self._unfinished()
+                elif _may_be_comment(line, previous):
+                    yield self._faulty(BracketError(_COMMENT_IN_TREE), number)
+                    continue
             if not builder.open:
                 found = self._between_trees(line, number)
                 if not isinstance(found, str):
@@ -131,7 +137,9 @@ class TreeFinder:
             return not label[1] or (label[1] == self._root and label[1] in markup.ROOT_LABELS)
         if prefix := _PREFIX.match(text):
             return "\t" in prefix[0] or self._has_one_line_trees or self._has_indented_lines
-        return text in (NO_PARSE, "refused!") or (self._has_sgml and bool(markup.SGML_TAGS.match(text)))
+        if self._has_sgml and markup.SGML_TAGS.match(text):
+            return not markup.begins_by_closing(text)
+        return text in (NO_PARSE, "refused!")
 
     def _cuts_tree_short(self, line: str, number: int, previous: str) -> bool:
         """Whether a line that is not indented begins something new, although the tree before it is unfinished.
@@ -139,29 +147,48 @@ class TreeFinder:
         It is a child of that tree if the lines ahead balance the brackets. But one tree's missing bracket must not
         cancel a later one's extra bracket, so only a few of those children may have a label that has been a root.
         """
-        if not self._may_begin_entry(line.strip()):
+        if not self._may_begin_entry(line.strip()) and not _may_be_comment(line, previous):
             return False
         # The tree is likely to go on if its last line ends in a label, or it already has unindented children.
         awaits_child = not previous.rstrip().endswith(")") or self._known_end > self.builder.first_line
-        spare_roots = self._most_children_like_roots(awaits_child)
         depth = self.builder.depth
+        if depth > self._most_closed.get(number, depth) and not (awaits_child and self._was_look_cut_off):
+            return True
+        spare_roots = self._most_children_like_roots(awaits_child)
+        balances: list[int] = []
         for last, unescaped in chain([(number, line)], self._lines_ahead()):
             ahead = markup.escape_word_brackets(unescaped)
             if not ahead[: self._margin + 1].isspace():
                 label = _FIRST_LABEL.match(ahead.lstrip())
                 if label and label[1] in self._roots:
                     spare_roots -= 1
-                if spare_roots < 0 or self._is_outside_trees(ahead.strip()):
+                if spare_roots < 0:
                     return True
-            depth += markup.balance(ahead)
+                if self._is_outside_trees(ahead.strip()):
+                    break
+            balances.append(markup.balance(ahead))
+            depth += balances[-1]
             if depth <= 0:
                 self._known_end = last
                 return False
         # A very long tree outruns the lookahead.
-        if awaits_child and last - number == MOST_LINES_AHEAD:
+        is_cut_off = len(balances) > MOST_LINES_AHEAD
+        if awaits_child and is_cut_off:
             self._known_end = last
             return False
+        self._remember_look(number, balances, is_cut_off)
         return True
+
+    def _remember_look(self, first: int, balances: list[int], is_cut_off: bool) -> None:
+        """Keep what the lines from `first` on can close, so that a run of unclosed trees need not each scan them."""
+        self._most_closed, self._was_look_cut_off = {}, is_cut_off
+        # Too little is known of what follows the later lines of a look that was cut off.
+        known = len(balances) // 2 if is_cut_off else len(balances)
+        closed = 0
+        for offset in reversed(range(len(balances))):
+            closed = max(0, closed - balances[offset])
+            if offset < known:
+                self._most_closed[first + offset] = closed
 
     def _most_children_like_roots(self, awaits_child: bool) -> float:
         """The more regular the file's layout has been, the likelier it is that such a line begins a tree."""
@@ -185,6 +212,11 @@ class TreeFinder:
         self._is_skipping_faulty_tree = True
         where = f"in the tree that begins on line {first}, " if first < number else ""
         return InputError(f"{self._name}:{number}: {where}{error}")
+
+
+def _may_be_comment(line: str, previous: str) -> bool:
+    """Whether a line in an open tree could be a comment. After a label or a word, it goes on with that bracket."""
+    return markup.looks_like_comment(line.lstrip()) and previous.rstrip().endswith(")")
 
 
 def has_score(number: str) -> bool:

@@ -4,13 +4,18 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
-from deductive.treebank.labels import is_punctuation
+from deductive.treebank.labels import is_punctuation, without_functions
 from deductive.treebank.tree import Children, Tree
 
 Leaves = Literal["auto", "plain", "lemma", "bracketed"]
 _EMPTY_ELEMENT = re.compile(r"\*(?:[^*]+\*)?(?:-\d+)?")
 # Real files have a few irregular leaves, so a notation needs only this many regular ones for each of those.
 _REGULAR_PER_IRREGULAR = 4
+# How many different examples it takes before a file is converted unasked.
+_ENOUGH_INFLECTED_WORDS = 5
+_ENOUGH_BRACKETED_WORDS = 10
+# What stands directly under one of these is weak evidence, since the label is unlikely to be a tag.
+_PHRASE_LABELS = frozenset({"S", "SBAR", "NP", "VP", "PP", "AP", "DP", "ADJP", "ADVP"})
 
 
 class LeafCensus:
@@ -23,7 +28,7 @@ class LeafCensus:
     def __init__(self) -> None:
         self._words = 0  # the brackets that hold words, and the words that stand beside a bracket
         self._tags = 0  # those of them that cannot be a bracketed word of several parts, as in `(NN (ice cream))`
-        self._pairs: list[tuple[str, str]] = []  # the words of those that hold two
+        self._pairs: list[tuple[str, str, str]] = []  # the label and the words of those that hold two
         self._lone: list[tuple[str, str]] = []  # each bracket with only a label and no sibling, after its parent
 
     def add(self, tree: Tree) -> None:
@@ -47,7 +52,7 @@ class LeafCensus:
             if not is_only_child or node.label.isupper():
                 self._tags += 1
             if len(words) == 2:
-                self._pairs.append((words[0], words[1]))
+                self._pairs.append((node.label, words[0], words[1]))
 
     @property
     def may_have_lemmas(self) -> bool:
@@ -66,38 +71,61 @@ class LeafCensus:
         return ["plain"]
 
     def _readings_of_lone_labels(self) -> list[Leaves]:
-        """Where labels begin with a capital, one that does not is a word."""
+        """Where labels begin with a capital, one that does not is likely to be a word."""
         count = len(self._lone)
-        has_word = any(parent[0].isupper() and not label[0].isupper() for parent, label in self._lone)
-        if has_word and count > self._words and count >= _REGULAR_PER_IRREGULAR * self._tags:
+        lowercase = {(parent, label) for parent, label in self._lone if not label[0].isupper()}
+        under_tags = {label for parent, label in self._lone if _may_be_tag(parent) and not label.isupper()}
+        words = {label for parent, label in lowercase if parent[0].isupper() and _may_be_tag(parent)}
+        if len(words) >= _ENOUGH_BRACKETED_WORDS and count >= _REGULAR_PER_IRREGULAR * self._tags:
             return ["bracketed"]
-        possible_words = {label for _, label in self._lone if not label.isupper()}
-        if len(possible_words) > 1 and (has_word or count >= _REGULAR_PER_IRREGULAR * self._words):
+        if words and (count > self._words or len(under_tags) > 1):
+            return ["bracketed", "plain"]
+        possible_words = under_tags | {label for _, label in lowercase}
+        if len(possible_words) > 1 and count >= _REGULAR_PER_IRREGULAR * self._words:
             return ["bracketed", "plain"]
         return ["plain"]
 
     def _readings_of_pairs(self) -> list[Leaves]:
-        """Most words begin as their lemmas do, while two words of a phrase seldom begin alike."""
-        pairs = set(self._pairs)
+        """Most words begin as their lemmas do, while two words of a phrase seldom begin alike.
+
+        Only inflected words are strong evidence: a phrase may well repeat a word, as in `(INTJ bye bye)`.
+        """
+        pairs = {(word, lemma) for _, word, lemma in self._pairs}
         # `NN NNS` are tags in place of words, and `a a` are a toy grammar's terminals.
-        words = [
-            (a.casefold(), b.casefold()) for a, b in pairs if not b.isupper() and not (len(a) == 1 and a.isalpha())
-        ]
-        alike = sum(word[0] == lemma[0] for word, lemma in words)
-        has_lemma = any(_is_surely_lemma(word, lemma) for word, lemma in words)
+        alike = sum(
+            word.casefold()[0] == lemma.casefold()[0]
+            for word, lemma in pairs
+            if not lemma.isupper() and not (len(word) == 1 and word.isalpha())
+        )
+        under_tags = {(word, lemma) for label, word, lemma in self._pairs if _may_be_tag(label)}
+        inflected = {word.casefold() for word, lemma in under_tags if _is_inflection(word, lemma)}
         is_regular = len(self._pairs) >= _REGULAR_PER_IRREGULAR * (self._words - len(self._pairs))
-        if is_regular and has_lemma and alike > 1 and 2 * alike > len(pairs):
+        are_most_alike = alike > 2 and 2 * alike > len(pairs)
+        if is_regular and are_most_alike and len(inflected) >= _ENOUGH_INFLECTED_WORDS:
             return ["lemma"]
-        if (has_lemma and 3 * alike >= len(pairs)) or (alike > 2 and 2 * alike > len(pairs)):
+        hints = {pair for pair in pairs if _hints_at_lemma(*pair)}
+        if are_most_alike or ((len(hints) > 1 or hints & under_tags) and 3 * alike >= len(pairs)):
             return ["lemma", "plain"]
         return ["plain"]
 
 
-def _is_surely_lemma(word: str, lemma: str) -> bool:
-    """Whether they are the same punctuation mark, or share a stem and differ at most in a short ending."""
-    if is_punctuation(word):
-        return word == lemma
-    return len(lemma) >= 3 and word.startswith(lemma[: max(3, len(lemma) - 2)])
+def _may_be_tag(label: str) -> bool:
+    return without_functions(label) not in _PHRASE_LABELS
+
+
+def _is_inflection(word: str, lemma: str) -> bool:
+    """Whether they share a stem and differ in a short ending."""
+    if len(lemma) < 3 or lemma.isupper():
+        return False
+    word, lemma = word.casefold(), lemma.casefold()
+    return word != lemma and word.startswith(lemma[: max(3, len(lemma) - 2)])
+
+
+def _hints_at_lemma(word: str, lemma: str) -> bool:
+    """Whether they are like `cats cat`, `The the` or `. .`."""
+    if word == lemma:
+        return word in (".", ",", "?", "!", "。")
+    return word.lower() == lemma or _is_inflection(word, lemma)
 
 
 def _nodes(tree: Tree) -> Iterator[Tree]:

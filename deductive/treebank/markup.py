@@ -21,6 +21,8 @@ _FAILURE_WORDS = re.compile(
 _LONGEST_FAILURE = 40
 _QUOTED_BRACKET = re.compile(r'(?<=[ \t])"[^" \t]*[()][^" \t]*"(?=[ \t)]|$)')
 _BRACKET_AS_WORD = re.compile(r"\((?:(?:\(|-LRB-|PU|PUNCT) \(|(?:\)|-RRB-|PU|PUNCT) \))\)")
+_NEGRA_PUNCTUATION = re.compile(r"\(\$\([ \t]+([^\s()]+|[()])[ \t]*\)")
+_PROSE_COMMENT = re.compile(r"(?:#+|;+|%%+|//+|\*x\*)\s+[^\s()]")
 _CLOSER_IN_WORD = re.compile(r"\\\)(?=[^\s(])")
 _SINICA_LINE = re.compile(r"#\d+:\S+\s+([^\s()]+\(\S*?\))(?:#.*)?")
 _SINICA_NODE = re.compile(r"([^()|]+)(\(?)")
@@ -40,8 +42,23 @@ def balance(line: str) -> int:
     return line.count("(") - line.count(")")
 
 
+def begins_by_closing(text: str) -> bool:
+    """Whether the first bracket in a text is a closing one, so that the text goes on with an open tree."""
+    return ")" in text.partition("(")[0]
+
+
+def looks_like_comment(text: str) -> bool:
+    """Whether a text is a comment's mark, a space and a word, and its brackets match one another."""
+    return bool(_PROSE_COMMENT.match(text)) and balance(text) == 0 and not begins_by_closing(text)
+
+
 def escape_word_brackets(line: str) -> str:
-    """Spell as `-LRB-` and `-RRB-` the brackets in a quoted word, `"f(x)"`, and in a leaf such as `(-LRB- ()`."""
+    """Spell as `-LRB-` and `-RRB-` the brackets in a quoted word, `"f(x)"`, and in a leaf such as `(-LRB- ()`.
+
+    Negra's and TIGER's tag `$(` becomes `$[`, which is still punctuation and has no hyphen to begin a function tag.
+    """
+    if "$" in line and "($(" in line:
+        line = _NEGRA_PUNCTUATION.sub(lambda leaf: f"($[ {escape_brackets(leaf[1])})", line)
     if '"' in line:
         line = _QUOTED_BRACKET.sub(lambda quoted: escape_brackets(quoted[0]), line)
     if " ()" in line or " ))" in line:

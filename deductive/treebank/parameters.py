@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import re
 import warnings
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from attrs import frozen
+from attrs import field, frozen
 
-from deductive.errors import DeductiveWarning, InputError
+from deductive.errors import DeductiveWarning, InputError, OptionError
 from deductive.files import display_name, read_lines, split_fields
 
 # For each keyword, the attribute that it sets.
@@ -18,12 +19,23 @@ _LABELS = {"DELETE_LABEL": "deleted", "DELETE_LABEL_FOR_LENGTH": "not_in_length"
 _PAIRS = {"EQ_LABEL": "equal_labels", "EQ_WORD": "equal_words"}
 
 
+def _as_pairs(given: Iterable[tuple[str, str]] | Mapping[str, str]) -> frozenset[tuple[str, str]]:
+    items: Any = given.items() if isinstance(given, Mapping) else given
+    pairs = list(items) if isinstance(items, Iterable) else [items]
+    for pair in pairs:
+        if not (isinstance(pair, tuple | list) and len(pair) == 2 and all(isinstance(part, str) for part in pair)):
+            raise OptionError(
+                f"equal_labels and equal_words take pairs of strings, such as {{('ADVP', 'PRT')}}, not {given!r}"
+            )
+    return frozenset((one, other) for one, other in pairs)
+
+
 @frozen(kw_only=True)
 class Parameters:
     """What a `.prm` file of EVALB's says. By default, COLLINS.prm's settings with `ROOT` ignored too.
 
     `equal_labels` and `equal_words` hold pairs, each of which counts in both directions. They are not transitive: A
-    with B and B with C do not make A equal to C.
+    with B and B with C do not make A equal to C. A mapping is taken as its pairs.
     """
 
     labeled: bool = True
@@ -32,8 +44,8 @@ class Parameters:
     deleted: frozenset[str] = frozenset({"TOP", "ROOT", "-NONE-", ",", ":", "``", "''", "."})
     not_in_length: frozenset[str] = frozenset({"-NONE-"})
     quotes: frozenset[str] = frozenset()
-    equal_labels: frozenset[tuple[str, str]] = frozenset({("ADVP", "PRT")})
-    equal_words: frozenset[tuple[str, str]] = frozenset()
+    equal_labels: frozenset[tuple[str, str]] = field(default=frozenset({("ADVP", "PRT")}), converter=_as_pairs)
+    equal_words: frozenset[tuple[str, str]] = field(default=frozenset(), converter=_as_pairs)
 
     @staticmethod
     def read(path: str | os.PathLike[str], encoding: str = "utf-8") -> Parameters:

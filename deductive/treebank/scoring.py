@@ -15,8 +15,6 @@ from deductive.treebank.labels import without_indices
 from deductive.treebank.parameters import Parameters
 from deductive.treebank.tree import Tree, escape_brackets
 
-__all__ = ["Bracket", "Flat", "Parameters", "Scores", "compare", "matches", "percent", "scored_label", "total"]
-
 Bracket = tuple[str, int, int]
 
 
