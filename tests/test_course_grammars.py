@@ -27,7 +27,39 @@ def read(tmp_path, **files):
 )
 def test_the_weight_last(arrow, weight):
     text = "".join(f"{parent}{arrow}{children}{weight.format(number)}\n" for parent, children, number in ROWS)
-    assert rules(Grammar.from_text(text)) == WANTED
+    if "-->" in arrow and weight == ";{}":
+        with pytest.raises(GrammarError, match="put a space after the last child"):
+            Grammar.from_text(text)
+    else:
+        assert rules(Grammar.from_text(text)) == WANTED
+
+
+@pytest.mark.parametrize("comment", [" # ({})", " # table 3.{}", " # rule {}", " #[0.{}]", " # see: {}", " # {}0%"])
+@pytest.mark.parametrize(
+    ("name", "lines"),
+    [
+        ("g_cfg", ["S -> N", "N -> 'a'", "N -> 'b'"]),
+        ("g_gr", ["S --> N", "N --> a", "N --> b"]),
+        ("g_txt", ["S -> N 1.0", "N -> a 0.5", "N -> b 0.5"]),
+        ("g_txt", ["S -> N ; 1.0", "N -> a ; 0.5", "N -> b ; 0.5"]),
+    ],
+)
+def test_a_comment_holds_no_weight(tmp_path, name, lines, comment):
+    text = "\n".join(line + comment.format(number) for number, line in enumerate(lines, 1))
+    assert rules(read(tmp_path, **{name: text})) == {"S N": 1, 'N "a"': 0.5, 'N "b"': 0.5}
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ('S,N N,1\nN,",",0.5\nN,a,0.5', (",", "a")),
+        ('S;N N;1\nN;";";0.5\nN;a;0.5', (";", "a")),
+        ('"lhs","rhs","prob"\r\n"S","N , N",1\r\n"N","1,000",1', (",", "1,000")),
+        ("S,N # N,1\n#,£,1\nN,a,1", ("a", "£")),
+    ],
+)
+def test_a_spreadsheets_cells(text, words):
+    assert Grammar.from_text(text).terminals == words
 
 
 @pytest.mark.parametrize("name", ["g_gr", "g_txt", "g_cfg", "g_pcfg", "g_rules"])
@@ -104,6 +136,13 @@ def test_fractions(tmp_path, files):
         ("S -> N # 1\nN -> 'a' # 2\nN -> 'b' # 3", ["S N", 'N "a"', 'N "b"']),
         ("1 S N # 0.5\n1 N a # 0.5", ["S N", 'N "a"']),
         ("0 -> 'a' 0\n0 -> 'b' 1\n1 -> 'c' 0", ['0 "a" 0', '0 "b" 1', '1 "c" 0']),
+        ("T --> 5:30\nT --> 6:45\nT --> 12:15", ['T "5:30"', 'T "6:45"', 'T "12:15"']),
+        ("T --> 5 : 30\nT --> 6 : 45", ['T "5" ":" "30"', 'T "6" ":" "45"']),
+        ("V --> v:1.5\nV --> v:2.5", ['V "v:1.5"', 'V "v:2.5"']),
+        ("S --> N[1]\nN[1] --> C#4", ["S N[1]", 'N[1] "C#4"']),
+        ("S -> N<1> V<1>\nN<1> -> 'a'\nV<1> -> N<1>", ["S N<1> V<1>", 'N<1> "a"', "V<1> N<1>"]),
+        ("S -> N#table 3.1\nN -> 'a'#table 3.2", ["S N", 'N "a"']),
+        ("P --> 30%\nP --> ½", ['P "30%"', 'P "½"']),
         ("1 X a b\n1 X b a", ['X "a" "b"', 'X "b" "a"']),
         ("%start 8\n1 8 a b\n1 9 b a", ['8 "a" "b"', '9 "b" "a"']),
     ],
@@ -144,6 +183,22 @@ def test_nltks_rules_may_have_their_words_elsewhere(tmp_path):
         ("S -> N 1.0\nN -> a | b 0.5", ":2: .*weight of its own"),
         ("S -> a S 0.5\nS -> ε 0.5", ":2: .*empty string"),
         ("S -> N 1.0\nN -> 'New York' 1.0", ":2: .*cannot hold a space"),
+        ("3 WORDTAG N dogs\n3 WORDTAG V bark\n3 1-GRAM N\n3 2-GRAM N V", ":1: .*file of counts"),
+        ("S -> N p=1.0\nN -> a p=0.3", ":1: .*p before its weight"),
+        ("S -> N prob: 1.0\nN -> a prob: 0.3", ":1: .*prob before its weight"),
+        ("S -> N ~ 1.0\nN -> a ~ 0.3", ":1: .*~ before its weight"),
+        ("S --> N p=1.0\nN --> a p=0.3", ":1: .*no weight"),
+        ("S --> N 100%\nN --> a 30%\nN --> b 70%", ":1: .*no weight"),
+        ("S --> N (100 %)\nN --> a (30 %)", ":1: .*no weight"),
+        ("N --> a ½\nN --> b ½", ":1: .*no weight"),
+        ("S --> N 1\nN --> a ½\nN --> b ½", ":2: .*no weight"),
+        ("S --> N : 1.0\nN --> a : 0.5\nN --> 5:30", ":3: .*part of the symbol"),
+        ("S -> N 1.0\nN -> a 0.5\nN -> b # table 3.1", ":3: .*does not end in a weight"),
+        ("S -> N 1.0\nN -> a 0.3 0.7", ":2: .*two numbers"),
+        ("S -> N 1.0\nN -> a 0.9 N -> b 0.1", ":2: .*a line of its own"),
+        ("S -> N 4\nN -> a 9 N -> b 1", ":2: .*second arrow"),
+        ("S -> N [1.0]\nN -> a [0.9] b [0.1]", ":2: .*two numbers"),
+        ("S,N,1\nN,,,0.5", ":2: .*quote the word"),
         ("1/0 S a", ":1: .*no weight"),
         ("-1/2 S a", ":1: .*finite number"),
     ],

@@ -211,7 +211,9 @@ def test_files_are_written_as_their_names_say(tmp_path):
     (tmp_path / "mine.lex").write_text("precious")
     with pytest.raises(InputError, match="would be replaced"):
         original.write(tmp_path / "mine.rules")
-    assert "this is an input" in command("convert", tmp_path / "g.gr", "--cnf", "-o", tmp_path / "g.gr").stderr
+    assert (
+        "would write over the input" in command("convert", tmp_path / "g.gr", "--cnf", "-o", tmp_path / "g.gr").stderr
+    )
 
 
 @needs_shared

@@ -1,11 +1,14 @@
 """Telling a `.gr` file from a table that has one more column, which would be read as a grammar of nonsense."""
 
+import re
 from collections.abc import Sequence, Set
 from itertools import chain
 
 from deductive.grammar.formats.listing import Listing, is_number
 from deductive.grammar.start import ROOT_NAMES
 
+# The kinds of line in the count files of Michael Collins's course.
+_KIND_OF_COUNT = re.compile(r"WORDTAG|\d+-GRAM|NONTERMINAL|UNARYRULE|BINARYRULE")
 _TO_READ_AS_IT_IS = "If the rules are meant as they stand, name their start symbol in a line `%start SYMBOL`"
 
 
@@ -30,7 +33,7 @@ def _extra_column(listing: Listing, children: Set[str]) -> str | None:
             f"every parent is a number, such as {listing.parents[0]}, so each line seems to have two numbers "
             "before its rule; keep only the weight"
         )
-    if parents.isdisjoint(children) and "S" not in parents and _are_rules(right_sides, parents):
+    if parents.isdisjoint(children) and "S" not in parents and _are_kinds_of_line(parents, right_sides):
         return (
             f"no parent is ever a child, so {listing.parents[0]} seems to say what kind of line this is, as in a file "
             "of counts; remove that column, and the lines that count no rule"
@@ -41,6 +44,10 @@ def _extra_column(listing: Listing, children: Set[str]) -> str | None:
             "keep only one weight"
         )
     return None
+
+
+def _are_kinds_of_line(parents: Set[str], rows: Sequence[tuple[str, ...]]) -> bool:
+    return any(map(_KIND_OF_COUNT.fullmatch, parents)) or _are_rules(rows, parents)
 
 
 def _are_rules(rows: Sequence[tuple[str, ...]], kinds: Set[str]) -> bool:

@@ -3,6 +3,7 @@
 Their symbols mean what they do in a `.gr` file. A file has one way of setting its weights off, its *layout*.
 """
 
+import csv
 import math
 import re
 from collections import Counter, defaultdict
@@ -27,7 +28,15 @@ _JOINED_ARROW = re.compile(rf"([^ ]+?) ?(?:{ANY_ARROW}) ?")
 _OTHER_SEPARATOR = re.compile(r"([^ ]+) (?::|=|\|\|\|)(?: |$)|([^ ]+): ")
 _NO_ARROW = re.compile(r"([^ ]+) ?")
 _BRACKETS_FIRST = re.compile(rf"(\[{NUMBER}\]) (.+)")
-_HEADER = re.compile(r"(?i).+[ ,;](p|prob\w*|weights?|counts?|freq\w*)")
+_WEIGHT_NAME = r"(?i:p|pr|prob\w*|w|weights?|counts?|freq\w*)"
+_HEADER = re.compile(rf'.+[ ,;]"?{_WEIGHT_NAME}"?')
+# `30%`, `½` and `p=0.3` are found as weights so that they are refused, and not taken for words.
+_UNREAD_WEIGHT = re.compile(rf"{NUMBER} ?%|\d*[¼-¾⅐-⅞]|\d+⁄\d+|{_WEIGHT_NAME}[=:]{NUMBER}%?")
+# As in a `.gr` file, no comment begins at the first child. In NLTK's notation, one needs no space before it.
+_COMMENT = re.compile(r" (?:#|//).*")
+_FIRST_CHILD = re.compile(rf"[^ ]+ (?:(?:{ANY_ARROW}|[:=]|\|\|\|) )?(?P<child>[^ ]+)")
+_NLTK_COMMENT = re.compile(r"""(?P<rule>[\w/^<>-]+ ?(?<!-)->(?:[\w/^<>| -]|'[^']+'|"[^"]+")*[\w>'"])#.*""")
+_POUND_TAG_RULE = re.compile(rf"# (?:(?:{ANY_ARROW}|[:=]|\|\|\|) |[#£] )")
 _START = re.compile(rf"(?i:start\w*:? )?([^ ;,]+)(?: ?; ?{NUMBER})?")
 _EMPTY_STRING = ("ε", "ϵ", "<eps>", "<epsilon>")
 Line = tuple[int, str]
@@ -38,6 +47,7 @@ class _Rule(NamedTuple):
     parent: str
     children: tuple[str, ...]
     weight: str
+    is_joined: bool
 
 
 def weight_layout(lines: Sequence[str]) -> str | None:
@@ -47,12 +57,23 @@ def weight_layout(lines: Sequence[str]) -> str | None:
         del sample[0]
     if 2 * sum(map(_may_end_in_weight, sample)) <= len(sample):
         return None
+    without_comments = [*map(_without_comment, sample)]
     for layout in _LAYOUTS:
-        found = [match for text in sample if (match := _alternative(layout).match(text))]
+        texts = sample if layout == "#" else without_comments
+        found = [match for text in texts if (match := _alternative(layout).match(text))]
         # Without its number, a line must still be a rule: `D --> 7` and `, -> , 1.0` have no weight and no mark.
-        if 2 * len(found) > len(sample) and any(_has_child(match["symbols"], layout) for match in found):
-            return None if _are_no_weights(layout, found, sample) else layout
+        is_usual = 2 * len(found) > len(texts) and any(_has_child(match["symbols"], layout) for match in found)
+        if is_usual and not _are_parts_of_symbols(found, texts):
+            return None if _are_no_weights(layout, found, texts) else layout
     return None
+
+
+def _without_comment(text: str) -> str:
+    if found := _NLTK_COMMENT.fullmatch(text):
+        return found["rule"]
+    first = _FIRST_CHILD.match(text)
+    comment = _COMMENT.search(text, first.end() if first else 0)
+    return text[: comment.start()] if comment else text
 
 
 def _rule_lines(lines: Iterable[str]) -> Iterator[Line]:
@@ -71,7 +92,7 @@ def _may_end_in_weight(text: str) -> bool:
     """A quick test, which spares most files the trial of each layout."""
     if is_number(text.partition(" ")[0]) and not _SPACED_ARROW.match(text):
         return False
-    return text.rstrip(" .;])>}")[-1:].isdecimal() or " #" in text or " //" in text
+    return text.rstrip(" .;])>}%")[-1:].isnumeric() or " #" in text or " //" in text
 
 
 def _has_child(symbols: str, layout: str) -> bool:
@@ -80,23 +101,48 @@ def _has_child(symbols: str, layout: str) -> bool:
     return " " in symbols or layout in symbols[1:]
 
 
+def _has_long_arrow(text: str) -> bool:
+    return text.split(" ")[1:2] == ["-->"]
+
+
+def _is_joined(found: re.Match[str]) -> bool:
+    """Whether no space parts the last child from the weight and its mark. NLTK's `[p]` needs none."""
+    after = found.string[found.end("symbols")]
+    return bool(found["symbols"]) and after != " " and (after != "[" or _has_long_arrow(found.string))
+
+
+def _are_parts_of_symbols(found: Sequence[re.Match[str]], sample: Sequence[str]) -> bool:
+    """Whether the numbers belong to the symbols that they are joined to, as in `5:30` and `VP<1>`."""
+    joined = [match for match in found if _is_joined(match) and _JOINED_ARROW.match(match[0])]
+    if 2 * (len(found) - len(joined)) > len(sample):
+        return False
+    not_whole = [match for match in joined if not match["weight"].isdecimal()]
+    if any(map(_has_long_arrow, sample)):
+        # `VP;0.5` is no word if `VP` has rules.
+        parents = {text.partition(" ")[0] for text in sample}
+        return not any(match["symbols"].rpartition(" ")[2] in parents for match in not_whole)
+    return not not_whole
+
+
 def _are_no_weights(layout: str, found: Sequence[re.Match[str]], sample: Sequence[str]) -> bool:
-    """Whether whole numbers at the ends of rules with arrows are rather symbols, or comments that number the rules."""
+    """Whether whole numbers or percentages that end rules with arrows are rather symbols, or number the rules."""
     numbers = [match["weight"] for match in found]
-    if not all(map(str.isdecimal, numbers)) or not all(map(_JOINED_ARROW.match, (match[0] for match in found))):
+    are_whole = all(number.isdecimal() or _UNREAD_WEIGHT.fullmatch(number) for number in numbers)
+    if not are_whole or not all(map(_JOINED_ARROW.match, (match[0] for match in found))):
         return False
     if layout == "#":
         return len(numbers) > 1 and all(float(after) == float(before) + 1 for before, after in pairwise(numbers))
     parents = {text.partition(" ")[0] for text in sample}
     others = {symbol for match in found for symbol in match["symbols"].split(" ")[2:]} - parents
     has_only_numbers = all(map(_SPACED_ARROW.match, sample)) and all(is_number(own) or own == "|" for own in others)
-    return layout == SPACE and (len(found) < 0.9 * len(sample) or has_only_numbers or parents.issuperset(numbers))
+    may_be_symbols = layout == SPACE or any(map(_has_long_arrow, sample))
+    return may_be_symbols and (len(found) < 0.9 * len(sample) or has_only_numbers or parents.issuperset(numbers))
 
 
 @cache
 def _alternative(layout: str) -> re.Pattern[str]:
     """Matches symbols and their weight, up to the `|` before another alternative or to the end of the line."""
-    weight = rf"(?P<weight>{NUMBER})"
+    weight = rf"(?P<weight>{NUMBER})" if layout == "#" else rf"(?P<weight>{NUMBER}|{_UNREAD_WEIGHT.pattern})"
     if layout == BRACKETS:
         weighted = rf" ?[\[(<{{] ?{weight} ?[\])>}}]"
     elif layout == SPACE:
@@ -109,15 +155,17 @@ def _alternative(layout: str) -> re.Pattern[str]:
 
 def list_weight_last(name: str, lines: Sequence[str], layout: str) -> Listing:
     """Read a file for which `weight_layout` gave this layout."""
-    listing, texts = Listing(name), [*_rule_lines(lines)]
+    listing = Listing(name)
     for number, line in enumerate(lines, 1):
         if line.lstrip().startswith("%start"):
             listing.read_directive(split_fields(line), number)
+    if layout in (",", ";") and all(_is_row(text, layout) for _, text in _rule_lines(lines)):
+        lines, layout = [_row_as_rule(name, line, layout) for line in enumerate(lines, 1)], SPACE
+    texts = [*_rule_lines(lines)]
     if _is_header(texts[0][1]):
         del texts[0]
-    if layout in (",", ";") and all(layout in text.rpartition(layout)[0] for _, text in texts):
-        # A spreadsheet's columns.
-        texts, layout = [(number, " ".join(split_fields(text.replace(layout, " ")))) for number, text in texts], SPACE
+    if layout != "#" and not _has_pound_tag(lines):
+        texts = [(number, _without_comment(text)) for number, text in texts]
     head = _head_pattern([text for _, text in texts if not _START.fullmatch(text)])
     rules = list[_Rule]()
     for number, text in texts:
@@ -132,14 +180,47 @@ def list_weight_last(name: str, lines: Sequence[str], layout: str) -> Listing:
         raise GrammarError(f"{name}:{texts[0][0]}: this seems to name the start symbol, but no rule follows it")
     weights = [listing.read_weight(rule.weight, rule.line) for rule in rules]
     rules = _with_words_quoted(name, rules)
-    if layout == "#" and _needs_no_weights(rules, texts):
-        _refuse_possible_comments(name, rules, weights)
-    if layout == SPACE and _needs_no_weights(rules, texts):
-        _refuse_possible_words(name, rules)
-    _refuse_second_numbers(name, rules)
+    if _needs_no_weights(rules, texts):
+        _refuse_joined_weights(name, rules)
+        if layout == "#":
+            _refuse_possible_comments(name, rules, weights)
+        else:
+            _refuse_possible_words(name, rules)
+    _refuse_label_of_weight(name, rules)
+    _refuse_stray_numbers_and_arrows(name, rules, layout)
     for rule, weight in zip(rules, weights, strict=True):
         listing.add(rule.line, weight, rule.parent, rule.children)
     return listing
+
+
+def _is_row(text: str, delimiter: str) -> bool:
+    """Whether a line has a spreadsheet's columns: the parent, the children and the weight."""
+    return text.count(delimiter) > 1 and not _SPACED_ARROW.match(text)
+
+
+def _row_as_rule(name: str, line: Line, delimiter: str) -> str:
+    number, text = line
+    try:
+        cells = next(csv.reader([text.strip()], delimiter=delimiter, skipinitialspace=True))
+    except csv.Error as error:
+        raise GrammarError(f"{name}:{number}: this is no row of a CSV file: {error}") from None
+    if len(cells) > 3 and any(cells) and not any(cells[1:-1]) and not cells[0].startswith(("#", "//")):
+        raise GrammarError(
+            f'{name}:{number}: this could be an empty rule or the word {delimiter}; quote the word: "{delimiter}", '
+            "or leave just one empty column"
+        )
+    return " ".join(cells)
+
+
+def _has_pound_tag(lines: Iterable[str]) -> bool:
+    """Whether `#` is the Penn Treebank's tag in this file: it has a rule, or is some rule's first child."""
+    for line in lines:
+        if "#" in line:
+            text = " ".join(split_fields(line))
+            first = _FIRST_CHILD.match(text)
+            if _POUND_TAG_RULE.match(text) or (first and first["child"] == "#" and text[0] not in "#%/"):
+                return True
+    return False
 
 
 def _head_pattern(texts: Sequence[str]) -> re.Pattern[str]:
@@ -167,7 +248,7 @@ def _rules_in(name: str, line: Line, head: re.Pattern[str], layout: str) -> Iter
         children = tuple(split_fields(found["symbols"]))
         if doubt := _doubt_about(children, found["weight"], layout):
             raise GrammarError(f"{name}:{number}: {doubt}")
-        yield _Rule(number, parent, children, found["weight"])
+        yield _Rule(number, parent, children, found["weight"], _is_joined(found))
         if (position := found.end()) == len(text):
             return
 
@@ -222,7 +303,16 @@ def _needs_no_weights(rules: Sequence[_Rule], texts: Sequence[Line]) -> bool:
     """Rules with `-->` or with quoted words may do without weights, so their last numbers could be something else."""
     has_quoted_words = any(is_quoted(child) and child != quote(own.parent) for own in rules for child in own.children)
     has_nltks_arrow = all(text.split(" ")[1:2] == ["->"] for _, text in texts)
-    return (has_quoted_words and has_nltks_arrow) or all(text.split(" ")[1:2] == ["-->"] for _, text in texts)
+    return (has_quoted_words and has_nltks_arrow) or any(_has_long_arrow(text) for _, text in texts)
+
+
+def _refuse_joined_weights(name: str, rules: Sequence[_Rule]) -> None:
+    for rule in rules:
+        if rule.is_joined:
+            raise GrammarError(
+                f"{name}:{rule.line}: {rule.weight} could be a weight or part of the symbol before it; "
+                "put a space after the last child, or give the rule a weight as the others have"
+            )
 
 
 def _refuse_possible_words(name: str, rules: Sequence[_Rule]) -> None:
@@ -247,11 +337,38 @@ def _refuse_possible_comments(name: str, rules: Sequence[_Rule], weights: Sequen
             )
 
 
-def _refuse_second_numbers(name: str, rules: Sequence[_Rule]) -> None:
+def _refuse_label_of_weight(name: str, rules: Sequence[_Rule]) -> None:
+    """A word that ends every rule, as in `N -> dogs p = 0.3` or `N -> dogs ~ 0.3`, belongs to the weight."""
     parents = {rule.parent for rule in rules}
-    lasts = [rule.children[-1] if len(rule.children) > 1 else "" for rule in rules]
-    if len(parents) > 1 and all(is_number(last.strip("[]()")) and last not in parents for last in lasts):
+    last, *others = {rule.children[-1] if rule.children else "" for rule in rules}
+    if others or not last or last in parents or is_quoted(last) or all(len(rule.children) == 1 for rule in rules):
+        return
+    # In capitals, it may be a tag whose words are in another file.
+    if re.fullmatch(rf"{_WEIGHT_NAME}[=:]?", last) or (len(parents) > 1 and not last.isupper()):
         raise GrammarError(
-            f"{name}:{rules[0].line}: each rule ends in two numbers; keep only the weight, "
-            f'or if the first is a word, quote it: "{lasts[0]}"'
+            f"{name}:{rules[0].line}: every rule has {last} before its weight; "
+            f'remove it, or if it is a word, quote it: "{last}"'
         )
+
+
+def _refuse_stray_numbers_and_arrows(name: str, rules: Sequence[_Rule], layout: str) -> None:
+    """Among several children, these are signs of a second weight or of a second rule on the line."""
+    parents = {rule.parent for rule in rules}
+    for rule in rules:
+        if len(rule.children) < 2:
+            continue
+        for child in rule.children:
+            if child in parents:
+                continue
+            arrow, number = _JOINED_ARROW.match(child), child.strip("[]()<>{};,")
+            if re.fullmatch(ANY_ARROW, child) or (arrow and arrow[1] in parents):
+                raise GrammarError(
+                    f"{name}:{rule.line}: this line has a second arrow; give each rule a line of its own, "
+                    f'or if it is a word, quote it: "{child}"'
+                )
+            may_be_count = child == rule.children[-1] and (layout == SPACE or child != number)
+            if is_number(number) and (may_be_count or not number.isdecimal()):
+                raise GrammarError(
+                    f"{name}:{rule.line}: this rule has two numbers that could be weights; give each rule one weight "
+                    f'and a line of its own, or if {child} is a word, quote it: "{child}"'
+                )
