@@ -14,7 +14,7 @@ from pathlib import Path
 
 from benchmarks.report import Result
 from deductive import Passage, split_sentences
-from deductive.grammar.spelling import without_escapes
+from deductive.text.spelling import without_escapes
 from examples.train_english import plain_quotes, trees_of
 
 PARAGRAPH = 8

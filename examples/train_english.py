@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from attrs import evolve
 
 from deductive import Tree, train
-from deductive.grammar.spelling import OTHER_QUOTES, model_spelling
+from deductive.text.spelling import OTHER_QUOTES, model_spelling
 from deductive.treebank import clean, read_treebank
 
 CREDIT = (

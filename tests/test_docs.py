@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-import deductive.grammar.spelling
 import deductive.logic.functions
 import deductive.logic.system
 import deductive.text.prose
+import deductive.text.spelling
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -41,7 +41,7 @@ def test_examples(page, tmp_path, monkeypatch):
 def test_docstrings():
     assert doctest.testmod(deductive.logic.system)[:2] == (0, 8)
     assert doctest.testmod(deductive.logic.functions)[:2] == (0, 3)
-    assert doctest.testmod(deductive.grammar.spelling)[:2] == doctest.testmod(deductive.text.prose)[:2] == (0, 1)
+    assert doctest.testmod(deductive.text.spelling)[:2] == doctest.testmod(deductive.text.prose)[:2] == (0, 1)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -22,16 +22,16 @@ from deductive.cli.options import (
     spreader,
     whole_number,
 )
-from deductive.cli.sentences import Line
 from deductive.cli.terminal import Output, report
 
 if TYPE_CHECKING:
+    from deductive.cli.sentences import Line
     from deductive.parser import Parse, Parser
     from deductive.parsing.markup import Markup
     from deductive.workbench.perplexity import Perplexity
 
 SUMMARY = "Say how well one grammar, or each of several, predicts sentences."
-Scored = tuple[Line, Sequence["Perplexity"]]
+Scored = tuple["Line", Sequence["Perplexity"]]
 
 
 def add_options(command: argparse.ArgumentParser) -> None:

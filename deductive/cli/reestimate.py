@@ -17,11 +17,11 @@ from deductive.cli.options import (
     spreader,
     whole_number,
 )
-from deductive.cli.sentences import Line
 from deductive.cli.terminal import report
 from deductive.wording import counted
 
 if TYPE_CHECKING:
+    from deductive.cli.sentences import Line
     from deductive.grammar import Grammar
     from deductive.training.reestimation import Round
 

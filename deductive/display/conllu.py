@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from deductive.display.universal_tags import universal_tags
-from deductive.grammar.spelling import without_escapes
+from deductive.text.spelling import without_escapes
 from deductive.treebank.heads import HeadRules, dependencies
 from deductive.treebank.labels import plain_name
 from deductive.treebank.tree import Tree

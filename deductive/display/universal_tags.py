@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from deductive.grammar.spelling import model_spelling
+from deductive.text.spelling import model_spelling
 from deductive.treebank.heads import PUNCTUATION
 from deductive.treebank.labels import plain_name, without_functions
 from deductive.treebank.tree import Tree

@@ -19,10 +19,11 @@ from deductive.grammar.model_file import is_model, model_bytes, read_model
 from deductive.grammar.parent_form import annotate, is_parent_form
 from deductive.grammar.production import Production, Terminal
 from deductive.grammar.rules import Rules, number_productions
-from deductive.grammar.spelling import model_spelling, other_spellings, with_directed_quotes
+from deductive.grammar.spelling import other_spellings
 from deductive.grammar.start import StartLine, choose_start
 from deductive.grammar.trained import START, Trained
 from deductive.grammar.weights import settle_weights
+from deductive.text.spelling import model_spelling, with_directed_quotes
 from deductive.treebank.labels import plain_name
 
 ENGLISH_MODEL = os.path.join(os.path.dirname(__file__), "english.model")  # noqa: PTH118, PTH120 (pathlib is slow)

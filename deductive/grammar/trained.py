@@ -11,8 +11,9 @@ from deductive.grammar.head_words import HeadWords
 from deductive.grammar.latent import AS_FIRST, Latent
 from deductive.grammar.rules import Rules
 from deductive.grammar.signatures import signatures
-from deductive.grammar.spelling import OTHER_QUOTES, model_spelling, unquote
+from deductive.grammar.spelling import unquote
 from deductive.grammar.weights import settle_weights
+from deductive.text.spelling import OTHER_QUOTES, model_spelling
 
 START = "@start"
 GLUE = "@glue"

@@ -13,12 +13,12 @@ from deductive.errors import LimitError
 from deductive.grammar import Grammar
 from deductive.grammar.head_words import NO_WORD, Affinities, HeadWords, folded_numbers
 from deductive.grammar.signatures import is_signature
-from deductive.grammar.spelling import model_spelling
 from deductive.parsing.lookup import Lookup, Reading
 from deductive.parsing.sentences import Sentence
 from deductive.systems.feeds import Feed
 from deductive.systems.lexicalized import asking, lexicalized
 from deductive.systems.rule_set import RuleSet
+from deductive.text.spelling import model_spelling
 
 # The least probability of a span that is kept; the later ones serve if the earlier leave no tree.
 THRESHOLDS = (1e-3, 1e-6, 0.0)

@@ -8,7 +8,7 @@ import numpy as np
 
 from deductive.errors import InputError
 from deductive.grammar.rules import Ids
-from deductive.grammar.spelling import model_spelling
+from deductive.text.spelling import model_spelling
 from deductive.treebank import Tree
 from deductive.treebank.labels import BARE
 from deductive.treebank.tree import as_tree
