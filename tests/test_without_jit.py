@@ -17,16 +17,23 @@ def owls(tmp_path):
     return tmp_path / "owls.gr"
 
 
-@pytest.mark.parametrize("options", [[], ["--strategy", "astar"], ["--backend", "dense"], ["--kbest", 2]])
+@pytest.mark.parametrize(
+    "options",
+    [
+        [],
+        ["--backend", "dense"],
+        ["--kbest", 2],
+        *(["--strategy", strategy] for strategy in ("astar", "topk:2", "beam:0.5", "coarse-to-fine")),
+    ],
+)
 def test_the_interpreter_answers_with_one_notice(owls, options):
     done = command("parse", owls, *options, stdin="owls hoot\nowls hoot\n", env=WITHOUT_JIT)
     assert (done.returncode, done.stdout.count("-0.9808\t(S (NP owls) (VP hoot))\n")) == (0, 2)
     assert done.stderr.count("\n") == done.stderr.count("NUMBA_DISABLE_JIT is set") == 1
 
 
-@pytest.mark.parametrize("options", [["--strategy", "topk:2"], ["--trace"]])
-def test_what_needs_a_kernel_is_refused(owls, options):
-    done = command("parse", owls, *options, stdin="owls hoot\n", env=WITHOUT_JIT)
+def test_a_trace_needs_a_kernel_and_is_refused(owls):
+    done = command("parse", owls, "--trace", stdin="owls hoot\n", env=WITHOUT_JIT)
     assert (done.returncode, "unset that variable" in done.stderr, "Traceback" in done.stderr) == (2, True, False)
 
 

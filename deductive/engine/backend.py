@@ -10,10 +10,10 @@ import numpy as np
 from deductive.engine.facts import Integers
 from deductive.engine.hypergraph import Hypergraph
 from deductive.engine.interpreted_graph import InterpretedGraph
+from deductive.engine.interpreted_pruning import CellPruner
 from deductive.engine.interpreter import Solution, interpret
 from deductive.engine.problem import Problem
 from deductive.engine.proofs import ChosenWays, Derivation
-from deductive.errors import OptionError
 from deductive.logic.rules import Item, Relation
 from deductive.logic.system import Program
 from deductive.semirings import Semiring
@@ -104,14 +104,14 @@ class Backend(ABC):
 class Interpreter(Backend):
     name = "interpreter"
 
-    def __init__(self, program: Program, semiring: Semiring[Any]) -> None:
-        self._program, self._semiring = program, semiring
+    def __init__(self, program: Program, semiring: Semiring[Any], pruner: CellPruner | None) -> None:
+        self._program, self._semiring, self._pruner = program, semiring, pruner
 
     def solve(self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event) -> list[Outcome]:
         goal, outcomes = self._program.goal_item, []
         for solution in (self.solve_every_item(problem, keep) for problem in problems):
             derivation = ChosenWays(goal, solution.best) if goal in solution.best else None
-            outcomes.append(Outcome(solution.values.get(goal, self._semiring.zero), derivation, 0))
+            outcomes.append(Outcome(solution.values.get(goal, self._semiring.zero), derivation, len(solution.dropped)))
         return outcomes
 
     def explore(
@@ -120,6 +120,8 @@ class Interpreter(Backend):
         return [read(InterpretedGraph(self._program, each, self.solve_every_item(each, keep))) for each in problems]
 
     def solve_every_item(self, problem: Problem, keep: CellFilter) -> Solution:
-        if keep != KEEP_ALL:
-            raise OptionError("the interpreter does not prune: use the exhaustive strategy")
-        return interpret(self._program, problem, self._semiring, range(len(self._program.rules)))
+        pruner = None if keep == KEEP_ALL else self._pruner
+        return interpret(self._program, problem, self._semiring, range(len(self._program.rules)), pruner, keep)
+
+    def dropped(self, problem: Problem, keep: CellFilter, relation: Relation) -> Columns:
+        return Columns.of(relation, self.solve_every_item(problem, keep).dropped)

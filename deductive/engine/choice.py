@@ -39,18 +39,18 @@ def choose_backend(
     semiring = INSIDE if semiring is ENTROPY else semiring
     if strategy.prunes and program.cell is None and not (is_refined and isinstance(strategy, CoarseToFine)):
         raise OptionError(f"pruning needs to know which items compete: call cell(…) on the system {program.name}")
-    is_exact = strategy.is_exact if isinstance(strategy, Ordering) else not strategy.prunes
+    needs_agenda = isinstance(strategy, Ordering) and not strategy.is_exact
     if is_refined:
         check_compiling("a latent model, such as the English one,")
         if wanted not in (None, "dense"):
             raise OptionError(f"subsymbols, as a latent model has them, need the dense back end and not the {wanted}")
         return Choice("dense", "its sums give the forest in which subsymbols are weighed")
     if wanted == "interpreter":
-        if not is_exact:
-            raise OptionError("the interpreter finds every proof, and so cannot prune: use the exhaustive strategy")
+        if needs_agenda:
+            raise OptionError("the interpreter does not take items in the order of a Priority: use the agenda back end")
         return Choice("interpreter", "it was asked for")
-    if not is_exact:
-        check_compiling("a strategy that prunes, unlike exhaustive,")
+    if needs_agenda:
+        check_compiling("a Priority strategy")
     if not can_compile():
         warn_once("NUMBA_DISABLE_JIT is set, so the interpreter does all the work, which is far slower")
         return Choice("interpreter", "NUMBA_DISABLE_JIT is set")
@@ -62,7 +62,7 @@ def choose_backend(
     if wanted is None and not (obstacle := obstacle or _agenda_is_faster(program)):
         return Choice("dense", "the items can be proved level by level, many at once")
     if any(len(rule.atoms) > MOST_PREMISES + 1 for rule in program.rules):
-        if wanted or not is_exact:
+        if wanted or needs_agenda:
             raise OptionError(f"the agenda takes at most {MOST_PREMISES} premises in a rule: split the longer ones")
         return Choice("interpreter", f"a rule has more than {MOST_PREMISES} premises")
     if wanted is None and not is_builtin(semiring) and not strategy.prunes and not isinstance(strategy, Ordering):

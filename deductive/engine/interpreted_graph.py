@@ -27,7 +27,7 @@ NEGLIGIBLE_LOG = -1500.0
 class InterpretedGraph(Hypergraph):
     def __init__(self, program: Program, problem: Problem, solution: Solution) -> None:
         self.program, self.problem, self._solution, self.reader = program, problem, solution, Reader()
-        self.value, self.pruned = solution.values.get(program.goal_item, -math.inf), 0
+        self.value, self.pruned = solution.values.get(program.goal_item, -math.inf), len(solution.dropped)
         self.root = program.goal_item if self.value > -math.inf else None
 
     def _score(self, way: Way) -> float:

@@ -11,6 +11,7 @@ from deductive.engine.backend import NEVER_CANCELLED, Answer, Backend, Columns, 
 from deductive.engine.choice import Choice, choose_backend
 from deductive.engine.dense.backend import Dense
 from deductive.engine.hypergraph import Hypergraph
+from deductive.engine.interpreted_pruning import CellPruner
 from deductive.engine.planning.plan import make_plan
 from deductive.engine.precision import check_probabilities, check_ranking, check_value, counts_give_entropy
 from deductive.engine.problem import Problem
@@ -77,7 +78,8 @@ class Runner:
         if not strategy.projection or not takes_numbers(self.semiring):
             raise OptionError("coarse-to-fine needs a built-in semiring, and CoarseToFine(projection={sort: classes})")
         classes = Classes(self.program, self.fixed, strategy.projection, strategy.priors)
-        coarse = Runner(classes.coarsening.program, classes.inputs, INSIDE, Exhaustive(), None)
+        wanted = "interpreter" if self._wanted == "interpreter" else None
+        coarse = Runner(classes.coarsening.program, classes.inputs, INSIDE, Exhaustive(), wanted)
         return Guided(fine, self.program, classes, coarse.backend)
 
     def _make_plain_backend(self, chosen: str) -> Backend:
@@ -89,7 +91,11 @@ class Runner:
                 if self._wanted:
                     raise
                 self.reason = str(error)
-        return Interpreter(self.program, self.semiring) if chosen == "interpreter" else self.agenda
+        return self._make_interpreter() if chosen == "interpreter" else self.agenda
+
+    def _make_interpreter(self) -> Interpreter:
+        pruner = CellPruner(self.program, self.fixed, self._ranked_by) if self.strategy.prunes else None
+        return Interpreter(self.program, self.semiring, pruner)
 
     @cached_property
     def agenda(self) -> Agenda:
@@ -116,7 +122,8 @@ class Runner:
         if self.semiring is ENTROPY:
             if self.fixed.refinements:
                 raise OptionError("with subsymbols only the goal has an entropy: show the items under inside")
-            return Interpreter(self.program, ENTROPY) if isinstance(self.backend, Interpreter) else self.agenda
+            own = self._make_interpreter() if self.backend.name == "interpreter" else self.agenda
+            return self._guided(own, self.strategy) if isinstance(self.strategy, CoarseToFine) else own
         return self.backend.for_chart()
 
     def of(self, program: Program, fixed: Problem) -> Runner:

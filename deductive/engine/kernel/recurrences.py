@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from deductive.engine.kernel.compiling import check_compiling, entry_point
+from deductive.engine.kernel.compiling import can_compile, entry_point
 
 Rows = NDArray[np.float32]
 
@@ -65,8 +65,9 @@ def _sweep(starts: Any, sources: Any, weights: Any, base: Any, rows: Any, result
 
 @cache
 def _compiled() -> Callable[..., None]:
+    if not can_compile():
+        return _sweep
     rows = "float32[:, ::1]"
-    check_compiling("a strategy that prunes, unlike exhaustive,")
     signature = f"(uint32[::1], uint32[::1], float32[::1], {rows}, {rows}, {rows}, float32[::1], int64)"
     try:
         return entry_point(_sweep, signature, cache=True)
