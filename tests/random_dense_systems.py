@@ -244,18 +244,22 @@ class Part:
 
 
 def is_useful(shape, seed, has_cell, batched):
-    """Whether the part has an order, converges and proves its goal; and if `batched`, lets problems share a batch."""
+    """Whether the part has an order, converges and proves its goal; and, if asked, can be pruned and batched."""
     system = System("trial")
     try:
         part = Part(system, shape, seed, has_cell)
         plan = make_plan(system.freeze())
         if batched and any(map(is_open, plan.axioms)):
             return False
-        solver = Solver(system, part.fixed_inputs(), semiring="inside", backend="interpreter")
+        fixed = part.fixed_inputs()
+        if has_cell and Solver(system, fixed, strategy="topk:1").backend != "dense":
+            return False
+        strategy = "topk:1" if has_cell else "exhaustive"
+        solver = Solver(system, fixed, semiring="inside", strategy=strategy, backend="interpreter")
         charts = [solver.run(**problem) for problem in part.problems()[2:4]]
     except (RuleError, NoOrder, DivergenceError):
         return False
-    return all(chart.proved and len(chart.items(part.items[0])) > 8 * has_cell for chart in charts)
+    return all(chart.proved for chart in charts) and (not has_cell or any(chart.pruned for chart in charts))
 
 
 def random_dense_system(seed, part_count, has_cell=False, batched=True):

@@ -1,7 +1,7 @@
 """The dense back end against the interpreter, on two hundred random systems.
 
 Each kernel takes seconds to compile, so a seed's systems share one, and the seeds take the questions in turn.
-DEDUCTIVE_TEST_SEEDS=FIRST:END tries other seeds.
+DEDUCTIVE_TEST_SEEDS=FIRST:END tries other seeds; with those, pruning may meet a near tie that rounding decides.
 """
 
 import os
@@ -16,7 +16,7 @@ from tests.support import check_proof, same
 pytestmark = pytest.mark.slow
 
 SYSTEMS_IN_A_KERNEL = 5
-PRUNING_STRATEGIES = ["topk:1", "beam:0.4,retry=no", "topk:2,merit=inside,retry=no", "beam:0.6,merit=inside"]
+PRUNING_STRATEGIES = ["topk:1", "beam:0.4,retry=no", "topk:2,merit=inside,retry=no", "beam:0.5,merit=inside"]
 
 
 def seeds(count):
@@ -76,9 +76,10 @@ def ask_inside(system, fixed, problems):
 
 def ask_marginals(system, fixed, problems, **options):
     solvers = solver_and_reference(system, fixed, semiring="inside", **options)
+    relations = dict.fromkeys(atom.relation for rule in system.rules for atom in rule.atoms)
     for found, expected in zip(*(solver.posterior_all(problems, jobs=1) for solver in solvers), strict=True):
         assert (found.log_total, found.pruned) == (same(expected.log_total), expected.pruned)
-        for relation in system.relations.values():
+        for relation in relations:
             assert found.marginals(relation).items() == pytest.approx(expected.marginals(relation).items()), relation
         assert [found[rule] for rule in system.rules] == pytest.approx([expected[rule] for rule in system.rules])
 

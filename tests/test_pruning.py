@@ -15,6 +15,7 @@ from tests.support import SEMIRINGS, SHARED, grammar, needs_shared, same
 
 TEXTBOOK = ",merit=inside,retry=no"
 LABELS = [f"N{k}" for k in range(7)]
+on_both_back_ends = pytest.mark.parametrize("backend", ["dense", "interpreter"])
 
 
 def random_binary_grammar(rng):
@@ -54,6 +55,7 @@ def textbook(rules, tokens, plus, select):
     return chart[0, len(tokens)].get(rules.start, (0, 0)), pruned
 
 
+@on_both_back_ends
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize(
     ("strategy", "select"),
@@ -63,11 +65,11 @@ def textbook(rules, tokens, plus, select):
         ("beam:0.2", lambda weights: sum(weight >= 0.2 * weights[0] for weight in weights)),
     ],
 )
-def test_the_textbook_forms(seed, strategy, select):
+def test_the_textbook_forms(seed, strategy, select, backend):
     rng = random.Random(seed)
     rules, sentences = random_binary_grammar(rng), [rng.choices("abc", k=n) for n in (1, 2, 6, 6, 6, 11)]
     for semiring in SEMIRINGS:
-        solver = Parser(rules, semiring=semiring, strategy=strategy + TEXTBOOK).solver
+        solver = Parser(rules, semiring=semiring, strategy=strategy + TEXTBOOK, backend=backend).solver
         for tokens, chart in zip(
             sentences, solver.run_all({"word": s, "length": len(s)} for s in sentences), strict=True
         ):
@@ -91,43 +93,54 @@ def test_retries_lose_no_sentence_and_wide_filters_lose_nothing(seed):
                 assert not parse.tree or log_weight(rules, parse.tree) == same(parse.value)
 
 
-def test_merit_counts_how_likely_a_label_is():
+@on_both_back_ends
+def test_merit_counts_how_likely_a_label_is(backend):
     rules = grammar("1 S A c;99 S B c;9 A a;1 A z;1 B a;9 B z")
-    assert Parser(rules, strategy="topk:1").parse("a c").value == same(math.log(0.099))
-    assert Parser(rules, strategy="topk:1" + TEXTBOOK).parse("a c").value == same(math.log(0.009))
+    assert Parser(rules, strategy="topk:1", backend=backend).parse("a c").value == same(math.log(0.099))
+    assert Parser(rules, strategy="topk:1" + TEXTBOOK, backend=backend).parse("a c").value == same(math.log(0.009))
 
 
-def test_merit_looks_further_than_the_next_word():
+@on_both_back_ends
+def test_merit_looks_further_than_the_next_word(backend):
     rules = grammar("9 S p T;1 S q U;1 T x A;1 U x B;1 A a b;1 B a b")
-    assert str(Parser(rules, strategy="topk:1,retry=no").parse("q x a b").tree) == "(S q (U x (B a b)))"
+    assert (
+        str(Parser(rules, strategy="topk:1,retry=no", backend=backend).parse("q x a b").tree) == "(S q (U x (B a b)))"
+    )
 
 
-def test_a_lost_sentence_is_retried_or_blamed_on_pruning():
+@on_both_back_ends
+def test_a_lost_sentence_is_retried_or_blamed_on_pruning(backend):
     rules = grammar("1 S A c;1 S B d;1 A a b;1 B a b;1 B z")
-    lost = Parser(rules, strategy="topk:1" + TEXTBOOK).parse("a b d")
+    lost = Parser(rules, strategy="topk:1" + TEXTBOOK, backend=backend).parse("a b d")
     assert (lost.tree, lost.exact) == (None, False)
     assert "pruning" in lost.reason
-    assert str(Parser(rules, strategy="topk:1,merit=inside").parse("a b d").tree) == "(S (B a b) d)"
+    assert str(Parser(rules, strategy="topk:1,merit=inside", backend=backend).parse("a b d").tree) == "(S (B a b) d)"
 
 
-def test_ties_go_by_label_order():
-    parser = Parser(grammar("1 S B c;1 S C c;1 S A c;1 C a b;1 B a b;1 A a b"), strategy="topk:2" + TEXTBOOK)
+@on_both_back_ends
+def test_ties_go_by_label_order(backend):
+    parser = Parser(
+        grammar("1 S B c;1 S C c;1 S A c;1 C a b;1 B a b;1 A a b"), strategy="topk:2" + TEXTBOOK, backend=backend
+    )
     assert [entry.label for entry in parser.chart("a b c").entries() if entry.end == 2 > entry.start + 1] == ["A", "B"]
 
 
-def test_a_pruned_item_that_a_unary_rule_brings_back_has_that_proof():
+@on_both_back_ends
+def test_a_pruned_item_that_a_unary_rule_brings_back_has_that_proof(backend):
     rules = grammar("1 S B c;1 A a b;0.5 B a b;0.1 B A", raw_weights=True)
-    parse = Parser(rules, strategy="topk:1" + TEXTBOOK).parse("a b c")
+    parse = Parser(rules, strategy="topk:1" + TEXTBOOK, backend=backend).parse("a b c")
     assert (str(parse.tree), parse.value) == ("(S (B (A a b)) c)", same(math.log(0.1)))
 
 
-def test_a_merit_on_the_edge_of_the_beam_stays():
+@on_both_back_ends
+def test_a_merit_on_the_edge_of_the_beam_stays(backend):
     rules = grammar("1 S B c;0.6 A a b;0.06 B a b", raw_weights=True)
-    assert Parser(rules, strategy="beam:0.1" + TEXTBOOK).parse("a b c").exact
+    assert Parser(rules, strategy="beam:0.1" + TEXTBOOK, backend=backend).parse("a b c").exact
 
 
+@on_both_back_ends
 @pytest.mark.parametrize("as_arrays", [False, True])
-def test_a_users_own_estimate_ranks_by_its_formula(as_arrays):
+def test_a_users_own_estimate_ranks_by_its_formula(as_arrays, backend):
     rng, Tag, Word = np.random.default_rng(0), Labels("Tag"), Labels("Word")
     A, B, t, v, w, i, n = variables("A B t v w i n")
     chain = System("chain")
@@ -144,7 +157,7 @@ def test_a_users_own_estimate_ranks_by_its_formula(as_arrays):
     arrays = {name: np.exp(3 * rng.normal(size=shape)) for name, shape in shapes.items()}
     inputs = arrays if as_arrays else {name: dict(np.ndenumerate(array)) for name, array in arrays.items()}
     labels, words = {Symbol: range(40), Tag: range(5), Word: range(3)}, [2, 0, 1, 1, 2, 0]
-    chart = Solver(chain, inputs, labels=labels, strategy="topk:3").run(word=words, length=6)
+    chart = Solver(chain, inputs, labels=labels, strategy="topk:3", backend=backend).run(word=words, length=6)
 
     weights = np.eye(40)[0]
     for place in range(1, 6):
@@ -200,3 +213,22 @@ def test_top_five_mostly_finds_the_best_tree_of_a_markovized_grammar():
     best, found = (list(Parser(rules, strategy=each).parse_all(sentences)) for each in ("exhaustive", "topk:5"))
     assert all(log_weight(rules, parse.tree) == same(parse.value) for parse in found)
     assert sum(a.value == same(b.value) for a, b in zip(best, found, strict=True)) >= 410
+
+
+def test_an_estimate_that_does_not_suit_vectors_goes_to_the_agenda():
+    """The cells of an anti-diagonal advance in one position and go back in the other."""
+    A, w, i, j, m, n = variables("A w i j m n")
+    grid = System("grid")
+    move, fits = grid.input("move", Symbol), grid.input("fits", Symbol, Symbol)
+    word, corner = grid.input("word", Symbol, Position), grid.input("corner", Position, Position)
+    at = grid.item("at", Symbol, Position, Position)
+    at["a", 0, 0] += 1
+    at[A, i + 1, j] += at[w, i, j] * move[A]
+    at[A, i, j + 1] += at[w, i, j] * move[A]
+    grid.goal += at[A, m, n] * corner[m, n]
+    grid.cell(at[A, i, j], estimate=fits[A, w] * word[w, i] * fits[A, m] * word[m, j])
+    inputs = {"move": {"a": 0.6, "b": 0.4}, "fits": {("a", "x"): 0.1, ("b", "x"): 0.9}}
+    for strategy, backend, kept in (("topk:1", "agenda", 0.4), ("topk:1,merit=inside", "dense", 0.6)):
+        solver = Solver(grid, inputs, strategy=strategy)
+        assert solver.backend == backend
+        assert solver.run(word=["x"] * 3, corner=(2, 2)).value == same(math.log(kept**3 * 0.6))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from deductive.engine.backend import NEVER_CANCELLED, Answer, Backend, Columns, Interpreter, Outcome, Read
 from deductive.engine.choice import Choice, choose_backend
 from deductive.engine.dense.backend import Dense
+from deductive.engine.dense.merit import estimate_suits_vectors
 from deductive.engine.hypergraph import Hypergraph
 from deductive.engine.interpreted_pruning import CellPruner
 from deductive.engine.planning.plan import make_plan
@@ -86,6 +87,11 @@ class Runner:
         if chosen == "dense":
             try:
                 plan, prunes = make_plan(self.program), self.strategy.prunes
+                if self.strategy.uses_estimate and not estimate_suits_vectors(plan, self.fixed):
+                    raise LimitError(
+                        "on the dense back end an estimate can use only two positions of an item, "
+                        "which must move together within a level"
+                    )
                 return Dense(plan, self.fixed, self.semiring, prunes, self._ranked_by, lambda: self.agenda)
             except LimitError as error:
                 if self._wanted:

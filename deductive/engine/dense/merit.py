@@ -17,9 +17,25 @@ from deductive.engine.kernel.header import Memory
 from deductive.engine.kernel.memory import CHART
 from deductive.engine.kernel.pruning import COMPETES, EXEMPT, FOREIGN
 from deductive.engine.planning.layouts import LANE
+from deductive.engine.planning.plan import Plan
 from deductive.engine.problem import Problem
-from deductive.errors import OptionError
 from deductive.logic.cells import EstimateFactor
+
+
+def _given_factors(plan: Plan, inputs: Problem) -> list[EstimateFactor]:
+    assert plan.program.cell is not None
+    given = inputs.facts.keys() | inputs.arrays.keys()
+    factors = plan.program.cell.estimate
+    return [f for f in factors if all(atom.relation in given for atom in (f.table, f.link) if atom)]
+
+
+def estimate_suits_vectors(plan: Plan, inputs: Problem) -> bool:
+    """Whether the cell's estimate uses at most two positions, and each of them advances with the lanes of a row."""
+    assert plan.program.cell is not None
+    names, store = plan.program.cell.item.position_names, plan.cell_store
+    ends = {names.index(f.context.position_names[0]) for f in _given_factors(plan, inputs) if f.context}
+    advance = all(store.positions[end].coefficient(LANE) == 1 for end in ends)
+    return len(ends) <= ENDS and (advance or not store.layout.lane.terms)
 
 
 class Merit:
@@ -43,13 +59,10 @@ class Merit:
         if cell.exempt is not None and cell.exempt.relation in inputs.facts:
             self.roles[self._own.join(tables.fixed(cell.exempt)).columns["#"]] = EXEMPT
 
-        given = inputs.facts.keys() | inputs.arrays.keys()
-        factors = [f for f in cell.estimate if all(atom.relation in given for atom in (f.table, f.link) if atom)]
+        # A strategy that needs an estimate which does not suit runs on the agenda.
+        factors = _given_factors(tables.plan, inputs) if estimate_suits_vectors(tables.plan, inputs) else []
         self._factors = sorted((factor for factor in factors if factor.context), key=self._position)
         self._ends = sorted(set(map(self._position, self._factors)))
-        along = [store.positions[end].coefficient(LANE) == 1 or not store.layout.lane.terms for end in self._ends]
-        if len(self._ends) > ENDS or not all(along):
-            raise OptionError("an estimate can use two positions of an item, which move together within a level")
         contexts = [factor.context for factor in self._factors if factor.context]
         self._sources = list(dict.fromkeys(context.relation for context in contexts))
         self._offsets = [(self._sources.index(c.relation), c.positions[0].constant) for c in contexts]

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from numba import config
 from numpy.typing import NDArray
 
 from deductive.engine.kernel.compiling import can_compile, entry_point
@@ -70,6 +71,7 @@ def _compiled() -> Callable[..., None]:
     rows = "float32[:, ::1]"
     signature = f"(uint32[::1], uint32[::1], float32[::1], {rows}, {rows}, {rows}, float32[::1], int64)"
     try:
-        return entry_point(_sweep, signature, cache=True)
+        # numba's cache does not tell code with bounds checks from code without.
+        return entry_point(_sweep, signature, cache=not config.BOUNDSCHECK)
     except Exception:  # numba has nowhere to write, or its cache is damaged
         return entry_point(_sweep, signature, cache=False)
