@@ -9,7 +9,7 @@ from benchmarks.report import Result
 from benchmarks.timing import race, timed
 from benchmarks.yardstick import Yardstick
 from deductive import Grammar, Parser, PrefixParser, Tree, count_rules, sweep, train
-from deductive.files import read_lines
+from deductive._util.files import read_lines
 from deductive.treebank import clean, read_trees
 
 

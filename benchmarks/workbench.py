@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.report import Result
 from benchmarks.timing import race, timed
 from deductive import Grammar, Parser, generate
-from deductive.files import read_lines
+from deductive._util.files import read_lines
 
 
 def commandtalk(data: Path) -> Iterator[Result]:

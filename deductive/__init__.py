@@ -2,17 +2,17 @@
 
 from typing import TYPE_CHECKING
 
+from deductive._util.lazy import on_first_use
 from deductive.errors import DeductiveError
-from deductive.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from deductive.engine.blocks.refinement import Refinement
-    from deductive.engine.chart import Chart
-    from deductive.engine.explanation import explain
-    from deductive.engine.facts import Facts
-    from deductive.engine.input_forms import LogWeights
-    from deductive.engine.proofs import Proof
-    from deductive.engine.solver import Solver
+    from deductive.engine.dense.subsymbols.refinement import Refinement
+    from deductive.engine.forest.proofs import Proof
+    from deductive.engine.inputs.facts import Facts
+    from deductive.engine.inputs.forms import LogWeights
+    from deductive.engine.solver.chart import Chart
+    from deductive.engine.solver.explanation import explain
+    from deductive.engine.solver.solver import Solver
     from deductive.grammar import Grammar
     from deductive.logic import (
         AnyOf,
@@ -29,21 +29,21 @@ if TYPE_CHECKING:
         needed,
         variables,
     )
-    from deductive.parser import Parse, Parser
-    from deductive.parsing.sentences import Constrained, Span, Tagged
-    from deductive.prefixes import PrefixParser
+    from deductive.models.counting import count_rules
+    from deductive.models.reestimation import reestimate
+    from deductive.models.training import train
+    from deductive.parser.parser import Parse, Parser
+    from deductive.parser.prefixes import PrefixParser
     from deductive.semirings import Semiring
-    from deductive.sweeping import sweep
     from deductive.systems.rule_set import RuleSet
     from deductive.text.passage import Passage
     from deductive.text.prose import split_sentences
-    from deductive.training.counting import count_rules
-    from deductive.training.models import train
-    from deductive.training.reestimation import reestimate
+    from deductive.text.sentences import Constrained, Span, Tagged
     from deductive.treebank import Tree
     from deductive.workbench.checking import check
     from deductive.workbench.generation import generate
     from deductive.workbench.perplexity import perplexity
+    from deductive.workbench.sweeping import sweep
 
 __all__ = [
     "AnyOf",
@@ -90,23 +90,23 @@ __all__ = [
 
 # Names are imported on first use, so that `--help` does not wait for NumPy and numba.
 _HOMES = {
-    "engine.blocks.refinement": "Refinement",
-    "engine.chart": "Chart",
-    "engine.explanation": "explain",
-    "engine.facts": "Facts",
-    "engine.input_forms": "LogWeights",
-    "engine.proofs": "Proof",
-    "engine.solver": "Solver",
+    "engine.dense.subsymbols.refinement": "Refinement",
+    "engine.solver.chart": "Chart",
+    "engine.solver.explanation": "explain",
+    "engine.inputs.facts": "Facts",
+    "engine.inputs.forms": "LogWeights",
+    "engine.forest.proofs": "Proof",
+    "engine.solver.solver": "Solver",
     "grammar": "Grammar",
     "logic": "AnyOf Compound Constraints Constructor Labels Number Position Positions Symbol System "
     "computed needed variables",
-    "parser": "Parse Parser",
-    "parsing.sentences": "Constrained Span Tagged",
-    "training.reestimation": "reestimate",
-    "training.counting": "count_rules",
-    "training.models": "train",
-    "sweeping": "sweep",
-    "prefixes": "PrefixParser",
+    "parser.parser": "Parse Parser",
+    "text.sentences": "Constrained Span Tagged",
+    "models.reestimation": "reestimate",
+    "models.counting": "count_rules",
+    "models.training": "train",
+    "workbench.sweeping": "sweep",
+    "parser.prefixes": "PrefixParser",
     "semirings": "Semiring",
     "systems.rule_set": "RuleSet",
     "text.passage": "Passage",

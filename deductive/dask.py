@@ -22,11 +22,11 @@ try:
 except ImportError:
     raise OptionError("this needs Dask: pip install 'dask[distributed]'") from None
 
+from deductive._util.version import release
+from deductive.engine.solver.parallel import in_turn, sigpipe_blocked
 from deductive.grammar import Grammar
-from deductive.parser import Parse, Parser
-from deductive.spreading import in_turn, sigpipe_blocked
-from deductive.training.reestimation import Round, reestimate_by
-from deductive.version import release
+from deductive.models.reestimation import Round, reestimate_by
+from deductive.parser.parser import Parse, Parser
 from deductive.workbench.perplexity import Perplexity
 
 __all__ = ["parse", "perplexity", "reestimate"]
@@ -66,10 +66,10 @@ def _worker_task() -> Callable[..., Any]:
         import socket
 
         try:
+            from deductive._util.version import release
             from deductive.dask import _run
-            from deductive.version import release
         except ImportError as error:
-            is_older = error.name == "deductive.version"
+            is_older = error.name == "deductive._util.version"
             found = "an older deductive" if is_older else f"no deductive that it can import ({error})"
         else:
             own_version, own_digest = release()

@@ -16,10 +16,10 @@ try:
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError("deductive.nltk needs NLTK: pip install nltk", name=error.name) from error
 
+from deductive._util.limits import DEFAULT_MAX_LENGTH
 from deductive.errors import DeductiveWarning, GrammarError, InputError, LimitError
 from deductive.grammar import Grammar, Production, Terminal
-from deductive.limits import DEFAULT_MAX_LENGTH
-from deductive.parser import Parse, Parser
+from deductive.parser.parser import Parse, Parser
 from deductive.treebank import Tree
 
 __all__ = ["ChartParser", "InsideChartParser", "ViterbiParser", "from_nltk", "to_nltk"]

@@ -9,8 +9,8 @@ import random
 
 from deductive import Position, Positions, Solver, Symbol, System, variables
 from deductive.engine.dense.tables import is_open
-from deductive.engine.planning.plan import make_plan
-from deductive.engine.planning.schedule import NoOrder
+from deductive.engine.plan.plan import make_plan
+from deductive.engine.plan.schedule import NoOrder
 from deductive.errors import DivergenceError, RuleError
 
 Target = Positions("Target")

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from deductive import Facts, Labels, LogWeights, Position, Positions, Semiring, Solver, Symbol, System, variables
-from deductive.engine.planning.plan import make_plan
+from deductive.engine.plan.plan import make_plan
 from deductive.errors import DivergenceError, InputError, OptionError
 from tests.support import SEMIRINGS, check_proof, same
 

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
+from deductive._util.files import display_name, read_lines, split_fields
 from deductive.errors import InputError
-from deductive.files import display_name, read_lines, split_fields
 
 
 @pytest.fixture
@@ -74,7 +74,7 @@ def test_missing_file_and_directory(tmp_path):
 def test_standard_input_is_read_as_it_arrives_and_does_not_block_exit():
     program = """
 import queue, threading, time
-from deductive.files import read_lines
+from deductive._util.files import read_lines
 lines = queue.Queue()
 threading.Thread(target=lambda: [lines.put(line) for line in read_lines("-")], daemon=True).start()
 print(lines.get(timeout=20))

@@ -12,8 +12,8 @@ from attrs import evolve
 
 from deductive import Constrained, Grammar, Parser, PrefixParser, Refinement, Solver, Tagged, generate, train
 from deductive.errors import GrammarError, InputError, LimitError, OptionError
+from deductive.models.latent.cycles import Fitter
 from deductive.strategies import CoarseToFine
-from deductive.training.latent.cycles import Fitter
 from deductive.treebank import Tree, clean, read_trees, tree_from_text
 from examples import coarse_tagging as tagging
 from tests.support import ENGLISH, ROOT, command, grammar

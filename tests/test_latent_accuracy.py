@@ -3,8 +3,8 @@
 import pytest
 
 from deductive import Grammar, train
-from deductive.sweeping import sweep
 from deductive.treebank import clean, read_trees
+from deductive.workbench.sweeping import sweep
 from tests.support import SHARED, needs_shared
 
 pytestmark = [pytest.mark.slow, needs_shared]

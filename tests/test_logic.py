@@ -5,7 +5,7 @@ from itertools import product
 import pytest
 
 from deductive import Labels, Position, Positions, Symbol, System, variables
-from deductive.engine.planning.inequalities import implies
+from deductive.engine.plan.inequalities import implies
 from deductive.errors import RuleError
 from deductive.logic.linear import Linear
 

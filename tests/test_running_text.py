@@ -15,8 +15,8 @@ from benchmarks import running_text
 from deductive import Constrained, Grammar, Parser, PrefixParser, Tree, reestimate, split_sentences, train
 from deductive.display.universal_tags import universal_tags
 from deductive.errors import InputError
-from deductive.parsing.markup import Markup
 from deductive.text import prose
+from deductive.text.markup import Markup
 from deductive.text.passage import Passage
 from deductive.treebank.brackets import tree_from_text
 from tests.support import SHARED, command, grammar, needs_shared, same

@@ -7,8 +7,8 @@ import pytest
 from attrs import evolve
 
 from deductive import Semiring
+from deductive._util.graphs import components
 from deductive.errors import DivergenceError
-from deductive.graphs import components
 from deductive.semirings import BOOLEAN, COUNT, INSIDE, VITERBI, broken_laws
 from deductive.semirings.equations import closure, solve
 

@@ -20,9 +20,9 @@ LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.
 # What a worker runs before it starts, and what the client must then say of it.
 UNFIT = {
     "missing": ("sys.modules['deductive'] = None", "has no deductive"),
-    "older": ("import deductive.dask; del deductive.version.release", "has an older deductive"),
+    "older": ("import deductive.dask; del deductive._util.version.release", "has an older deductive"),
     "other version": (
-        "import deductive.version as own, types; own.metadata = types.SimpleNamespace(version=lambda _: '0.0.1')",
+        "import deductive._util.version as own, types; own.metadata = types.SimpleNamespace(version=lambda _: '0.0.1')",
         "has deductive 0.0.1",
     ),
 }
@@ -90,7 +90,7 @@ FORKING = """
 import os, signal, struct, sys, time
 from multiprocessing.connection import Connection
 from deductive.errors import LimitError
-from deductive.spreading import forked, in_turn
+from deductive.engine.solver.parallel import forked, in_turn
 
 def die(*_):
     time.sleep(0.2)

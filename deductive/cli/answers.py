@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, Any
 
 from attrs import asdict, evolve
 
+from deductive._util.files import write_text
+from deductive._util.limits import DEFAULT_TRACE_STEPS
 from deductive.chart_filter import ChartFilter
 from deductive.cli.options import shows_chart
 from deductive.display.chart_text import chart_lines, statistics_lines
 from deductive.display.values import as_json, as_text
 from deductive.errors import LimitError
-from deductive.files import write_text
-from deductive.limits import DEFAULT_TRACE_STEPS
-from deductive.parser import Parse, Parser
-from deductive.parsing.sentences import Sentence, Span
+from deductive.parser.parser import Parse, Parser
+from deductive.parser.span_chart import SpanChart
 from deductive.semirings import shows_best_proof
-from deductive.spans import SpanChart
+from deductive.text.sentences import Sentence, Span
 
 if TYPE_CHECKING:
     from rich.console import ConsoleRenderable

@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from deductive._util.files import STANDARD_INPUT
 from deductive.cli.options import add_grammar_files, add_sentence_options, grammar_files
 from deductive.cli.terminal import report
 from deductive.errors import DeductiveError, OptionError
-from deductive.files import STANDARD_INPUT
 
 if TYPE_CHECKING:
     from deductive.workbench.checking import Report

@@ -6,10 +6,10 @@ import argparse
 import json
 from typing import TYPE_CHECKING
 
+from deductive._util.files import STANDARD_INPUT, display_name, read_lines
 from deductive.cli.terminal import Output, report
 from deductive.cli.treebanks import add_dialect_options
 from deductive.errors import OptionError
-from deductive.files import STANDARD_INPUT, display_name, read_lines
 
 if TYPE_CHECKING:
     from deductive.treebank.evaluation import Evaluation

@@ -14,7 +14,7 @@ def add_options(command: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from deductive.engine.explanation import explain
+    from deductive.engine.solver.explanation import explain
     from deductive.systems.rule_set import as_rule_set
 
     system = as_rule_set(options.rules or "cky").system

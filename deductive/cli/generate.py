@@ -3,6 +3,7 @@
 import argparse
 import json
 
+from deductive._util.limits import DEFAULT_MAX_DEPTH, DEFAULT_MAX_LENGTH
 from deductive.cli.options import (
     add_encoding_option,
     add_grammar_files,
@@ -13,7 +14,6 @@ from deductive.cli.options import (
 )
 from deductive.cli.terminal import Output, report
 from deductive.errors import LimitError
-from deductive.limits import DEFAULT_MAX_DEPTH, DEFAULT_MAX_LENGTH
 
 SUMMARY = "Write random sentences of a grammar, each after its log probability."
 

@@ -13,8 +13,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from deductive._util.files import STANDARD_INPUT
 from deductive.errors import InputError
-from deductive.files import STANDARD_INPUT
 
 # The options of all the commands, by their names in the parsed arguments.
 INPUT_OPTIONS = ("files", "grammar", "versus", "gold", "test", "dev", "heads", "params", "words", "sentences")
@@ -89,7 +89,7 @@ def _outputs(command: str, options: argparse.Namespace) -> Iterator[_Output]:
 
 def _inputs(options: argparse.Namespace) -> Iterator[str | int]:
     """The paths and descriptors of all that the command may read."""
-    from deductive.plugins import is_plugin, path_and_name
+    from deductive._util.plugins import is_plugin, path_and_name
     from deductive.treebank.reading import files_in
 
     yield 0

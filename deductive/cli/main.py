@@ -81,7 +81,7 @@ def run(arguments: Sequence[str]) -> int:
     if not arguments or arguments[0] not in COMMANDS:
         if not top.parse_args(arguments).version:
             top.error("name a command, such as parse")
-        from deductive.version import release
+        from deductive._util.version import release
 
         version, digest = release()
         print(f"deductive {version or f'(not installed; source {digest})'}")
@@ -99,7 +99,7 @@ def run(arguments: Sequence[str]) -> int:
         report("error: there is not enough memory; try fewer --jobs, or a lower --max-length")
         return 2
     except Exception as error:
-        from deductive.plugins import blamed
+        from deductive._util.plugins import blamed
 
         if (message := blamed(error)) is None:
             raise

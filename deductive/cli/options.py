@@ -9,15 +9,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
+from deductive._util.files import STANDARD_INPUT
+from deductive._util.limits import DEFAULT_MAX_ITEMS, DEFAULT_MAX_LENGTH
 from deductive.errors import OptionError
-from deductive.files import STANDARD_INPUT
-from deductive.limits import DEFAULT_MAX_ITEMS, DEFAULT_MAX_LENGTH
 
 if TYPE_CHECKING:
     from deductive.cli.sentences import Sentences
     from deductive.grammar import Grammar
-    from deductive.parsing.markup import Markup
-    from deductive.parsing.sentences import Span
+    from deductive.text.markup import Markup
+    from deductive.text.sentences import Span
 
 GRAMMAR_SUFFIXES = (".gr", ".cfg", ".pcfg", ".rules", ".lex", ".model")
 
@@ -122,7 +122,7 @@ def add_markup_options(command: argparse.ArgumentParser) -> None:
 
 
 def span_option(text: str) -> Span:
-    from deductive.parsing.sentences import Span
+    from deductive.text.sentences import Span
 
     found = re.fullmatch(r"(\d{1,9}):(\d{1,9})(?::(.+))?", text)
     if not found or int(found[1]) >= int(found[2]):
@@ -132,7 +132,7 @@ def span_option(text: str) -> Span:
 
 def read_markup(options: argparse.Namespace, grammar: Grammar) -> Markup:
     """How a line becomes tokens, by whichever of the options for markup the command has."""
-    from deductive.parsing.markup import Markup
+    from deductive.text.markup import Markup
 
     names = ("tagged", "alternatives", "brackets", "require", "forbid")
     settings = {name: vars(options)[name] for name in names if name in options}

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from deductive._util.limits import DEFAULT_TRACE_STEPS, check_count
 from deductive.cli.options import (
     add_engine_options,
     add_input_options,
@@ -19,7 +20,6 @@ from deductive.cli.options import (
     span_option,
 )
 from deductive.errors import OptionError
-from deductive.limits import DEFAULT_TRACE_STEPS, check_count
 
 if TYPE_CHECKING:
     from deductive.semirings import Semiring

@@ -16,8 +16,8 @@ from deductive.cli.sentences import Chunk, read_as
 from deductive.cli.terminal import as_text
 from deductive.errors import InputError
 from deductive.grammar import Grammar
-from deductive.parser import Parse, Parser
-from deductive.parsing.sentences import Sentence
+from deductive.parser.parser import Parse, Parser
+from deductive.text.sentences import Sentence
 
 
 class Answer(NamedTuple):

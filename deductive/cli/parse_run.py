@@ -8,6 +8,8 @@ import time
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from deductive._util.limits import WINDOW
+from deductive._util.wording import counted
 from deductive.cli.answer_file import AnswerFile, OtherAnswerError
 from deductive.cli.guard import STANDARD_OUTPUT, is_file_or_new
 from deductive.cli.options import is_one_document, spreader
@@ -15,11 +17,9 @@ from deductive.cli.parse_job import Answer, ParseJob
 from deductive.cli.resuming import Progress, job_digest
 from deductive.cli.sentences import Chunk, Sentences
 from deductive.cli.terminal import Output, report
-from deductive.engine.batching import thread_count
+from deductive.engine.solver.batching import thread_count
+from deductive.engine.solver.parallel import forked, in_turn
 from deductive.errors import InputError
-from deductive.limits import WINDOW
-from deductive.spreading import forked, in_turn
-from deductive.wording import counted
 
 # Threads that keep the cores less busy than this are waiting for Python's lock.
 BUSY_ENOUGH = 0.93

@@ -26,8 +26,8 @@ from deductive.cli.terminal import Output, report
 
 if TYPE_CHECKING:
     from deductive.cli.sentences import Line
-    from deductive.parser import Parse, Parser
-    from deductive.parsing.markup import Markup
+    from deductive.parser.parser import Parse, Parser
+    from deductive.text.markup import Markup
     from deductive.workbench.perplexity import Perplexity
 
 SUMMARY = "Say how well one grammar, or each of several, predicts sentences."
@@ -80,7 +80,7 @@ def run(options: argparse.Namespace) -> int:
     if not all(grammar.rules.is_normalized for grammar in grammars):
         report("these weights are no probabilities, so the figures are no true perplexities")
 
-    from deductive.parser import Parser
+    from deductive.parser.parser import Parser
     from deductive.workbench.perplexity import Perplexity
 
     settings = {name: vars(options)[name] for name in ("strategy", "max_length", "max_items", "backend")}

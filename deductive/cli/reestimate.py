@@ -8,6 +8,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from deductive._util.wording import counted
 from deductive.cli.options import (
     add_engine_options,
     add_input_options,
@@ -18,12 +19,11 @@ from deductive.cli.options import (
     whole_number,
 )
 from deductive.cli.terminal import report
-from deductive.wording import counted
 
 if TYPE_CHECKING:
     from deductive.cli.sentences import Line
     from deductive.grammar import Grammar
-    from deductive.training.reestimation import Round
+    from deductive.models.reestimation import Round
 
 SUMMARY = "Fit a grammar's weights to raw sentences, by inside-outside EM."
 
@@ -58,7 +58,7 @@ def _pseudocount(text: str) -> float:
 def run(options: argparse.Namespace) -> int:
     grammar, sentences = read_inputs(options)
 
-    from deductive.training.reestimation import in_parts, reestimate_by
+    from deductive.models.reestimation import in_parts, reestimate_by
 
     lines = [line for line in sentences if line.text.strip()]
     markup = read_markup(options, grammar)

@@ -16,15 +16,15 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+from deductive._util.files import write_text
+from deductive._util.plugins import plugin_files
 from deductive.cli.answer_file import AnswerFile
 from deductive.cli.guard import hidden_beside
 from deductive.cli.options import split_files
 from deductive.cli.sentences import Chunk, Line
 from deductive.cli.terminal import report
 from deductive.errors import InputError
-from deductive.files import write_text
 from deductive.grammar.grammar import ENGLISH_MODEL, Grammar
-from deductive.plugins import plugin_files
 
 FORMAT_VERSION = 1
 # The record is written at most this often.
@@ -44,7 +44,7 @@ class _Record(NamedTuple):
 
 def job_digest(grammar: Grammar, options: argparse.Namespace) -> str:
     """A digest of all that the answers depend on, apart from the sentences."""
-    from deductive.version import release
+    from deductive._util.version import release
 
     rules = grammar.rules
     settings = {name: value for name, value in sorted(vars(options).items()) if name not in _INCIDENTAL}

@@ -2,9 +2,9 @@
 
 import argparse
 
+from deductive._util.files import write_text
 from deductive.cli.treebanks import Treebank, add_treebank_options
 from deductive.errors import OptionError
-from deductive.files import write_text
 
 SUMMARY = "Print a treebank's rules with their counts, as a grammar."
 
@@ -16,7 +16,7 @@ def add_options(command: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from deductive.training.counting import count_rules
+    from deductive.models.counting import count_rules
 
     if options.parent and (options.vertical > 1 or options.split):
         raise OptionError("--parent needs labels without ^ marks, so it goes with neither --vertical nor --split")

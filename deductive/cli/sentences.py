@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from attrs import evolve
 
+from deductive._util.files import STANDARD_INPUT, display_name, read_lines, read_sentence_lines, stray_character
+from deductive._util.limits import WINDOW
 from deductive.cli.terminal import report
 from deductive.errors import InputError
-from deductive.files import STANDARD_INPUT, display_name, read_lines, read_sentence_lines, stray_character
-from deductive.limits import WINDOW
 from deductive.text.passage import Passage
 from deductive.text.prose import looks_wrapped, read_prose
 
 if TYPE_CHECKING:
-    from deductive.parsing.markup import Markup
-    from deductive.parsing.sentences import Tokenized
+    from deductive.text.markup import Markup
+    from deductive.text.sentences import Tokenized
 
 # A batch waits so long for more lines, and takes none beyond so much text.
 LINGERING_SECONDS, MOST_CHARACTERS = 0.02, 10_000_000

@@ -4,8 +4,8 @@ import argparse
 from itertools import compress
 from typing import Any
 
+from deductive._util.wording import MOST_NAMED, counted
 from deductive.cli.options import add_input_options, read_inputs, read_markup
-from deductive.wording import MOST_NAMED, counted
 
 SUMMARY = "Write each token's surprisal in bits, given the tokens before it."
 
@@ -23,7 +23,7 @@ def run(options: argparse.Namespace) -> int:
     grammar, sentences = read_inputs(options)
 
     from deductive.display.surprisals import COLUMNS, surprisal_text
-    from deductive.prefixes import PrefixParser
+    from deductive.parser.prefixes import PrefixParser
 
     parser, markup = PrefixParser(grammar, max_length=options.max_length), read_markup(options, grammar)
     status, number = 0, 0

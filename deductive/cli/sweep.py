@@ -3,10 +3,10 @@
 import argparse
 import json
 
+from deductive._util.limits import DEFAULT_MAX_LENGTH
 from deductive.cli.options import add_engine_options, add_grammar_options, at_least_one, read_grammar
 from deductive.cli.terminal import report
 from deductive.cli.treebanks import Treebank, add_dialect_options
-from deductive.limits import DEFAULT_MAX_LENGTH
 
 SUMMARY = "Parse a treebank's sentences under several strategies, and tabulate time and F1."
 _COLUMNS = ("seconds", "ms each", "precision", "recall", "F1", "failed")
@@ -38,7 +38,7 @@ def run(options: argparse.Namespace) -> int:
     grammar, files = read_grammar(options)
     gold = Treebank(options, cleans=True, goes_on=False).trees(files)
 
-    from deductive.sweeping import Trial, sweep
+    from deductive.workbench.sweeping import Trial, sweep
 
     names = ("rules", "jobs", "max_length", "max_items", "backend", "tags_as_leaves")
     strategies, trials = options.strategy or ["exhaustive", "topk:1..10"], list[Trial]()

@@ -4,12 +4,12 @@ import argparse
 import gc
 import sys
 
+from deductive._util.files import STANDARD_INPUT
 from deductive.cli.guard import checkpoint_of
 from deductive.cli.options import at_least_one, whole_number
 from deductive.cli.terminal import report
 from deductive.cli.treebanks import Treebank, add_reading_options
 from deductive.errors import OptionError
-from deductive.files import STANDARD_INPUT
 
 SUMMARY = "Train a model that parses any sentence, from a treebank."
 
@@ -51,8 +51,8 @@ def add_options(command: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     from pathlib import Path
 
-    from deductive.training.models import train
-    from deductive.wording import counted
+    from deductive._util.wording import counted
+    from deductive.models.training import train
 
     if options.output == STANDARD_INPUT and sys.stdout.isatty():
         raise OptionError("a model is no text: name a file after -o")
@@ -73,7 +73,7 @@ def run(options: argparse.Namespace) -> int:
     sizes = counted(len(grammar.nonterminals), "symbol"), counted(len(grammar.rules.parents), "rule")
     report(f"{options.output}: {grammar.trained.model}, from {counted(len(trees), 'tree')}; {' and '.join(sizes)}")
     if dev:
-        from deductive.sweeping import sweep
+        from deductive.workbench.sweeping import sweep
 
         (trial,) = sweep(grammar, dev, [None], tags_as_leaves=options.tags_as_leaves, jobs=options.jobs)
         report(f"{options.dev}: F1 {trial.scores.f1:.2f} on {counted(len(dev), 'sentence')}")

@@ -8,10 +8,10 @@ from functools import partial
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
+from deductive._util.files import STANDARD_INPUT
 from deductive.cli.options import add_encoding_option, at_least_one, whole_number
 from deductive.cli.terminal import report
 from deductive.errors import InputError, OptionError
-from deductive.files import STANDARD_INPUT
 
 if TYPE_CHECKING:
     from deductive.treebank import Tree
@@ -78,7 +78,7 @@ class Treebank:
         report(str(fault))
 
     def _preparations(self) -> list[Transform]:
-        from deductive.plugins import load_plugin
+        from deductive._util.plugins import load_plugin
         from deductive.treebank import cleaning, refining
 
         option = vars(self._options).get
@@ -115,9 +115,9 @@ class Treebank:
 
     def _read(self, files: Sequence[str], transforms: list[Transform]) -> Iterator[Entry]:
         """A tree of which cleaning leaves nothing is skipped."""
+        from deductive._util.wording import counted
         from deductive.treebank.cleaning import have_words, tags_as_leaves
         from deductive.treebank.reading import read_treebank
-        from deductive.wording import counted
 
         options, earlier = self._options, self.faults
         settings = {"dialect": options.dialect, "encoding": options.encoding, "leaves": options.leaves}

@@ -59,7 +59,7 @@ def run(options: argparse.Namespace) -> int:
 
     from deductive.cli.terminal import report
     from deductive.display.reasons import as_record, diagnosis_text
-    from deductive.parser import Parser
+    from deductive.parser.parser import Parser
 
     settings = {"max_length": options.max_length, "max_items": options.max_items, "backend": options.backend}
     parser, status = Parser(grammar, rules=options.rules, strategy=strategy, **settings), 0

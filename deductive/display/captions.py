@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from deductive._util.wording import visible
 from deductive.errors import OptionError
 from deductive.treebank.tree import Tree
-from deductive.wording import visible
 
 DOUBTFUL_BELOW = 0.8
 # A probability that was summed in float32 can pass one by this much.

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from deductive.cells import Cell
+from deductive._util.wording import visible
 from deductive.display.values import as_text
+from deductive.parser.cells import Cell
 from deductive.semirings import COUNT, Semiring
-from deductive.wording import visible
 
 BEST, PRUNED = "*", "✗"
 BEST_STYLE, PRUNED_STYLE, WORD_STYLE = "bold green", "red", "bold cyan"

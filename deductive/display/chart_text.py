@@ -4,7 +4,7 @@ import math
 
 from deductive.chart_filter import EVERYTHING, ChartFilter
 from deductive.display.values import as_text
-from deductive.spans import SpanChart, Statistics
+from deductive.parser.span_chart import SpanChart, Statistics
 
 
 def chart_lines(chart: SpanChart, bits: bool = False, only: ChartFilter = EVERYTHING) -> list[str]:

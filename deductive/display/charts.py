@@ -10,12 +10,12 @@ from rich.jupyter import JupyterMixin
 from rich.table import Table
 from rich.text import Text
 
-from deductive.cells import Cell, Span, best_items, read_cells
+from deductive._util.wording import counted, visible
 from deductive.chart_filter import EVERYTHING, ChartFilter
 from deductive.display.cell_text import BEST, BEST_STYLE, PRUNED, PRUNED_STYLE, WORD_STYLE, Line, cell_lines, clipped
 from deductive.display.overview import overview
-from deductive.spans import SpanChart
-from deductive.wording import counted, visible
+from deductive.parser.cells import Cell, Span, best_items, read_cells
+from deductive.parser.span_chart import SpanChart
 
 DEFAULT_BEST = 4
 # Up to this many cells are all listed under an overview: those of ten words.

@@ -3,9 +3,9 @@
 from numbers import Integral
 from typing import Any
 
-from deductive.engine.questions.forest import Forest
+from deductive._util.wording import visible
+from deductive.engine.forest.packed import Forest
 from deductive.logic.rules import Item
-from deductive.wording import visible
 
 FORMAT_VERSION = 1
 

@@ -12,17 +12,17 @@ from rich.jupyter import JupyterMixin
 from rich.table import Table
 from rich.text import Text
 
+from deductive._util.wording import counted, visible
 from deductive.display.values import as_text
-from deductive.engine.proofs import Proof
-from deductive.engine.trace import Entry, Trace
+from deductive.engine.backend.trace import Entry, Trace
+from deductive.engine.forest.proofs import Proof
 from deductive.errors import OptionError
 from deductive.logic.rules import Item, Relation
 from deductive.logic.sorts import Labels
 from deductive.semirings import VITERBI, Semiring, is_log_probability, shows_best_proof
-from deductive.wording import counted, visible
 
 if TYPE_CHECKING:
-    from deductive.engine.chart import Chart
+    from deductive.engine.solver.chart import Chart
 
 MOST_ROWS = 200
 MOST_PUSHES = 8

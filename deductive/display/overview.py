@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from rich.cells import cell_len
 from rich.text import Text
 
-from deductive.cells import Cell, Span
 from deductive.display.cell_text import BEST, BEST_STYLE, PRUNED, PRUNED_STYLE, WORD_STYLE, clipped, shade_bounds
+from deductive.parser.cells import Cell, Span
 
 _SHADES = "░▒▓"
 _EMPTY = "·"

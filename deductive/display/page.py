@@ -7,14 +7,14 @@ from functools import cache, partial
 from html import escape
 from importlib.resources import files
 
-from deductive.cells import Cell, Span
+from deductive._util.wording import counted, visible
 from deductive.chart_filter import EVERYTHING, ChartFilter
 from deductive.display.cell_text import BEST, PRUNED, cell_lines, shade_bounds, short_value
 from deductive.display.page_data import PageData
 from deductive.display.values import as_text
+from deductive.parser.cells import Cell, Span
+from deductive.parser.span_chart import SpanChart
 from deductive.semirings import is_log_probability
-from deductive.spans import SpanChart
-from deductive.wording import counted, visible
 
 # With more words, a cell is a small square with no label.
 MOST_LABELLED = 14

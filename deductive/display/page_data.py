@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from deductive.cells import Cell, Label, Scored, Span, best_items, read_cells
+from deductive._util.wording import visible
 from deductive.chart_filter import ChartFilter
 from deductive.display.page_proofs import ProofTable, Step
 from deductive.display.values import as_text
-from deductive.spans import SpanChart
-from deductive.systems.trees import label_text
-from deductive.wording import visible
+from deductive.parser.cells import Cell, Label, Scored, Span, best_items, read_cells
+from deductive.parser.span_chart import SpanChart
+from deductive.parser.trees import label_text
 
 # The most items that a cell lists, and the most pruned ones, besides those that listed proofs need.
 MOST_LISTED = 30

@@ -2,9 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from deductive.engine.chart import Chart
+from deductive.engine.solver.chart import Chart
+from deductive.grammar.compiled import HiddenLabel
 from deductive.logic import Item, Rule
-from deductive.systems.feeds import HiddenLabel
 
 
 class Step(NamedTuple):

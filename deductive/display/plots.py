@@ -5,11 +5,11 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from deductive._util.files import write_bytes
 from deductive.errors import OptionError
-from deductive.files import write_bytes
 
 if TYPE_CHECKING:
-    from deductive.sweeping import Trial
+    from deductive.workbench.sweeping import Trial
 
 KINDS = ("png", "svg", "pdf")
 

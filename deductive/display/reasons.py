@@ -7,12 +7,12 @@ from typing import Any
 
 from attrs import asdict
 
+from deductive._util.wording import MOST_NAMED, some
 from deductive.grammar import Production
-from deductive.parsing.diagnosis import Diagnosis
-from deductive.parsing.sentences import Span
-from deductive.parsing.verdicts import Verdict
+from deductive.parser.diagnosis import Diagnosis
+from deductive.parser.verdicts import Verdict
+from deductive.text.sentences import Span
 from deductive.treebank import Tree
-from deductive.wording import MOST_NAMED, some
 
 MOST_CONTEXT = 5
 _MARKUP = {"--brackets to parse": r"\[!?[A-Z]+", "--tagged to parse": r".+/[A-Z]+", "--trees to why": r"\([A-Z]+"}

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from deductive.wording import counted, visible
+from deductive._util.wording import counted, visible
 from deductive.workbench.checking import Report
 from deductive.workbench.perplexity import Perplexity
 

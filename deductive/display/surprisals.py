@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from deductive.prefixes import END, Surprisals
+from deductive.parser.prefixes import END, Surprisals
 
 COLUMNS = ("sentence", "index", "start", "end", "token", "bits", "unknown")
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from attrs import Factory, define, frozen
 
+from deductive._util.wording import visible
 from deductive.display.captions import EMPTY, Caption, captions
 from deductive.treebank.tree import Tree
-from deductive.wording import visible
 
 # In pixels.
 _FONT, _SMALL_FONT, _LEVEL, _GAP, _MARGIN, _LINE = 14, 11, 44, 14, 16, 22

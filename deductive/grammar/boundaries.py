@@ -11,7 +11,7 @@ from __future__ import annotations
 import numpy as np
 from attrs import frozen
 
-from deductive.engine.kernel.recurrences import MOST_SWEEPS, Edges, Rows
+from deductive.engine.jit.recurrences import MOST_SWEEPS, Edges, Rows
 from deductive.grammar.binarize import Binarized, RuleTable
 from deductive.grammar.rules import Floats, Ids
 

@@ -9,8 +9,8 @@ from itertools import islice
 
 from attrs import evolve, frozen
 
+from deductive._util.files import split_lines, write_bytes, write_text
 from deductive.errors import GrammarError, InputError, OptionError
-from deductive.files import split_lines, write_bytes, write_text
 from deductive.grammar.formats.bitpar import LEXICON_LINE
 from deductive.grammar.formats.listing import Listing, Notation
 from deductive.grammar.formats.merging import merge_listings

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
+from deductive._util.graphs import components
 from deductive.grammar.rules import Floats, Ids, Rules
-from deductive.graphs import components
 
 NO_CHILD = NO_EVENT = NO_WORD = -1
 # Witten and Bell's smoothing: each distinct outcome in a context stands for so many unseen ones.

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
+from deductive._util.files import open_bytes
 from deductive.errors import GrammarError
-from deductive.files import open_bytes
 from deductive.grammar.head_words import NO_CHILD, HeadWords
 from deductive.grammar.latent import Latent, Subsymbols
 from deductive.grammar.rules import Ids, Rules

@@ -8,8 +8,8 @@ from functools import cached_property
 
 from attrs import evolve, frozen
 
+from deductive._util.graphs import components
 from deductive.errors import RuleError
-from deductive.graphs import components
 from deductive.logic.cells import Cell, declare_cell
 from deductive.logic.checks import checked, refuse
 from deductive.logic.functions import Constructor

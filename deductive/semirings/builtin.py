@@ -4,8 +4,8 @@ import math
 import operator
 from typing import Any
 
+from deductive._util.plugins import is_plugin, load_plugin
 from deductive.errors import OptionError
-from deductive.plugins import is_plugin, load_plugin
 from deductive.semirings.expectations import ENTROPY
 from deductive.semirings.semiring import Semiring
 

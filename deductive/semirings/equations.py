@@ -6,8 +6,8 @@ from functools import reduce
 from heapq import heapify, heappop, heappush
 from numbers import Rational
 
+from deductive._util.graphs import Node, components
 from deductive.errors import DivergenceError
-from deductive.graphs import Node, components
 from deductive.semirings.semiring import Semiring, Value, equal
 
 # At a double root Newton's method gains one bit a round.

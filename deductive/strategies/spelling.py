@@ -4,8 +4,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from deductive._util.plugins import is_plugin, load_plugin
 from deductive.errors import OptionError
-from deductive.plugins import is_plugin, load_plugin
 from deductive.strategies.astar import AStar
 from deductive.strategies.beam import Beam
 from deductive.strategies.bestfirst import BestFirst

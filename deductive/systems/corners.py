@@ -5,7 +5,7 @@ Earley's states would multiply those. The closure of the left corners is a dense
 
 import numpy as np
 
-from deductive.engine.facts import Facts
+from deductive.engine.inputs.facts import Facts
 from deductive.grammar.rules import Rules
 from deductive.logic import Position, Symbol, variables
 from deductive.systems.cky import declare_cky

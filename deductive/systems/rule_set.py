@@ -5,11 +5,11 @@ from importlib import import_module
 
 from attrs import field, frozen
 
-from deductive.engine.proofs import Proof
+from deductive._util.plugins import is_plugin, load_plugin
+from deductive.engine.forest.proofs import Proof
 from deductive.errors import OptionError
 from deductive.grammar import Grammar
 from deductive.logic import System
-from deductive.plugins import is_plugin, load_plugin
 from deductive.treebank import Tree
 
 RULE_SETS = ("cky", "ternary", "parent", "earley")

@@ -8,7 +8,7 @@ from typing import Any
 
 from attrs import define
 
-from deductive.files import split_fields
+from deductive._util.files import split_fields
 
 # Where something starts and ends, in characters: `text[start:end]` is that thing.
 Offsets = tuple[int, int]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import regex
 
-from deductive.limits import LONGEST_TOKEN
+from deductive._util.limits import LONGEST_TOKEN
 from deductive.text.splitter import CLOSER, is_abbreviation
 
 # A word begins with a letter or a digit. Accents, soft hyphens and other invisible characters stay inside it.

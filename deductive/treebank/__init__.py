@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from deductive.lazy import on_first_use
+from deductive._util.lazy import on_first_use
 from deductive.treebank.tree import Tree
 
 if TYPE_CHECKING:

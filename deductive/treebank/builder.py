@@ -4,8 +4,8 @@ import re
 from itertools import accumulate
 from typing import Any
 
-from deductive.files import split_fields
-from deductive.limits import DEEPEST_TREE
+from deductive._util.files import split_fields
+from deductive._util.limits import DEEPEST_TREE
 from deductive.treebank.entries import Entry, NotationError
 from deductive.treebank.labels import is_punctuation
 from deductive.treebank.markup import SGML_TAGS

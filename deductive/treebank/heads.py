@@ -8,8 +8,8 @@ from functools import cache, lru_cache
 
 from attrs import frozen
 
+from deductive._util.files import display_name, read_lines
 from deductive.errors import InputError
-from deductive.files import display_name, read_lines
 from deductive.treebank.labels import BARE, plain_name, without_functions
 from deductive.treebank.tree import Tree
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from attrs import field, frozen
 
+from deductive._util.files import display_name, read_lines, split_fields
 from deductive.errors import DeductiveWarning, InputError, OptionError
-from deductive.files import display_name, read_lines, split_fields
 
 # For each keyword, the attribute that it sets.
 _NUMBERS = {"LABELED": "labeled", "CUTOFF_LEN": "cutoff", "MAX_ERROR": "most_errors", "DEBUG": "debug"}

@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Literal
 
+from deductive._util.files import display_name, read_lines
 from deductive.errors import InputError, OptionError
-from deductive.files import display_name, read_lines
 from deductive.treebank.brackets import read_entries
 from deductive.treebank.entries import Entry
 from deductive.treebank.leaves import Leaves

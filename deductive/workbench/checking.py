@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 from attrs import frozen
 
+from deductive._util.files import display_name, read_lines, read_sentence_lines, split_fields
+from deductive._util.limits import DEFAULT_MAX_LENGTH
 from deductive.errors import DivergenceError, OptionError
-from deductive.files import display_name, read_lines, read_sentence_lines, split_fields
 from deductive.grammar import Grammar
 from deductive.grammar.signatures import is_signature
-from deductive.limits import DEFAULT_MAX_LENGTH
-from deductive.parser import Parse, Parser
-from deductive.parsing.expectation import Expecter
+from deductive.parser.e_step import Expecter
+from deductive.parser.parser import Parse, Parser
 from deductive.workbench import structure
 from deductive.workbench.findings import Finding, Located, Place
 from deductive.workbench.mass import weigh

@@ -8,11 +8,11 @@ from itertools import accumulate, islice
 
 import numpy as np
 
+from deductive._util.limits import DEFAULT_MAX_DEPTH, DEFAULT_MAX_LENGTH
 from deductive.errors import LimitError, OptionError
 from deductive.grammar import Grammar
 from deductive.grammar.rules import Floats
 from deductive.grammar.signatures import is_signature
-from deductive.limits import DEFAULT_MAX_DEPTH, DEFAULT_MAX_LENGTH
 from deductive.treebank import Tree
 
 # It gives up after so many draws in a row have failed, or have taken so many rules.
@@ -69,7 +69,7 @@ def _chances(grammar: Grammar) -> Floats:
         return np.where(is_class[rules.children[rules.offsets]], 0, rules.weights)
     if rules.is_normalized:
         return rules.weights
-    from deductive.systems.totals import conditional_log_weights, log_totals
+    from deductive.parser.totals import conditional_log_weights, log_totals
 
     return np.exp(conditional_log_weights(rules, log_totals(grammar)))
 

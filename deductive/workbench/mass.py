@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from deductive._util.graphs import components
+from deductive._util.wording import some
 from deductive.errors import DivergenceError
 from deductive.grammar.rules import Floats
-from deductive.graphs import components
-from deductive.systems.totals import expected_length, log_totals
-from deductive.wording import some
+from deductive.parser.totals import expected_length, log_totals
 from deductive.workbench.findings import Finding, Located
 from deductive.workbench.structure import children_by_parent, numbers_in
 

@@ -9,8 +9,8 @@ from typing import Any
 from attrs import define
 
 from deductive.grammar import Grammar
-from deductive.parser import Parser
-from deductive.parsing.sentences import Sentence
+from deductive.parser.parser import Parser
+from deductive.text.sentences import Sentence
 
 
 def _power(bits: float) -> float:

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence, Set
 import numpy as np
 from numpy.typing import NDArray
 
+from deductive._util.graphs import components
+from deductive._util.wording import some
 from deductive.grammar import Grammar
 from deductive.grammar.rules import Rules
-from deductive.graphs import components
-from deductive.wording import some
 from deductive.workbench.findings import Finding, Located, Place
 
 _LIKE_A_LABEL = re.compile(r"[A-Z].*[A-Z_]|_\w")

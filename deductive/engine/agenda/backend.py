@@ -14,21 +14,21 @@ from deductive.engine.agenda.evaluation import Evaluator
 from deductive.engine.agenda.finished import Finished
 from deductive.engine.agenda.judging import Judge
 from deductive.engine.agenda.model import Model
-from deductive.engine.agenda.projection import Projection
 from deductive.engine.agenda.pruning import Pruner
 from deductive.engine.agenda.reading import proof_of
 from deductive.engine.agenda.search import OutOfRoom, Room, Search
 from deductive.engine.agenda.tracing import EVENTS_PER_STEP, trace_of
 from deductive.engine.agenda.weights import Given, weight_above_one
-from deductive.engine.arenas import MOST_KEPT, arena_for
-from deductive.engine.backend import NEVER_CANCELLED, Answer, Backend, Columns, Outcome, Read, Work
-from deductive.engine.interpreter import Solution
+from deductive.engine.backend.interface import NEVER_CANCELLED, Answer, Backend, Columns, Outcome, Read, Work
+from deductive.engine.backend.trace import Trace
+from deductive.engine.inputs.problem import Problem
+from deductive.engine.inputs.vocabulary import decoded
+from deductive.engine.jit.arenas import MOST_KEPT, arena_for
 from deductive.engine.kernel import priorities, queue
-from deductive.engine.planning.joins import plan_joins
-from deductive.engine.planning.schedule import NoOrder
-from deductive.engine.problem import Problem
-from deductive.engine.trace import Trace
-from deductive.engine.vocabulary import decoded
+from deductive.engine.plan.joins import plan_joins
+from deductive.engine.plan.schedule import NoOrder
+from deductive.engine.reference.interpreter import Solution
+from deductive.engine.solver.astar import Projection
 from deductive.errors import DeductiveWarning, OptionError, RuleError
 from deductive.logic.rules import Item, Relation
 from deductive.logic.system import Program

@@ -10,13 +10,13 @@ from functools import cached_property
 import numpy as np
 
 from deductive.engine.agenda.evaluation import Evaluator
+from deductive.engine.agenda.kernel.sums import DONE, FRAME_FIELDS
 from deductive.engine.agenda.reading import Records
 from deductive.engine.agenda.search import Search
-from deductive.engine.facts import Floats, Integers
-from deductive.engine.hypergraph import Application, Edge, FixedCounts, Hypergraph, Node, Reader, Ways
-from deductive.engine.kernel.sums import DONE, FRAME_FIELDS
-from deductive.engine.marginals import Marginals
-from deductive.engine.vocabulary import decoded
+from deductive.engine.forest.hypergraph import Application, Edge, FixedCounts, Hypergraph, Node, Reader, Ways
+from deductive.engine.forest.marginals import Marginals
+from deductive.engine.inputs.facts import Floats, Integers
+from deductive.engine.inputs.vocabulary import decoded
 from deductive.errors import LimitError
 from deductive.logic.rules import Item, Relation
 from deductive.semirings import INSIDE

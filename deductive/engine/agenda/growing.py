@@ -8,10 +8,10 @@ from deductive.engine.agenda.evaluation import Evaluator
 from deductive.engine.agenda.finished import Finished
 from deductive.engine.agenda.model import Model
 from deductive.engine.agenda.search import OutOfRoom, Room, Search
-from deductive.engine.arenas import private_arena
-from deductive.engine.backend import NEVER_CANCELLED
-from deductive.engine.precision import check_value
-from deductive.engine.problem import Inputs, Problem
+from deductive.engine.backend.interface import NEVER_CANCELLED
+from deductive.engine.backend.precision import check_value
+from deductive.engine.inputs.problem import Inputs, Problem
+from deductive.engine.jit.arenas import private_arena
 from deductive.logic.rules import Item, Relation
 
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from typing import Any
 
-from deductive.engine.planning.joins import Join, Joins, Lookup
-from deductive.engine.problem import label_sorts
-from deductive.engine.writing import SourceWriter
-from deductive.limits import LARGEST_NUMBER
+from deductive._util.limits import LARGEST_NUMBER
+from deductive.engine.inputs.problem import label_sorts
+from deductive.engine.jit.writing import SourceWriter
+from deductive.engine.plan.joins import Join, Joins, Lookup
 from deductive.logic.checks import position_equations
 from deductive.logic.functions import Computed, Constructor
 from deductive.logic.linear import Linear

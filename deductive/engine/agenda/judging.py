@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from deductive.engine.agenda.kernel.priorities import BEST, RANK, RESULT, SCORE, SIZE, TABLES
 from deductive.engine.agenda.model import Model
-from deductive.engine.compiled import NotCompiled, adapter
-from deductive.engine.facts import Floats
-from deductive.engine.kernel.priorities import BEST, RANK, RESULT, SCORE, SIZE, TABLES
-from deductive.engine.problem import Problem
+from deductive.engine.inputs.facts import Floats
+from deductive.engine.inputs.problem import Problem
+from deductive.engine.jit.user_functions import NotCompiled, adapter
 from deductive.errors import OptionError
 from deductive.logic.rules import Relation
 from deductive.logic.sorts import Labels, Sort

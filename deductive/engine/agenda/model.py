@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from deductive.engine.agenda.kernel.queue import EAGER, FACT, LOOKED_UP, ORDERED, UNWEIGHTED, WAITS
+from deductive.engine.agenda.kernel.records import AGENDA, KEY
 from deductive.engine.agenda.source import SUMS_SOURCE, Source, search_source
 from deductive.engine.agenda.weights import Given
-from deductive.engine.cache import EntryPoint, load_kernel
-from deductive.engine.columns import Index as RowIndex
-from deductive.engine.compiled import CompiledSemiring, NotCompiled, compiled_field, compiled_semiring
-from deductive.engine.facts import Floats, Integers
-from deductive.engine.kernel.header import Memory
-from deductive.engine.kernel.queue import EAGER, FACT, LOOKED_UP, ORDERED, UNWEIGHTED, WAITS
-from deductive.engine.kernel.records import AGENDA, KEY
-from deductive.engine.kernel.scalars import HASH_FACTOR
-from deductive.engine.planning.joins import Index, Joins
-from deductive.engine.planning.order import Order, find_order
-from deductive.engine.planning.schedule import NoOrder, candidate_levels
-from deductive.engine.problem import Problem, label_sorts
+from deductive.engine.inputs.columns import Index as RowIndex
+from deductive.engine.inputs.facts import Floats, Integers
+from deductive.engine.inputs.problem import Problem, label_sorts
+from deductive.engine.jit.cache import EntryPoint, load_kernel
+from deductive.engine.jit.header import Memory
+from deductive.engine.jit.scalars import HASH_FACTOR
+from deductive.engine.jit.user_functions import CompiledSemiring, NotCompiled, compiled_field, compiled_semiring
+from deductive.engine.plan.joins import Index, Joins
+from deductive.engine.plan.order import Order, find_order
+from deductive.engine.plan.schedule import NoOrder, candidate_levels
 from deductive.logic.functions import Constructor
 from deductive.logic.rules import Relation
 from deductive.logic.sorts import Labels, Sort

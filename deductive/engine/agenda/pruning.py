@@ -8,13 +8,13 @@ import numpy as np
 
 from deductive.engine.agenda.evaluation import ENCODINGS, Evaluator
 from deductive.engine.agenda.judging import Judge
+from deductive.engine.agenda.kernel.records import KEY
 from deductive.engine.agenda.model import Model
 from deductive.engine.agenda.search import Search
-from deductive.engine.columns import MISSING, Index
-from deductive.engine.facts import Floats, Integers
-from deductive.engine.kernel.pruning import ROUNDING
-from deductive.engine.kernel.records import KEY
-from deductive.engine.problem import Problem
+from deductive.engine.dense.kernel.pruning import ROUNDING
+from deductive.engine.inputs.columns import MISSING, Index
+from deductive.engine.inputs.facts import Floats, Integers
+from deductive.engine.inputs.problem import Problem
 from deductive.logic.cells import EstimateFactor
 from deductive.logic.rules import Atom
 from deductive.semirings import Semiring

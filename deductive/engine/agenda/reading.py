@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from deductive.engine.agenda.kernel.records import KEY
 from deductive.engine.agenda.model import sorts_of
 from deductive.engine.agenda.search import Search
-from deductive.engine.facts import Integers
-from deductive.engine.interpreter import Way
-from deductive.engine.kernel.records import KEY
-from deductive.engine.planning.steps import NO_SLOT
-from deductive.engine.proofs import Derivation, way_as_written
+from deductive.engine.forest.proofs import Derivation, way_as_written
+from deductive.engine.inputs.facts import Integers
+from deductive.engine.plan.steps import NO_SLOT
+from deductive.engine.reference.interpreter import Way
 from deductive.logic.functions import Compound, Constructor
 from deductive.logic.rules import Item, Relation
 from deductive.logic.sorts import Labels, Sort

@@ -5,26 +5,26 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from deductive.engine.agenda.join_source import JoinWriter, ModuleWriter, hashed
-from deductive.engine.planning.joins import Index, Joins
-from deductive.engine.writing import comment
+from deductive.engine.jit.writing import comment
+from deductive.engine.plan.joins import Index, Joins
 from deductive.logic.functions import Computed, Constructor
 from deductive.logic.rules import Relation
 from deductive.logic.sorts import Sort
 
 _IMPORTS = """\
-from deductive.engine.kernel.compiling import helper
-from deductive.engine.kernel.conclusions import compute, derive, list_proof, take_drafts
-from deductive.engine.kernel.header import open_memory
-from deductive.engine.kernel.queue import WAYS_PER_CALL, enter_given, pop
-from deductive.engine.kernel.records import (
+from deductive.engine.jit.compiling import helper
+from deductive.engine.agenda.kernel.conclusions import compute, derive, list_proof, take_drafts
+from deductive.engine.jit.header import open_memory
+from deductive.engine.agenda.kernel.queue import WAYS_PER_CALL, enter_given, pop
+from deductive.engine.agenda.kernel.records import (
     KEY, NONE, TOO_LARGE, add_entry, build_term, first_entry, index_code, read_entry, table_range, term_at,
 )
-from deductive.engine.kernel.scalars import mix"""
+from deductive.engine.jit.scalars import mix"""
 
 SUMS_SOURCE = """\
-from deductive.engine.kernel.header import open_memory
-from deductive.engine.kernel.priorities import judge_listed
-from deductive.engine.kernel.sums import add_up
+from deductive.engine.jit.header import open_memory
+from deductive.engine.agenda.kernel.priorities import judge_listed
+from deductive.engine.agenda.kernel.sums import add_up
 
 
 def evaluate(header):

@@ -3,9 +3,9 @@
 import numpy as np
 
 from deductive.engine.agenda.finished import Finished
+from deductive.engine.agenda.kernel.queue import EVENT_FIELDS, FIRST
 from deductive.engine.agenda.reading import Records
-from deductive.engine.kernel.queue import EVENT_FIELDS, FIRST
-from deductive.engine.trace import Entry, Step, Trace
+from deductive.engine.backend.trace import Entry, Step, Trace
 from deductive.semirings import BOOLEAN
 
 # Room for this many on average. A step that pushes more cuts the trace short.

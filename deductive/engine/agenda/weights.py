@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
-from deductive.engine.facts import AnyFacts, Facts, Floats, Integers, lifted
+from deductive.engine.inputs.facts import AnyFacts, Facts, Floats, Integers, lifted
 from deductive.errors import InputError, OptionError
 from deductive.semirings import Semiring, is_builtin
 from deductive.semirings.builtin import ROUNDING

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from deductive.engine.columns import MISSING, Table, matching
+from deductive.engine.backend.encodings import Encoding, Scaled, Users, lowest_exponent
 from deductive.engine.dense.geometry import Geometry
+from deductive.engine.dense.kernel.axioms import ABSENT, AXIOM_FIELDS, FAR_LEVEL
 from deductive.engine.dense.tables import Tables
-from deductive.engine.encodings import Encoding, Scaled, Users, lowest_exponent
-from deductive.engine.facts import AnyFacts, Floats, Grid, Integers, Tokens, gathered, lifted, token_columns
-from deductive.engine.kernel.placing import ABSENT, AXIOM_FIELDS, FAR_LEVEL
-from deductive.engine.planning.inequalities import implies
-from deductive.engine.planning.plan import Plan
-from deductive.engine.planning.schedule import at, known_in
-from deductive.engine.planning.steps import Axiom
-from deductive.engine.problem import Problem
+from deductive.engine.inputs.columns import MISSING, Table, matching
+from deductive.engine.inputs.facts import AnyFacts, Floats, Grid, Integers, Tokens, gathered, lifted, token_columns
+from deductive.engine.inputs.problem import Problem
+from deductive.engine.plan.inequalities import implies
+from deductive.engine.plan.plan import Plan
+from deductive.engine.plan.schedule import at, known_in
+from deductive.engine.plan.steps import Axiom
 from deductive.semirings import Semiring
 from deductive.semirings.equations import product
 

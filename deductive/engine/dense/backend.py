@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from attrs import evolve
 
-from deductive.engine.backend import NEVER_CANCELLED, Answer, Backend, Columns, Outcome, Read
+from deductive.engine.backend.interface import NEVER_CANCELLED, Answer, Backend, Columns, Outcome, Read
+from deductive.engine.backend.precision import LARGE_SCORE
 from deductive.engine.dense.evaluation import Detail, Reading, dropped, method_for, survivors
 from deductive.engine.dense.geometry import Geometry
 from deductive.engine.dense.masks import locate_masks
@@ -18,11 +19,10 @@ from deductive.engine.dense.run import Batch
 from deductive.engine.dense.solution import solution_of
 from deductive.engine.dense.source import kernel_source
 from deductive.engine.dense.tables import is_open
-from deductive.engine.interpreter import Solution
-from deductive.engine.kernel.arithmetic import Arithmetic
-from deductive.engine.planning.plan import Plan
-from deductive.engine.precision import LARGE_SCORE
-from deductive.engine.problem import Problem
+from deductive.engine.inputs.problem import Problem
+from deductive.engine.jit.arithmetic import Arithmetic
+from deductive.engine.plan.plan import Plan
+from deductive.engine.reference.interpreter import Solution
 from deductive.errors import DivergenceError
 from deductive.logic.rules import Relation
 from deductive.semirings import VITERBI, Semiring, is_builtin

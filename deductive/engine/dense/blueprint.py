@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from deductive.engine.backend.encodings import Encoding
 from deductive.engine.dense.geometry import Geometry
+from deductive.engine.dense.kernel.axioms import NOTE_FIELDS
+from deductive.engine.dense.kernel.estimates import ENDS, TILE, WIDTH
+from deductive.engine.dense.kernel.pruning import CONTENDER_FIELDS
 from deductive.engine.dense.model import Model
-from deductive.engine.encodings import Encoding
+from deductive.engine.jit.header import Memory
 from deductive.engine.kernel import memory as fields
-from deductive.engine.kernel.estimates import ENDS, TILE, WIDTH
-from deductive.engine.kernel.header import Memory
-from deductive.engine.kernel.placing import NOTE_FIELDS
-from deductive.engine.kernel.pruning import CONTENDER_FIELDS
-from deductive.engine.planning.loops import Nest
+from deductive.engine.plan.loops import Nest
 from deductive.errors import LimitError
 from deductive.strategies import CellFilter
 

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from attrs import define, evolve
 
-from deductive.engine.compiled import compiled_semiring, number_kinds
-from deductive.engine.counting import exact_counts
+from deductive.engine.backend.counting import exact_counts
+from deductive.engine.backend.encodings import LARGEST_SINGLE_LOG, Counts, Encoding, Estimates, Scaled, Truth, Users
 from deductive.engine.dense.geometry import Places
 from deductive.engine.dense.model import Model
 from deductive.engine.dense.reading import ForestProof, is_exact, read_forest
 from deductive.engine.dense.run import Batch, Run, running
-from deductive.engine.encodings import LARGEST_SINGLE_LOG, Counts, Encoding, Estimates, Scaled, Truth, Users
-from deductive.engine.kernel.arithmetic import LOG_SUM, MAX32, MAX64, MOST_WORDS, USERS, Arithmetic
+from deductive.engine.jit.arithmetic import LOG_SUM, MAX32, MAX64, MOST_WORDS, USERS, Arithmetic
+from deductive.engine.jit.user_functions import compiled_semiring, number_kinds
 from deductive.logic.rules import Relation
 from deductive.semirings import BOOLEAN, COUNT, ENTROPY, INSIDE, VITERBI, Semiring
 from deductive.strategies.strategy import KEEP_ALL

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deductive.engine.dense.tables import Tables
-from deductive.engine.facts import Integers
+from deductive.engine.inputs.facts import Integers
+from deductive.engine.jit.header import Memory
 from deductive.engine.kernel import memory as fields
-from deductive.engine.kernel.header import Memory
-from deductive.engine.planning.layouts import LANE
-from deductive.engine.planning.plan import Store
+from deductive.engine.plan.layouts import LANE
+from deductive.engine.plan.plan import Store
 from deductive.errors import LimitError
 from deductive.logic.linear import Linear
 from deductive.logic.rules import Item

@@ -16,16 +16,16 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from deductive.engine.backend.encodings import Encoding, Scaled
 from deductive.engine.dense.model import MIXED, PIECE, Model
 from deductive.engine.dense.outside import OutOfRange, Outside, Uses
 from deductive.engine.dense.run import Batch, Run, running
-from deductive.engine.encodings import Encoding, Scaled
-from deductive.engine.facts import Floats, Integers
-from deductive.engine.hypergraph import Application, Edge, FixedCounts, Hypergraph, Node, Reader, Ways
-from deductive.engine.kernel.arithmetic import LOG_SUM, MAX64
-from deductive.engine.marginals import Marginals
-from deductive.engine.proofs import Outline
-from deductive.engine.vocabulary import decoded
+from deductive.engine.forest.hypergraph import Application, Edge, FixedCounts, Hypergraph, Node, Reader, Ways
+from deductive.engine.forest.marginals import Marginals
+from deductive.engine.forest.proofs import Outline
+from deductive.engine.inputs.facts import Floats, Integers
+from deductive.engine.inputs.vocabulary import decoded
+from deductive.engine.jit.arithmetic import LOG_SUM, MAX64
 from deductive.logic.rules import Item, Relation
 from deductive.semirings import VITERBI
 

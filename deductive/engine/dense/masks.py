@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from deductive.engine.columns import MISSING, Index
 from deductive.engine.dense.geometry import Geometry, Places
-from deductive.engine.facts import Integers
-from deductive.engine.problem import ClassMask
+from deductive.engine.inputs.columns import MISSING, Index
+from deductive.engine.inputs.facts import Integers
+from deductive.engine.inputs.problem import ClassMask
 
 
 def locate_masks(masks: Sequence[Any], geometry: Geometry) -> tuple[list[Places], Integers | None]:

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from deductive.engine.arenas import aligned_zeros
-from deductive.engine.columns import Table, matching
 from deductive.engine.dense.geometry import Geometry
+from deductive.engine.dense.kernel.estimates import ENDS, TILE, WIDTH
+from deductive.engine.dense.kernel.memory import CHART
+from deductive.engine.dense.kernel.pruning import COMPETES, EXEMPT, FOREIGN
 from deductive.engine.dense.tables import Tables
-from deductive.engine.facts import Floats, Tokens, gathered
-from deductive.engine.kernel.estimates import ENDS, TILE, WIDTH
-from deductive.engine.kernel.header import Memory
-from deductive.engine.kernel.memory import CHART
-from deductive.engine.kernel.pruning import COMPETES, EXEMPT, FOREIGN
-from deductive.engine.planning.layouts import LANE
-from deductive.engine.planning.plan import Plan
-from deductive.engine.problem import Problem
+from deductive.engine.inputs.columns import Table, matching
+from deductive.engine.inputs.facts import Floats, Tokens, gathered
+from deductive.engine.inputs.problem import Problem
+from deductive.engine.jit.arenas import aligned_zeros
+from deductive.engine.jit.header import Memory
+from deductive.engine.plan.layouts import LANE
+from deductive.engine.plan.plan import Plan
 from deductive.logic.cells import EstimateFactor
 
 

@@ -6,24 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from deductive.engine.cache import EntryPoint, load_kernel
+from deductive.engine.backend.encodings import Encoding
 from deductive.engine.dense.axioms import Axioms
 from deductive.engine.dense.geometry import Geometry
+from deductive.engine.dense.kernel.axioms import GRAIN
 from deductive.engine.dense.merit import Merit
 from deductive.engine.dense.source import kernel_source
 from deductive.engine.dense.tables import Entries, Tables
 from deductive.engine.dense.weights import WeightedTables
-from deductive.engine.encodings import Encoding
-from deductive.engine.facts import Integers
-from deductive.engine.interpreted_graph import InterpretedGraph
-from deductive.engine.interpreter import interpret
-from deductive.engine.kernel.arithmetic import Arithmetic
-from deductive.engine.kernel.header import Memory
-from deductive.engine.kernel.placing import GRAIN
-from deductive.engine.planning.layouts import LANE
-from deductive.engine.planning.plan import Plan
-from deductive.engine.planning.steps import NO_SLOT, Step
-from deductive.engine.problem import Problem
+from deductive.engine.inputs.facts import Integers
+from deductive.engine.inputs.problem import Problem
+from deductive.engine.jit.arithmetic import Arithmetic
+from deductive.engine.jit.cache import EntryPoint, load_kernel
+from deductive.engine.jit.header import Memory
+from deductive.engine.plan.layouts import LANE
+from deductive.engine.plan.plan import Plan
+from deductive.engine.plan.steps import NO_SLOT, Step
+from deductive.engine.reference.graph import InterpretedGraph
+from deductive.engine.reference.interpreter import interpret
 from deductive.logic.linear import Linear
 from deductive.logic.rules import Relation
 from deductive.logic.sorts import Sort

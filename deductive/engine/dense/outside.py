@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from deductive.engine.arenas import arena_for
+from deductive.engine.dense.kernel.axioms import ABSENT, COPIES, OWNERS_AT, PERIOD, SOURCE_FIELDS
+from deductive.engine.dense.kernel.memory import CHART
 from deductive.engine.dense.run import Run
-from deductive.engine.facts import Floats, Grid, Integers
-from deductive.engine.hypergraph import FixedCounts
+from deductive.engine.forest.hypergraph import FixedCounts
+from deductive.engine.forest.marginals import Marginals
+from deductive.engine.inputs.facts import Floats, Grid, Integers
+from deductive.engine.jit.arenas import arena_for
+from deductive.engine.jit.header import Memory
 from deductive.engine.kernel import memory as fields
-from deductive.engine.kernel.header import Memory
-from deductive.engine.kernel.memory import CHART
-from deductive.engine.kernel.placing import ABSENT, COPIES, OWNERS_AT, PERIOD, SOURCE_FIELDS
-from deductive.engine.marginals import Marginals
 from deductive.logic.rules import Relation
 
 

@@ -12,18 +12,18 @@ from typing import Any
 import numpy as np
 from attrs import evolve, frozen
 
-from deductive.engine.arenas import arena_for
-from deductive.engine.columns import ranges
-from deductive.engine.compiled import failure_in
+from deductive.engine.backend.encodings import Encoding, Users
 from deductive.engine.dense.blueprint import Shape, blueprint
 from deductive.engine.dense.geometry import Places
 from deductive.engine.dense.model import Model
-from deductive.engine.encodings import Encoding, Users
-from deductive.engine.facts import Integers
+from deductive.engine.inputs.columns import ranges
+from deductive.engine.inputs.facts import Integers
+from deductive.engine.inputs.problem import Problem
+from deductive.engine.jit.arenas import arena_for
+from deductive.engine.jit.arithmetic import USERS_FAILED
+from deductive.engine.jit.header import Memory
+from deductive.engine.jit.user_functions import failure_in
 from deductive.engine.kernel import memory as fields
-from deductive.engine.kernel.arithmetic import USERS_FAILED
-from deductive.engine.kernel.header import Memory
-from deductive.engine.problem import Problem
 from deductive.strategies import CellFilter
 
 

@@ -4,47 +4,47 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from deductive.engine.dense.step_source import StepWriter, nested, store_field
-from deductive.engine.kernel.arithmetic import Arithmetic
-from deductive.engine.planning.plan import Plan, Store
-from deductive.engine.planning.steps import Step
-from deductive.engine.writing import comment
+from deductive.engine.jit.arithmetic import Arithmetic
+from deductive.engine.jit.writing import comment
+from deductive.engine.plan.plan import Plan, Store
+from deductive.engine.plan.steps import Step
 
 _IMPORTS = """\
 import math
 
-from deductive.engine.kernel.compiling import helper, keep_rolled
-from deductive.engine.kernel.header import open_memory
-from deductive.engine.kernel.memory import (
+from deductive.engine.jit.compiling import helper, keep_rolled
+from deductive.engine.jit.header import open_memory
+from deductive.engine.dense.kernel.memory import (
     CELL_ORIGIN, HIGHEST_LEVEL, LEVEL_ORIGIN, LOWEST_LEVEL, ROWS, SLAB_ORIGIN, STORE_FIELDS,
 )"""
 
 _FORWARD_IMPORTS = """\
-from deductive.engine.kernel.forest import (
+from deductive.engine.dense.kernel.best_proof import (
     add_edge, address_of, begin_node, node_for, plant_roots, solve_forest, survived,
 )
-from deductive.engine.kernel.gathering import NO_OPERAND, gather, pick
-from deductive.engine.kernel.placing import ONE_HOT, SOURCE_FIELDS, place_facts
-from deductive.engine.kernel.pruning import prune_level
-from deductive.engine.kernel.rows import (
+from deductive.engine.dense.kernel.gathering import NO_OPERAND, gather, pick
+from deductive.engine.dense.kernel.axioms import ONE_HOT, SOURCE_FIELDS, place_facts
+from deductive.engine.dense.kernel.pruning import prune_level
+from deductive.engine.dense.kernel.rows import (
     WORK_PER_CALL, apply_rules, begin_level, finish_level, is_needed, sum_products, sum_ragged,
 )
-from deductive.engine.kernel.scaling import foresee, measure_level, rescaling"""
+from deductive.engine.dense.kernel.scaling import foresee, measure_level, rescaling"""
 
 _BACKWARD_IMPORTS = """\
-from deductive.engine.kernel.outside import (
+from deductive.engine.dense.kernel.outside import (
     count_cyclic, count_entries, count_facts, list_counts, pass_down, passes_down, pull, reverse_closure, settle_level,
 )
-from deductive.engine.kernel.rows import WORK_PER_CALL, sum_products, sum_ragged
-from deductive.engine.kernel.scaling import rescaling"""
+from deductive.engine.dense.kernel.rows import WORK_PER_CALL, sum_products, sum_ragged
+from deductive.engine.dense.kernel.scaling import rescaling"""
 
 _LISTING_IMPORTS = """\
-from deductive.engine.kernel.forest import address_of, survived
-from deductive.engine.kernel.listing import add_way, begin_listing, key_of, list_facts
-from deductive.engine.kernel.scaling import rescaling"""
+from deductive.engine.dense.kernel.best_proof import address_of, survived
+from deductive.engine.dense.kernel.listing import add_way, begin_listing, key_of, list_facts
+from deductive.engine.dense.kernel.scaling import rescaling"""
 
 _HARVEST_IMPORTS = """\
-from deductive.engine.kernel.harvest import REST_SHARE, keep_ways, needs_another_look, next_node, plant_goal
-from deductive.engine.kernel.rows import WORK_PER_CALL"""
+from deductive.engine.dense.kernel.extraction import REST_SHARE, keep_ways, needs_another_look, next_node, plant_goal
+from deductive.engine.dense.kernel.rows import WORK_PER_CALL"""
 
 
 def kernel_source(plan: Plan, arithmetic: Arithmetic, pruning: bool, entry: str = "advance") -> str:

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
-from deductive.engine.kernel.arithmetic import Arithmetic
-from deductive.engine.planning.layouts import LANE, LEVEL
-from deductive.engine.planning.loops import Loop, Nest
-from deductive.engine.planning.plan import Plan, Store
-from deductive.engine.planning.schedule import at
-from deductive.engine.planning.steps import Step
-from deductive.engine.writing import SourceWriter
+from deductive.engine.jit.arithmetic import Arithmetic
+from deductive.engine.jit.writing import SourceWriter
+from deductive.engine.plan.layouts import LANE, LEVEL
+from deductive.engine.plan.loops import Loop, Nest
+from deductive.engine.plan.plan import Plan, Store
+from deductive.engine.plan.schedule import at
+from deductive.engine.plan.steps import Step
 from deductive.logic.linear import Linear
 from deductive.logic.rules import Atom
 

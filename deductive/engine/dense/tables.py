@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from attrs import evolve, frozen
 
-from deductive.engine.columns import MISSING, Index, Table, join_all, matching
-from deductive.engine.facts import Floats, Integers, lifted
-from deductive.engine.planning.plan import Plan
-from deductive.engine.planning.steps import Axiom, Step
-from deductive.engine.problem import Problem
-from deductive.engine.vocabulary import decoded
+from deductive.engine.inputs.columns import MISSING, Index, Table, join_all, matching
+from deductive.engine.inputs.facts import Floats, Integers, lifted
+from deductive.engine.inputs.problem import Problem
+from deductive.engine.inputs.vocabulary import decoded
+from deductive.engine.plan.plan import Plan
+from deductive.engine.plan.steps import Axiom, Step
 from deductive.logic.rules import Atom, Item, Relation
 from deductive.logic.terms import COMPARISONS
 from deductive.semirings import Semiring

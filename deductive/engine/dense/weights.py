@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from deductive.engine.columns import Index
+from deductive.engine.backend.encodings import Encoding, Residues, lowest_exponent
+from deductive.engine.dense.kernel.memory import CHART
 from deductive.engine.dense.tables import Entries, Tables
-from deductive.engine.encodings import Encoding, Residues, lowest_exponent
-from deductive.engine.facts import Floats, Integers
-from deductive.engine.kernel.header import Memory
-from deductive.engine.kernel.memory import CHART
-from deductive.engine.planning.plan import Store
-from deductive.engine.planning.steps import Step
+from deductive.engine.inputs.columns import Index
+from deductive.engine.inputs.facts import Floats, Integers
+from deductive.engine.jit.header import Memory
+from deductive.engine.plan.plan import Store
+from deductive.engine.plan.steps import Step
 from deductive.errors import DivergenceError
 from deductive.logic.rules import Item
 from deductive.semirings import Semiring

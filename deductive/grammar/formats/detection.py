@@ -5,8 +5,8 @@ import re
 import warnings
 from collections.abc import Sequence
 
+from deductive._util.files import display_name, read_lines, split_fields
 from deductive.errors import DeductiveWarning, GrammarError, InputError
-from deductive.files import display_name, read_lines, split_fields
 from deductive.grammar.formats import bitpar
 from deductive.grammar.formats.gr import list_gr
 from deductive.grammar.formats.listing import ANY_ARROW, NUMBER, Listing, Notation, is_number

@@ -4,8 +4,8 @@ import math
 import re
 from collections.abc import Iterable
 
+from deductive._util.files import split_fields
 from deductive.errors import GrammarError
-from deductive.files import split_fields
 from deductive.grammar.formats import escapes
 from deductive.grammar.formats.listing import ANY_ARROW, Listing, is_number
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 
+from deductive._util.files import split_fields
 from deductive.errors import GrammarError
-from deductive.files import split_fields
 from deductive.grammar.formats import escapes
 from deductive.grammar.formats.listing import Listing
 from deductive.grammar.production import Terminal

@@ -12,8 +12,8 @@ from functools import cache
 from itertools import islice, pairwise
 from typing import NamedTuple
 
+from deductive._util.files import split_fields
 from deductive.errors import GrammarError
-from deductive.files import split_fields
 from deductive.grammar.formats.listing import ANY_ARROW, NUMBER, Listing, is_number
 from deductive.grammar.spelling import is_quoted, quote
 from deductive.grammar.start import StartLine

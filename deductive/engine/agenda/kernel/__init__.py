@@ -1,0 +1,1 @@
+"""The numba functions that generated agenda kernels call."""

@@ -1,0 +1,185 @@
+"""Finds the values of the listed items from the edges that an agenda recorded, in any system.
+
+Tarjan's algorithm orders them. A cycle is swept until it settles, and Python looks at one that takes long.
+"""
+
+import math
+from typing import Any
+
+from deductive.engine.agenda.kernel.queue import WAYS_PER_CALL
+from deductive.engine.agenda.kernel.records import FINISHED, FUNCTION_FAILED, NONE, PAUSED, WORKING, precedes
+from deductive.engine.dense.kernel.best_proof import TIE
+from deductive.engine.jit.compiling import helper, inline, keep_rolled
+from deductive.engine.jit.scalars import call, operate
+
+MAXIMUM, LOG_SUM, COUNTS, RESIDUES, USERS = range(5)
+# `low` is 0 for an item not yet met, then the lowest place among the pending items that it leads to, and then this.
+DONE = (1 << 31) - 1
+# A frame is an item, the edge and the premise that it has come to, its place, and whether it is its own premise.
+ITEM, EDGE, PREMISE, PLACE, LOOPS, FRAME_FIELDS = range(6)
+# `scratch` has these values, of `words` numbers each.
+ZERO, TOTAL, PRODUCT, BEFORE = range(4)
+SETTLED = 1e-15
+FIRST_PAUSE = 32
+
+
+@inline
+def _plus(m: Any, a: float, b: float) -> Any:
+    if m.kind == LOG_SUM:
+        return operate("log_sum", "plus", a, b, m.modulus)
+    if m.kind == COUNTS:
+        return operate("counts", "plus", a, b, m.modulus)
+    return operate("residues", "plus", a, b, m.modulus)
+
+
+@inline
+def _times(m: Any, a: float, b: float) -> Any:
+    if m.kind <= LOG_SUM:
+        return operate("log_sum", "times", a, b, m.modulus)
+    if m.kind == COUNTS:
+        return operate("counts", "times", a, b, m.modulus)
+    return operate("residues", "times", a, b, m.modulus)
+
+
+@helper
+def _evaluate(m: Any, item: int, on_cycle: bool) -> bool:
+    """True if the value has changed. On a cycle only a clear gain changes the best edge, which so makes no loop."""
+    if m.kind == USERS:
+        return _evaluate_for_user(m, item)
+    edges, values, edge = m.edges, m.values, m.first_edge[item]
+    before: float = values[item]
+    total: float = before if m.selective else m.scratch[ZERO]
+    while edge != NONE:
+        product = values[edges[edge + 1]]
+        for place in range(edge + 2, edge + 1 + m.clause_length[edges[edge + 1]]):
+            keep_rolled()
+            product = _times(m, product, values[edges[place]])
+        if not m.selective:
+            total = _plus(m, total, product)
+        elif product > -math.inf:
+            margin = TIE * (10 + abs(product))
+            may_tie = product + margin >= total and (not on_cycle or m.clause_advances[edges[edge + 1]])
+            if product - margin > total or (may_tie and precedes(m, edge, m.best_edge[item])):
+                total, m.best_edge[item] = product if product - margin > total else total, edge
+        edge, m.work = edges[edge], m.work + 1
+    values[item] = total
+    return total != before and not abs(total - before) <= SETTLED * (1 + abs(total))
+
+
+@inline
+def _copy(target: Any, to: int, source: Any, start: int, words: int) -> None:
+    for word in range(words):
+        keep_rolled()
+        target[to * words + word] = source[start * words + word]
+
+
+@helper
+def _differ(m: Any, first: Any, a: int, b: int) -> bool:
+    """Whether a value differs from one in `scratch`."""
+    for word in range(m.value_words):
+        keep_rolled()
+        old, new = first[a * m.value_words + word], m.scratch[b * m.value_words + word]
+        if old != new and (m.selective or math.isinf(new) or not abs(new - old) <= SETTLED * abs(new)):
+            return True
+    return False
+
+
+@helper
+def _evaluate_for_user(m: Any, item: int) -> bool:
+    edges, values, scratch, words, edge, failed = m.edges, m.values, m.scratch, m.value_words, m.first_edge[item], False
+    _copy(scratch, TOTAL, values if m.selective else scratch, item if m.selective else ZERO, words)
+    while edge != NONE:
+        _copy(scratch, PRODUCT, values, edges[edge + 1], words)
+        for place in range(edge + 2, edge + 1 + m.clause_length[edges[edge + 1]]):
+            failed |= call(m.user_times, scratch, PRODUCT * words, values, edges[place] * words)
+        _copy(scratch, BEFORE, scratch, TOTAL, words * m.selective)
+        failed |= call(m.user_plus, scratch, TOTAL * words, scratch, PRODUCT * words)
+        if m.selective and _differ(m, scratch, BEFORE, TOTAL):
+            m.best_edge[item] = edge
+        edge, m.work = edges[edge], m.work + 1
+    changed = _differ(m, values, item, TOTAL)
+    for word in range(words):
+        # A sum that has overflowed has not settled.
+        changed |= not m.selective and scratch[TOTAL * words + word] == math.inf != scratch[word]
+    _copy(values, item, scratch, TOTAL, words)
+    if failed:
+        m.status, m.culprit = FUNCTION_FAILED, -1
+    return changed
+
+
+@helper
+def _enter(m: Any, item: int) -> None:
+    at, m.pending[m.pending_count] = m.depth * FRAME_FIELDS, item
+    m.depth, m.pending_count = m.depth + 1, m.pending_count + 1
+    m.frames[at + ITEM], m.frames[at + EDGE], m.frames[at + PREMISE] = item, m.first_edge[item], 1
+    m.frames[at + PLACE], m.frames[at + LOOPS], m.low[item] = m.pending_count, 0, m.pending_count
+    m.best_edge[item] = NONE
+    _copy(m.values, item, m.scratch, ZERO, m.value_words)
+
+
+@inline
+def _next_premise(m: Any, at: int) -> int:
+    """Goes on through a frame's premises, to the first that has not been met."""
+    edges, low, item, edge, premise = m.edges, m.low, m.frames[at + ITEM], m.frames[at + EDGE], m.frames[at + PREMISE]
+    while edge != NONE:
+        for place in range(premise, m.clause_length[edges[edge + 1]]):
+            keep_rolled()
+            node: int = edges[edge + 1 + place]
+            if node >= m.first_record and m.first_edge[node] != NONE:
+                if low[node] == 0:
+                    m.frames[at + EDGE], m.frames[at + PREMISE] = edge, place
+                    return node
+                low[item] = min(low[item], low[node])
+                m.frames[at + LOOPS] |= node == item
+        edge, premise = edges[edge], 1
+    return NONE
+
+
+@inline
+def _sweep(m: Any) -> None:
+    changed = False
+    for place in range(m.pending_count - 1, m.cycle_start - 2, -1):
+        if m.counting:
+            m.values[m.pending[place]] = m.cycle_value
+        elif m.sweeps >= 0:
+            changed |= _evaluate(m, m.pending[place], True)
+    m.sweeps += 1
+    if not changed:
+        for place in range(m.cycle_start - 1, m.pending_count):
+            m.low[m.pending[place]] = DONE
+        m.pending_count, m.cycle_start = m.cycle_start - 1, 0
+    elif m.sweeps == m.pause_at and m.status == WORKING:
+        m.pause_at, m.status = 2 * m.pause_at, PAUSED
+
+
+@inline
+def _go_on(m: Any, at: int) -> None:
+    premise = _next_premise(m, at)
+    if premise != NONE:
+        _enter(m, premise)
+        return
+    item, place, m.depth = m.frames[at + ITEM], m.frames[at + PLACE], m.depth - 1
+    if m.low[item] == place == m.pending_count and not m.frames[at + LOOPS]:
+        _evaluate(m, item, False)
+        m.low[item], m.pending_count = DONE, place - 1
+    elif m.low[item] == place:
+        m.cycle_start, m.sweeps, m.pause_at = place, 0, FIRST_PAUSE
+
+
+@helper
+def add_up(m: Any) -> bool:
+    """False if it should be called again at once. Python ends a cycle that it has solved by making `sweeps` -1."""
+    m.work = 0
+    while m.status == WORKING and m.work < WAYS_PER_CALL:
+        if m.cycle_start:
+            _sweep(m)
+        elif m.depth == 0 and m.next_root == m.listed_count:
+            m.status = FINISHED
+        elif m.depth == 0:
+            root, m.next_root = m.listed[m.next_root], m.next_root + 1
+            if m.low[root] == 0 and m.first_edge[root] != NONE:
+                _enter(m, root)
+        else:
+            _go_on(m, (m.depth - 1) * FRAME_FIELDS)
+    finished: bool = m.status != WORKING
+    return finished

@@ -1,0 +1,1 @@
+"""The numba functions that generated dense kernels call."""

@@ -1,0 +1,107 @@
+"""Takes the likely part of a chart of sums as a forest, from the goal down.
+
+A node's chance is the sum over the edges that were kept above it, so no outside pass is needed. A node whose ways are
+all too unlikely keeps its best, so the forest always has a proof.
+"""
+
+import math
+from typing import Any
+
+from deductive.engine.dense.kernel.best_proof import address_of
+from deductive.engine.dense.kernel.listing import begin_listing, raise_threshold
+from deductive.engine.dense.kernel.memory import LEVEL_ORIGIN, STORE_FIELDS
+from deductive.engine.dense.kernel.packed import CHILDREN, NO_NODE, USE, WAY
+from deductive.engine.jit.compiling import helper, inline
+
+# A node's ways may add up to this much of its value.
+ROUNDING = 1 + 1e-9
+# A node's search ends when its other ways add up to less than so many thresholds. Seldom does one of them have that.
+REST_SHARE = 4.0
+
+
+@helper
+def _node_for(m: Any, key: int) -> int:
+    cell = key // m.choice_stride
+    slab, row = cell // m.row_count, cell % m.row_count
+    address = address_of(m, m.slab_cells[slab] + row, key % m.choice_stride)
+    node: int = m.node_at[address]
+    if 0 <= node < m.node_count and m.node_address[node] == address:
+        return node
+    new: int = m.node_count
+    bucket = m.slab_rank[slab] + m.row_rank[row]
+    if new == m.node_capacity:
+        m.overflow = 1
+        return 0
+    m.node_count, m.node_at[address], m.node_address[new], m.node_chance[new] = new + 1, new, address, 0.0
+    m.node_key[new], m.node_label[new] = key, row
+    m.next_waiting[new], m.buckets[bucket] = m.buckets[bucket], new
+    return new
+
+
+@inline
+def plant_goal(m: Any) -> None:
+    """Its key is `wanted`."""
+    for bucket in range(m.bucket_count):
+        m.buckets[bucket] = NO_NODE
+    m.bucket, m.edge_count, m.next_node, m.overflow = m.bucket_count - 1, 0, 0, 0
+    m.node_chance[_node_for(m, m.wanted)], m.first_edge[0] = 1.0, 0
+
+
+@inline
+def _log_value(m: Any, node: int) -> float:
+    value: float = m.values[m.node_address[node]]
+    return math.log(value) if m.scaled else value
+
+
+@inline
+def next_node(m: Any) -> tuple[int, int, int]:
+    """Its slab, row and lane. The ways that are then listed are those which are likely enough."""
+    while m.buckets[m.bucket] == NO_NODE:
+        m.bucket -= 1
+    node = m.node_order[m.next_node] = m.buckets[m.bucket]
+    m.buckets[m.bucket], m.wanted, m.sorting, m.found_capacity = m.next_waiting[node], m.node_key[node], 0, m.capacity
+    slab, row, lane = begin_listing(m)
+    m.unseen = m.values[m.node_address[node]] * ROUNDING
+    if m.least_chance > 0 and m.slab_store[slab] >= m.axiom_count:
+        if m.node_chance[node] < 2 * m.least_chance:
+            m.sorting, m.found_capacity = 1, 1
+        else:
+            raise_threshold(m, _log_value(m, node) + math.log(m.least_chance / m.node_chance[node]))
+    return slab, row, lane
+
+
+@inline
+def needs_another_look(m: Any) -> bool:
+    """If no way was likely enough, the best is looked for."""
+    if m.found_count or m.sorting:
+        return False
+    m.sorting, m.found_capacity, m.threshold, m.least = 1, 1, -math.inf, 0.0
+    m.unseen = m.values[m.node_address[m.node_order[m.next_node]]] * ROUNDING
+    return True
+
+
+@helper
+def keep_ways(m: Any, slab: int) -> None:
+    node, count, stride = m.node_order[m.next_node], min(m.found_count, m.found_capacity), CHILDREN + m.arity
+    if m.edge_count + count >= m.capacity:
+        m.overflow = 1
+        return
+    total = m.node_log[node] = _log_value(m, node)
+    if m.scaled:
+        level = m.stores[m.slab_store[slab] * STORE_FIELDS + LEVEL_ORIGIN] + m.slab_coordinates[slab * m.coordinates]
+        m.node_log[node] += m.level_exponent[level] * math.log(2)
+    is_axiom = m.slab_store[slab] < m.axiom_count
+    for found in range(count):
+        edge, at = m.edge_count + found, found * (m.arity + 1)
+        way, share = m.found_ways[at], math.exp(m.found_scores[found] - (m.node_log[node] if is_axiom else total))
+        m.edge_share[edge], m.edge_fields[edge * stride + WAY] = share, way
+        m.edge_fields[edge * stride + USE] = m.found_ways[at + 1] if is_axiom else 0
+        for operand in range(m.arity):
+            child = NO_NODE
+            if not is_axiom and operand < m.way_operands[way]:
+                child = _node_for(m, m.found_ways[at + 1 + operand])
+                m.node_chance[child] += share * m.node_chance[node]
+            m.edge_fields[edge * stride + CHILDREN + operand] = child
+    m.work += 64 * count
+    m.edge_count, m.next_node = m.edge_count + count, m.next_node + 1
+    m.first_edge[m.next_node] = m.edge_count

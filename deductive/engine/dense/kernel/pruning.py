@@ -1,0 +1,170 @@
+"""Prunes all the cells of a level.
+
+A level's candidates are proved into scratch rows. Survivors are copied to the chart, where the closure
+goes on with them, and to a twin of it that reading back consults.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from deductive.engine.dense.kernel.estimates import ENDS, TILE, estimate_tile, prefetch_range
+from deductive.engine.dense.kernel.memory import FIRST_ROW, FIRST_SLAB, ROWS, STORE_FIELDS
+from deductive.engine.dense.kernel.merit_lanes import as_plain, at_least_bits, rough_log, tally
+from deductive.engine.dense.kernel.rows import add_row, row_at, row_size, slabs_of
+from deductive.engine.jit.compiling import helper, inline, keep_rolled
+from deductive.engine.jit.lanes import chosen_lanes, live_bits, load, ones, spread, store, zeros
+from deductive.engine.jit.scalars import lowest_bit
+
+# A row competes; or is exempt from that; or belongs to another relation, which not even a mask applies to.
+COMPETES, EXEMPT, FOREIGN = range(3)
+# A contender is its row, its lane and its value's address.
+CONTENDER_FIELDS = 3
+AHEAD = 3
+# Covers the errors of float32 and of the rough logarithm.
+SIEVE_MARGIN = 2e-6
+# A merit that is just a beam's ratio below the best stays, whichever way it was rounded.
+ROUNDING = 5e-7
+
+
+@helper
+def prune_level(m: Any, number: int, level: int, is_root: bool) -> None:
+    values, where, candidates = m.values, m.where, m.candidates
+    first_row, rows = m.stores[number * STORE_FIELDS + FIRST_ROW], m.stores[number * STORE_FIELDS + ROWS]
+    first_slab, end_slab = slabs_of(m, number, level)
+    ranking = m.ranking != 0 and not is_root
+    for slab in range(first_slab, end_slab):
+        cells, size = m.slab_cells[slab], row_size(m, slab)
+        shifts = (slab - m.stores[number * STORE_FIELDS + FIRST_SLAB]) * ENDS
+        if m.masked:
+            _apply_mask(m, slab, first_row, rows)
+        count = contenders = 0
+        for row in range(first_row, first_row + rows):
+            keep_rolled()
+            candidates[count] = row
+            count += where[cells + row] != 0
+        m.work += count * size * 16
+        for lane in range(size):
+            keep_rolled()
+            m.cell_items[lane], m.cell_threshold[lane], m.cell_sieve[lane] = 0, -math.inf, -math.inf
+        for at in range(size * max(1, m.keep)):
+            keep_rolled()
+            m.cell_ranks[at] = -math.inf
+        for candidate in range(count):
+            row = candidates[candidate]
+            source, where[cells + row] = where[cells + row], 0
+            # Rows were made in another order than this, and are too many to be cached.
+            ahead = candidates[min(candidate + AHEAD, count - 1)]
+            prefetch_range(values, where[cells + ahead], size)
+            if m.estimating:
+                fits = (ahead - first_row) * ENDS * m.estimate_places
+                prefetch_range(m.estimates, fits + m.estimate_shift[shifts], size)
+                prefetch_range(m.estimates, fits + m.estimate_places + m.estimate_shift[shifts + 1], size)
+            if m.candidate_offset:
+                _copy_row(m, source, slab, cells + row + m.candidate_offset)
+            if ranking and m.row_role[row] == COMPETES:
+                contenders = _rank_row(m, row, row - first_row, source, size, shifts, contenders)
+                continue
+            for twin in range(2):
+                _copy_row(m, source, slab, cells + row + twin * m.kept_offset)
+        if ranking:
+            _keep_best(m, slab, contenders)
+
+
+@helper
+def _copy_row(m: Any, source: int, slab: int, cell: int) -> None:
+    add_row(m.values, row_at(m, slab, cell), 0, source, ones(zeros(m.values, 1)), row_size(m, slab))
+
+
+@inline
+def _apply_mask(m: Any, slab: int, first_row: int, rows: int) -> None:
+    """The mask arrives in the twin's place, and is cleared once it has served."""
+    values, where, zero, cells = m.values, m.where, zeros(m.values, 1), m.slab_cells[slab]
+    for row in range(first_row, first_row + rows):
+        at, mask = where[cells + row], where[cells + m.mask_rows[row] + m.kept_offset]
+        if at == 0 or m.row_role[row] == FOREIGN:
+            continue
+        if mask == 0:
+            where[cells + row] = 0
+            continue
+        for lane in range(0, row_size(m, slab), m.width):
+            keep_rolled()
+            allowed = live_bits(load(values, mask + lane, zero))
+            store(values, at + lane, chosen_lanes(load(values, at + lane, zero), allowed))
+    for row in range(first_row, first_row + rows):
+        where[cells + row + m.kept_offset] = 0
+
+
+@inline
+def _rank_row(m: Any, row: int, label: int, at: int, size: int, shifts: int, contenders: int) -> int:
+    """Enters in its cell's ranking each item of a row that may yet survive, and lists those items."""
+    values, estimates, zero = m.values, m.estimates, zeros(m.values, 1)
+    items, sieve, listed = m.cell_items, m.cell_sieve, m.passed
+    first = second = 0
+    prior = np.float32(0)
+    if m.estimating:
+        if not m.estimate_ready[label // TILE]:
+            estimate_tile(m, label // TILE)
+        first = label * ENDS * m.estimate_places + m.estimate_shift[shifts]
+        second = (label * ENDS + 1) * m.estimate_places + m.estimate_shift[shifts + 1]
+        prior = m.estimate_prior[label]
+    # Vectors sift out the few lanes that deserve a closer look.
+    passed = 0
+    for lane in range(0, size, m.width):
+        keep_rolled()
+        value = load(values, at + lane, zero)
+        merit = rough_log(value) if m.scaled else as_plain(value)
+        merit += load(estimates, first + lane, merit) + load(estimates, second + lane, merit) + spread(prior, merit)
+        store(items, lane, tally(load(items, lane, merit), value))
+        bits = at_least_bits(merit, load(sieve, lane, merit)) & live_bits(value)
+        listed[passed] = lane << 16 | bits
+        passed += bits != 0
+    for number in range(passed):
+        start, bits = listed[number] >> 16, listed[number] & 0xFFFF
+        while bits:
+            lane, bits = start + lowest_bit(bits), bits & bits - 1
+            exact = math.log(np.float64(values[at + lane])) if m.scaled else np.float64(values[at + lane])
+            exact += estimates[first + lane] + estimates[second + lane] + prior
+            _enter(m, lane, exact)
+            own = contenders * CONTENDER_FIELDS
+            m.contenders[own], m.contenders[own + 1], m.contenders[own + 2] = row, lane, at + lane
+            m.contender_merit[contenders] = exact
+            contenders += 1
+    return contenders
+
+
+@inline
+def _enter(m: Any, lane: int, merit: float) -> None:
+    """Keeps a cell's best merits in order, and the thresholds that follow from them."""
+    ranks, room = m.cell_ranks, max(1, m.keep)
+    lowest = merit
+    for at in range(lane * room, (lane + 1) * room):
+        keep_rolled()
+        lowest, merit = (merit, ranks[at]) if merit > ranks[at] else (ranks[at], merit)
+        ranks[at] = lowest
+    threshold = lowest if m.keep else lowest + m.log_ratio - ROUNDING * (1 + abs(lowest))
+    m.cell_threshold[lane], m.cell_sieve[lane] = threshold, threshold - SIEVE_MARGIN * (1000 + abs(threshold))
+
+
+@inline
+def _keep_best(m: Any, slab: int, contenders: int) -> None:
+    """Contenders come in label order, so ties at the threshold go to the first."""
+    for place in range(m.slab_lanes[slab]):
+        for problem in range(m.batch):
+            lane = place * m.batch + problem
+            m.pruned[problem] += m.cell_items[lane]
+            m.cell_items[lane] = 0 if m.keep else contenders
+            for at in range(lane * m.keep, (lane + 1) * m.keep):
+                keep_rolled()
+                m.cell_items[lane] += m.cell_ranks[at] == m.cell_threshold[lane]
+    for contender in range(contenders):
+        own, merit = contender * CONTENDER_FIELDS, m.contender_merit[contender]
+        row, lane = m.contenders[own], m.contenders[own + 1]
+        m.cell_items[lane] -= merit == m.cell_threshold[lane]
+        if merit > m.cell_threshold[lane] or (merit == m.cell_threshold[lane] and m.cell_items[lane] >= 0):
+            m.pruned[lane % m.batch] -= 1
+            for twin in range(2):
+                cell = m.slab_cells[slab] + row + twin * m.kept_offset
+                target = row_at(m, slab, cell)
+                m.values[target + lane] = m.values[m.contenders[own + 2]]

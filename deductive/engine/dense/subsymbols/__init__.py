@@ -1,0 +1,1 @@
+"""Labels with subsymbols: a dense chart of plain labels gives a forest, over which values are vectors."""

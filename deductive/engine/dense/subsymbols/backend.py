@@ -1,0 +1,99 @@
+"""The back end for labels with subsymbols. The dense one sums over the plain labels first."""
+
+from collections.abc import Sequence
+from threading import Event
+from typing import Any
+
+from deductive.engine.backend.interface import NEVER_CANCELLED, Answer, Backend, Outcome, Read
+from deductive.engine.backend.precision import LARGE_SCORE
+from deductive.engine.dense.backend import batch_size
+from deductive.engine.dense.graph import explore
+from deductive.engine.dense.model import Model
+from deductive.engine.dense.run import Batch
+from deductive.engine.dense.source import kernel_source
+from deductive.engine.dense.subsymbols.binding import Binding
+from deductive.engine.dense.subsymbols.forest import Forest
+from deductive.engine.dense.subsymbols.graph import RefinedGraph
+from deductive.engine.dense.subsymbols.refinement import Refinement
+from deductive.engine.dense.tables import is_open
+from deductive.engine.inputs.problem import Problem
+from deductive.engine.jit.arithmetic import SCALED_SUM
+from deductive.engine.plan.plan import make_plan
+from deductive.engine.plan.schedule import NoOrder
+from deductive.engine.reference.interpreter import Solution
+from deductive.errors import LimitError, OptionError
+from deductive.logic.system import Program
+from deductive.semirings import INSIDE, VITERBI, Semiring
+from deductive.strategies import CellFilter, CoarseToFine, Strategy
+from deductive.strategies.strategy import Ordering
+
+
+class Refined(Backend):
+    name = "dense"
+
+    def __init__(
+        self,
+        program: Program,
+        fixed: Problem,
+        refinements: Sequence[Refinement],
+        semiring: Semiring[Any],
+        strategy: Strategy,
+    ) -> None:
+        if semiring not in (VITERBI, INSIDE):
+            raise OptionError(
+                f"subsymbols are summed over, so they go with viterbi, inside and entropy, not {semiring.name}"
+            )
+        if isinstance(strategy, Ordering) or any(own.test for own in strategy.passes()):
+            raise OptionError(
+                "subsymbols need sums from the dense back end: use coarse-to-fine, beam, topk or exhaustive"
+            )
+        try:
+            # A piece of a folded rule could have two labels with subsymbols.
+            plan = make_plan(program.without_filters, fold=False)
+        except NoOrder as error:
+            raise OptionError(f"subsymbols need the dense back end, which cannot run {program.name}: {error}") from None
+        if any(map(is_open, plan.axioms)):
+            raise OptionError(f"with subsymbols, a fixed input must have each label of a rule of {program.name}")
+        self._decodes, self._ranks = semiring is VITERBI, any(own.keep or own.ratio for own in strategy.passes())
+        own = strategy if isinstance(strategy, CoarseToFine) else CoarseToFine()
+        self._least = own.threshold_for_ways if strategy.prunes else 0.0
+        self._binding = Binding(Model(plan, fixed, INSIDE), refinements)
+
+    @property
+    def source(self) -> str:
+        return kernel_source(self._binding.model.plan, SCALED_SUM, self._ranks)
+
+    def batch_size(self, problem: Problem) -> int:
+        return batch_size(self._binding.model, problem, SCALED_SUM)
+
+    def explore(
+        self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event, read: Read[Answer], lasting: bool
+    ) -> list[Answer]:
+        model, forests = self._binding.model, dict[object, Forest]()
+        if problems[0].mask is not None or not model.plan.order.suits(problems):
+            raise OptionError("with subsymbols, a problem can have no mask, and its facts must suit the dense back end")
+        if (highest := max(problem.highest for problem in problems)) > LARGE_SCORE:
+            raise LimitError(f"with subsymbols, a log weight may be at most {LARGE_SCORE:g}, and one is {highest:.6g}")
+
+        def refined(coarse: Any) -> Answer:
+            if coarse.run not in forests:
+                forests[coarse.run] = Forest(self._binding, coarse.run, self._least, coarse.stack)
+            return read(RefinedGraph(coarse, forests[coarse.run], self._decodes, self._least > 0))
+
+        batch = Batch(problems, keep if self._ranks else None, None, cancelled, noting=True, lasting=lasting)
+        return explore(model, batch, refined)
+
+    def solve(self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event) -> list[Outcome]:
+        return self.explore(problems, keep, cancelled, _outcome, False)
+
+    def solve_every_item(self, problem: Problem, keep: CellFilter) -> Solution:
+        return self.explore([problem], keep, NEVER_CANCELLED, _solution, False)[0]
+
+
+def _outcome(graph: Any) -> Outcome:
+    return Outcome(graph.value, graph.best, graph.pruned)
+
+
+def _solution(graph: Any) -> Solution:
+    solution: Solution = graph.solution()
+    return solution

@@ -1,0 +1,142 @@
+"""Works out, for each way of a dense model, its block and the premises that go with the block's axes."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from deductive._util.graphs import components
+from deductive.engine.dense.geometry import Geometry
+from deductive.engine.dense.kernel.blocks import BLOCKS, SAME
+from deductive.engine.dense.model import Model
+from deductive.engine.dense.subsymbols.refinement import Blocks, Refinement, padded
+from deductive.engine.inputs.facts import Integers
+from deductive.engine.inputs.vocabulary import decoded
+from deductive.engine.jit.header import Memory
+from deductive.errors import InputError, OptionError
+from deductive.logic.rules import Relation
+
+NO_PREMISE = -1
+
+
+class Binding:
+    """Attributes:
+    passes: for each refinement, its part of the block kernel's memory.
+    stride: the room for a node's vector.
+    """
+
+    def __init__(self, model: Model, refinements: Sequence[Refinement]) -> None:
+        self.model, self.refinements, plan = model, refinements, model.plan
+        sort, names = refinements[0].sort, refinements[0].factors.keys()
+        if any(own.sort != sort or own.factors.keys() != names for own in refinements):
+            raise OptionError("refinements must all have one sort and the same inputs")
+        self._inputs = {relation for relation in model.inputs.facts if relation.name in names}
+        if unknown := names - {relation.name for relation in self._inputs}:
+            raise OptionError(f"{min(unknown)} has factors, but is no fixed input of {plan.program.name}")
+        plain = {own.relation for own in plan.axioms if self._inputs.isdisjoint(atom.relation for atom in own.tables)}
+        self._fields = {r: r.label_sorts.index(sort) for r in plan.store_of if sort in r.label_sorts and r not in plain}
+        for relation in (own for own in self._fields if own.label_sorts.count(sort) > 1):
+            raise OptionError(f"{relation.name} has two labels of the sort {sort.name}, and only one can be split")
+        self._ways = [
+            *map(self._ways_of_step, range(len(plan.steps))),
+            *map(self._ways_of_axiom, range(len(plan.axioms))),
+        ]
+        self.row_ranks = self._row_ranks()
+        self.slab_ranks = lru_cache(maxsize=512)(self._slab_ranks)
+        self.way_operands = np.array([len(step.operands) for step in plan.steps], np.int8)[model.weighted.way_steps]
+        heads = np.concatenate([entries.rows[:, 0] for entries in model.tables.entries])
+        weights = np.concatenate([entries.log_weights for entries in model.tables.entries])
+        self.heaviest_ways = np.lexsort((-weights, heads, model.weighted.way_steps)).astype(np.int32)
+        self.passes = [*map(self._memory, refinements)]
+        self.stride = max(own.integer("stride") for own in self.passes)
+
+    def _ways_of_step(self, number: int) -> tuple[Any, ...]:
+        """The input with factors, and each way's fact; the rows of the block's axes; and which premises those are."""
+        step, entries = self.model.plan.steps[number], self.model.tables.entries[number]
+        sources = [(atom.relation, entries.facts[slot]) for slot, atom in step.fixed if atom.relation in self._inputs]
+        premises = [k for k, atom in enumerate(step.atoms) if atom.relation in self._fields]
+        passes_on = len(premises) == (step.head.relation in self._fields)
+        if len(entries.rows) and (
+            entries.fixed_items or len(premises) > 2 or len(sources) > 1 or not (sources or passes_on)
+        ):
+            raise OptionError(
+                "with subsymbols, a rule has at most two premises that have them, none without positions, and one "
+                f"input with factors unless it only hands a label on; see {self.model.plan.program.rules[step.rule]}"
+            )
+        return sources[:1], entries.rows[:, [0, *(k + 1 for k in premises[:2])]], premises[:2]
+
+    def _ways_of_axiom(self, number: int) -> tuple[Any, ...]:
+        axiom, axioms = self.model.plan.axioms[number], self.model.axioms
+        tables = [(atom.relation, axioms.joined[number].columns[f"#{k}"]) for k, atom in enumerate(axiom.tables)]
+        if len(sources := [own for own in tables if own[0] in self._inputs]) > 1:
+            raise OptionError(f"with subsymbols, only one input with factors can go with {axiom.source.relation.name}")
+        return sources, axioms.rows_of(number)[:, None], []
+
+    def _memory(self, refinement: Refinement) -> Memory:
+        tables, vocabulary = self.model.tables, self.model.inputs.vocabularies[refinement.sort]
+        by_label = np.array([refinement.widths.get(own, 1) for own in vocabulary.labels(range(len(vocabulary)))])
+        widths = np.ones(tables.row_count, np.int64)
+        for relation, field in self._fields.items():
+            rows = tables.rows[relation]
+            widths[rows.first : rows.first + len(rows)] = by_label[rows.labels[:, field]]
+        blocks, numbers = self._packed(refinement)
+        way_blocks, sides = [], []
+        for sources, rows, premises in self._ways:
+            shapes = np.pad(widths[rows], ((0, 0), (0, 3 - rows.shape[1])), constant_values=1)
+            own = numbers[sources[0][0]][sources[0][1]] if sources else np.full(len(rows), SAME)
+            if sources:
+                fits = (blocks.extents[own] <= shapes).all(axis=1) & (blocks.strides[own] == shapes[:, 0])
+            else:
+                fits = shapes[:, 0] == shapes[:, 1]
+            if not fits.all():
+                what = f"the factors of a fact of {sources[0][0].name}" if sources else "a rule without factors"
+                raise InputError(f"{what} must suit subsymbols of the shape {tuple(shapes[fits.argmin()].tolist())}")
+            way_blocks.append(own)
+            sides.append(np.tile([*premises, NO_PREMISE, NO_PREMISE][:2], (len(rows), 1)).astype(np.int8))
+        memory, (left, right) = Memory(BLOCKS), np.concatenate(sides).T
+        memory.set(**blocks.fields, way_block=np.concatenate(way_blocks), way_left=left, way_right=right)
+        memory.set(way_is_rule=np.arange(len(left)) < len(self.way_operands), label_first=np.append(0, widths.cumsum()))
+        memory.set(arity=self.model.weighted.arity, stride=padded(widths.max()))
+        return memory
+
+    def _packed(self, refinement: Refinement) -> tuple[Blocks, dict[Relation, Integers]]:
+        given: Any = refinement.factors
+        if refinement.packed:
+            return refinement.packed, {relation: given[relation.name] for relation in self._inputs}
+        arrays, numbers, inputs = list[Any](), {}, self.model.inputs
+        for relation in self._inputs:
+            facts = decoded(relation.sorts, inputs.facts[relation].columns, inputs.vocabularies)
+            numbers[relation] = len(arrays) + np.arange(len(facts))
+            for fact in facts:
+                array = np.asarray(given[relation.name].get(fact if len(fact) > 1 else fact[0], np.nan), np.float32)
+                if array.ndim > 3 or not (np.isfinite(array) & (array >= 0)).all():
+                    raise InputError(
+                        f"{relation.name}{list(fact)} needs finite factors of 0 or more, on up to three axes"
+                    )
+                arrays.append(array.reshape(array.shape + (1,) * (3 - array.ndim)))
+        return Blocks.of(arrays), numbers
+
+    def _row_ranks(self) -> NDArray[np.int32]:
+        """A row's is above that of each which it needs within a cell."""
+        tables, needs = self.model.tables, dict[int, list[int]]()
+        for step, entries in zip(self.model.plan.steps, tables.entries, strict=True):
+            for head, source in entries.rows.tolist() if step.cyclic else ():
+                needs.setdefault(head, []).append(source)
+        ranks = np.zeros(tables.row_count, np.int32)
+        for row, *others in components(needs):
+            if others or row in needs[row]:
+                raise OptionError(f"with subsymbols there can be no cycle, and {tables.row_labels[row]} is on one")
+            ranks[row] = ranks[needs[row]].max() + 1
+        return ranks
+
+    def _slab_ranks(self, geometry: Geometry) -> tuple[NDArray[np.int32], int]:
+        """In the order in which the chart was filled, with room for the rows' ranks; and how many ranks there are."""
+        stages = np.zeros(len(self.model.plan.stores), np.int64)
+        for number, stage in enumerate(self.model.plan.stages, 1):
+            stages[[store.number for store in stage]] = number
+        keys = np.column_stack([stages[geometry.slab_store], geometry.slab_coordinates[:, 0], geometry.slab_store])
+        distinct, ranks = np.unique(keys, axis=0, return_inverse=True)
+        tiers = int(self.row_ranks.max()) + 1
+        return (ranks.ravel() * tiers).astype(np.int32), len(distinct) * tiers

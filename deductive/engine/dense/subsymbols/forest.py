@@ -1,0 +1,111 @@
+"""One problem's forest at a time: it is taken from a batch's chart, and then weighed under each refinement in turn."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from deductive.engine.dense.kernel.blocks import BLOCKS, DECODE, REFINE, WEIGH_PROOF
+from deductive.engine.dense.kernel.memory import CHART
+from deductive.engine.dense.kernel.packed import CHILDREN, FOREST_ARRAYS
+from deductive.engine.dense.run import Run
+from deductive.engine.dense.subsymbols.binding import Binding
+from deductive.engine.dense.subsymbols.refinement import block_kernel
+from deductive.engine.jit.arenas import arena_for
+from deductive.engine.jit.header import Memory
+from deductive.errors import LimitError
+
+FIRST_CAPACITY, EDGES_PER_NODE = 1 << 16, 8
+
+
+def _each(length: int, names: str) -> dict[str, int]:
+    return dict.fromkeys(names.split(), length)
+
+
+class Forest:
+    """Its arrays serve each problem of the batch in turn."""
+
+    def __init__(self, binding: Binding, run: Run, least_chance: float, stack: ExitStack) -> None:
+        self.binding, self._run, self._least, self._kernel = binding, run, least_chance, block_kernel()
+        self._room = stack.enter_context(ExitStack())
+        self._make_room(min(FIRST_CAPACITY, run.batch.problems[0].max_items + EDGES_PER_NODE))
+
+    def _make_room(self, capacity: int) -> None:
+        """A proof is weighed as a copy after the forest, so there is room for twice the nodes."""
+        binding, run, arity = self.binding, self._run, self._run.model.weighted.arity
+        self._capacity, self._proof_room = capacity, capacity // EDGES_PER_NODE
+        nodes, edges = 2 * self._proof_room + 2, capacity + self._proof_room + 1
+        slab_ranks, buckets = binding.slab_ranks(run.geometry)
+        taking, weighing = Memory(CHART), Memory(BLOCKS)
+        by_node, by_edge = (partial(_each, size) for size in (nodes, edges))
+        taking.reserve(
+            by_node("node_label node_order first_edge node_key node_address node_chance node_log next_waiting")
+            | by_edge("edge_share found_scores")
+            | {"edge_fields": edges * (CHILDREN + arity), "found_ways": edges * (arity + 1)}
+            | {"buckets": buckets, "node_at": run.memory.integer("top")}
+        )
+        weighing.reserve(
+            by_node("node_exponent node_scale alive live_end node_score best_edge proof")
+            | by_edge("live edge_factor edge_exponent edge_chance edge_score")
+            | {"inside": nodes * binding.stride, "outside": nodes * binding.stride, "pending": nodes * arity}
+        )
+        self._room.close()
+        arena = self._room.enter_context(arena_for(taking.size + weighing.size, run.batch.lasting, True))
+        self._taking, weighing = taking.placed(arena), weighing.placed(arena[taking.size :])
+        self._taking.include(run.memory)
+        self._taking.set(slab_rank=slab_ranks, row_rank=binding.row_ranks, way_operands=binding.way_operands)
+        self._taking.set(heaviest_ways=binding.heaviest_ways)
+        self._taking.set(
+            bucket_count=buckets, capacity=capacity, node_capacity=self._proof_room, least_chance=self._least
+        )
+        weighing.set(proof_room=self._proof_room, **{name: self._taking.array(name) for name in FOREST_ARRAYS})
+        self._passes = [weighing.copy() for _ in binding.passes]
+        for own, fixed in zip(self._passes, binding.passes, strict=True):
+            own.include(fixed)
+            own.set(is_first=own is self._passes[0], least_chance=0 if own is self._passes[-1] else self._least)
+        self.last = self._passes[-1]
+
+    def array(self, name: str) -> Any:
+        return (self.last if name in BLOCKS.arrays else self._taking).array(name)
+
+    def take(self, problem: int, goal: int) -> float:
+        """Returns the logarithm of the refined total over the coarse one."""
+        while True:
+            self._taking.set(problem=problem, wanted=goal, node_count=0)
+            self._run.finish("harvest", self._taking)
+            if not self._taking.integer("overflow"):
+                break
+            if self._capacity >= (most := self._run.batch.problems[problem].max_items):
+                raise LimitError(
+                    f"the forest has more than {most:,} ways: use coarse-to-fine, or raise max_items (--max-items)"
+                )
+            self._make_room(min(4 * self._capacity, most))
+        self.node_count, self.edge_count = self._taking.integer("node_count"), self._taking.integer("edge_count")
+        for own in self._passes:
+            own.set(task=REFINE, node_count=self.node_count)
+            self._kernel(own.header)
+            if own.real("log_total") == -np.inf:
+                break
+        return own.real("log_total")
+
+    def decode(self) -> tuple[float, Any, Any]:
+        """The proof whose rules' chances have the greatest product: as for `weigh`, and its edges and nodes."""
+        self.last.set(task=DECODE)
+        self._kernel(self.last.header)
+        size, proof = self._checked(self.last.integer("proof_size")), self.array("proof")
+        return self.last.real("log_total"), proof[:size], proof[self._proof_room :][:size]
+
+    def weigh(self, edges: Sequence[int], nodes: Sequence[int]) -> float:
+        """The logarithm of a proof's weight, summed over its subsymbols, over the coarse total. It is in preorder."""
+        size, proof = self._checked(len(edges)), self.array("proof")
+        proof[:size], proof[self._proof_room :][:size] = edges, nodes
+        self.last.set(task=WEIGH_PROOF, proof_size=size)
+        self._kernel(self.last.header)
+        return self.last.real("log_total")
+
+    def _checked(self, size: int) -> int:
+        if size >= self._proof_room:
+            raise LimitError(f"with subsymbols, this proof may have at most {self._proof_room:,} steps")
+        return size

@@ -1,0 +1,186 @@
+"""A refined forest as a hypergraph. Its nodes and edges are named as the dense chart names them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from deductive.engine.dense.graph import DenseGraph
+from deductive.engine.dense.kernel.blocks import SAME
+from deductive.engine.dense.kernel.packed import CHILDREN, NO_NODE, USE, WAY
+from deductive.engine.dense.subsymbols.forest import Forest
+from deductive.engine.forest.hypergraph import Edge, FixedCounts, Hypergraph, Node, Ways
+from deductive.engine.forest.listed import Choice, Listed
+from deductive.engine.forest.marginals import Marginals
+from deductive.engine.inputs.facts import Floats, Integers
+from deductive.engine.reference.interpreter import Solution, Way
+from deductive.errors import OptionError
+from deductive.logic.rules import Item, Relation
+
+
+class _Subsymbol(int):
+    """A node's key, with one of its subsymbols."""
+
+    state: int
+
+    def __new__(cls, key: int, state: int) -> _Subsymbol:
+        own = super().__new__(cls, key)
+        own.state = state
+        return own
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Subsymbol) and (int(self), self.state) == (int(other), other.state)
+
+    def __hash__(self) -> int:
+        return hash((int(self), self.state))
+
+
+class RefinedGraph(Hypergraph):
+    """With `decodes`, a way's score is the product of its rules' chances, and otherwise its own chance.
+
+    Attributes:
+        best: with `decodes`, the best proof.
+    """
+
+    def __init__(self, coarse: DenseGraph, forest: Forest, decodes: bool, prunes: bool) -> None:
+        self._coarse, self._forest, self._decodes = coarse, forest, decodes
+        self.program, self.problem, self.reader = coarse.program, coarse.problem, coarse.reader
+        self.value, self.pruned, self.best = coarse.value, coarse.pruned, None
+        if isinstance(coarse.root, int):
+            self.value += forest.take(coarse.number, coarse.root)
+            dropped = forest.node_count - np.count_nonzero(forest.array("alive")[: forest.node_count])
+            self.pruned = max(self.pruned + int(dropped), int(prunes))
+            model = forest.binding.model
+            self._way_count = len(model.weighted.way_steps)
+            self._fields = forest.array("edge_fields").reshape(-1, CHILDREN + model.weighted.arity)
+        self.root = coarse.root if self.value > -math.inf else None
+        if decodes and self.root is not None:
+            gain, edges, nodes = forest.decode()
+            keys = forest.array("node_key")[nodes].tolist()
+            self.value = coarse.value + gain
+            self.best = Listed(self.reader, [*map(Choice, keys, self._origins(edges), repeat(()))])
+
+    def _origins(self, edges: Integers) -> list[Any]:
+        count, rows = self._way_count, self._fields[edges, :CHILDREN].tolist()
+        return [way if way < count else (way - count, use) for way, use in rows]
+
+    @cached_property
+    def _live(self) -> dict[int, tuple[int, Integers]]:
+        """For the key of each node that is left: its number, and its edges."""
+        if self.root is None:
+            return {}
+        array, count = self._forest.array, self._forest.node_count
+        places = np.flatnonzero(array("alive")[array("node_order")[:count]])
+        nodes, live = array("node_order")[places], array("live")
+        columns = (array("node_key")[nodes], nodes, array("first_edge")[places], array("live_end")[places])
+        return {key: (node, live[a:b]) for key, node, a, b in zip(*(own.tolist() for own in columns), strict=True)}
+
+    @cached_property
+    def _numbers(self) -> dict[tuple[Any, ...], int]:
+        """For each edge that has been handed out, with its node."""
+        return {}
+
+    def _edge(self, key: int, edge: int) -> Edge:
+        children = self._fields[edge, CHILDREN:]
+        found = self._origins(np.array([edge]))[0], (*self._forest.array("node_key")[children[children >= 0]].tolist(),)
+        self._numbers[key, *found] = edge
+        return found
+
+    def ways(self, node: Any) -> Ways:
+        array, edges = self._forest.array, self._live[int(node)][1]
+        if isinstance(node, _Subsymbol):
+            return self._ways_of_subsymbol(node, edges)
+        if self._decodes:
+            scores = array("edge_score")[edges]
+            for children in self._fields[edges, CHILDREN:].T:
+                scores += np.where(children == NO_NODE, 0, array("node_score")[children])
+        else:
+            scores = np.log(array("edge_chance")[edges].clip(1e-300))
+        return Ways(scores, lambda place: self._edge(node, edges.item(place)))
+
+    @property
+    def root_for_sampling(self) -> Node | None:
+        """A tree's chance is not the product of its rules', so the subsymbols are drawn too."""
+        return _Subsymbol(self.root, 0) if isinstance(self.root, int) else None
+
+    def _ways_of_subsymbol(self, node: _Subsymbol, edges: Integers) -> Ways:
+        array, stride, weights, choices = self._forest.array, self._forest.last.integer("stride"), [], []
+        for edge in edges.tolist():
+            way, children = self._fields[edge, WAY], self._fields[edge, CHILDREN:]
+            block, sides = array("way_block")[way], (array("way_left")[way], array("way_right")[way])
+            if block == SAME:
+                factors, states = np.ones(1), (np.array([node.state]), np.array([0]))
+            else:
+                rows = slice(*array("block_rows")[block : block + 2])
+                states = array("row_left")[rows], array("row_right")[rows]
+                factors = array("factors")[array("block_first")[block] + node.state :: array("block_stride")[block]]
+            own = factors[: len(states[0])] * array("edge_factor")[edge]
+            for side, chosen in zip(sides, states, strict=True):
+                own = own * array("inside")[(children[side] + 1) * stride :][chosen] if side >= 0 else own
+            weights.append(own)
+            choices.append((edge, sides, states))
+        ends = np.cumsum([len(own) for own in weights])
+
+        def edge_at(place: int) -> Edge:
+            number = int(ends.searchsorted(place, "right"))
+            edge, sides, states = choices[number]
+            origin, keys = self._edge(int(node), edge)
+            chosen = {int(side): int(own[place - ends[number]]) for side, own in zip(sides, states, strict=True)}
+            return origin, tuple(_Subsymbol(key, chosen.get(k, 0)) for k, key in enumerate(keys))  # type: ignore[arg-type]
+
+        with np.errstate(divide="ignore"):
+            return Ways(np.log(np.concatenate(weights), dtype=np.float64), edge_at)
+
+    def log_weight(self, estimate: float, choices: Sequence[Any]) -> float:
+        edges = [self._numbers[int(own.node), own.origin, (*map(int, own.children),)] for own in choices]
+        return self._coarse.value + self._forest.weigh(edges, [self._live[int(own.node)][0] for own in choices])
+
+    @cached_property
+    def _items(self) -> dict[int, Item]:
+        return {key: item for key in self._live if (item := self.reader.item(key))}
+
+    @cached_property
+    def _chances(self) -> tuple[Integers, Floats]:
+        edges = np.concatenate([np.zeros(0, np.int64), *(own for _, own in self._live.values())])
+        return edges, self._forest.array("edge_chance")[edges]
+
+    def item_counts(self, relation: Relation) -> Marginals:
+        chances = self._forest.array("edge_chance")
+        counts = {item: float(chances[self._live[key][1]].sum()) for key, item in self._items.items()}
+        return Marginals.of(relation, self.problem, counts)
+
+    def fact_counts(self, relation: Relation) -> Floats:
+        edges, chances = self._chances
+        of_axiom = self._fields[edges, WAY] >= self._way_count if len(edges) else edges
+        uses = self._fields[edges[of_axiom], USE] if len(edges) else edges
+        return self._coarse.counts_of_uses(relation, uses, chances[of_axiom])
+
+    def fixed_counts(self) -> FixedCounts | None:
+        raise OptionError("with subsymbols there are no expected counts of rules or fixed inputs")
+
+    def entropy(self) -> float:
+        """An upper bound: that of choosing each node's way by its chance alone."""
+        own = (self._forest.array("edge_chance")[edges] for _, edges in self._live.values())
+        return max(0.0, sum(float(-p[p > 0] @ np.log(p[p > 0] / p.sum())) for p in own))
+
+    def solution(self) -> Solution:
+        """An item's value is the sum under its best subsymbol."""
+        array, values, ways = self._forest.array, dict[Item, Any](), dict[Item, Way]()
+        stride = self._forest.last.integer("stride")
+        for key, item in self._items.items():
+            node = self._live[key][0]
+            first, end = array("label_first")[array("node_label")[node] :][:2]
+            if (largest := array("inside")[(node + 1) * stride :][: end - first].max()) > 0:
+                values[item] = float(array("node_log")[node] + array("node_exponent")[node] * math.log(2)) + math.log(
+                    largest
+                )
+            if self._decodes:
+                origin, children = self._edge(key, array("best_edge").item(node))
+                premises = tuple(self._items[own] for own in children if own in self._items)
+                ways[item] = Way(self.reader.application(origin).rule, premises)
+        return Solution(values, ways)

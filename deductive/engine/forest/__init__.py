@@ -1,0 +1,1 @@
+"""A chart as a hypergraph, and what is read from one: proofs, k-best lists, samples and marginals."""

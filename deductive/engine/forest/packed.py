@@ -1,0 +1,104 @@
+"""The packed forest: each item that is in some proof of the goal, with all its ways, by the rules as written."""
+
+from __future__ import annotations
+
+import math
+from functools import cache
+from itertools import product
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from attrs import frozen
+
+from deductive.engine.forest.hypergraph import Edge, Hypergraph, Node
+from deductive.errors import LimitError
+from deductive.logic.rules import Item, Rule
+from deductive.semirings import VITERBI
+
+MOST_WAYS = 1_000_000
+
+
+class Hyperedge(NamedTuple):
+    """One way to prove an item. Its log weight is that of the rule and of the facts among its premises."""
+
+    rule: Rule
+    premises: tuple[Item, ...]
+    log_weight: float
+
+
+@frozen(eq=False, repr=False)
+class Forest:
+    """Attributes:
+    root: the goal, or None if it has no proof.
+    ways: by item, from the goal down. Facts have none.
+    """
+
+    root: Item | None
+    ways: dict[Item, list[Hyperedge]]
+
+    def as_dict(self) -> dict[str, Any]:
+        """In JSON's types."""
+        from deductive.display.forests import forest_record
+
+        return forest_record(self)
+
+    def dot(self) -> str:
+        """In Graphviz's language."""
+        from deductive.display.forests import forest_dot
+
+        return forest_dot(self)
+
+    def __repr__(self) -> str:
+        return f"<Forest of {len(self.ways):,} items and {sum(map(len, self.ways.values())):,} ways>"
+
+
+def _check_size(ways: int) -> None:
+    if ways > MOST_WAYS:
+        raise LimitError(f"the forest has more than {MOST_WAYS:,} ways: prune it, as with the strategy topk:5")
+
+
+def _all_edges(graph: Hypergraph) -> dict[Node, list[Edge]]:
+    edges: dict[Node, list[Edge]] = {graph.root: []}
+    nodes, count = [graph.root], 0
+    for node in nodes:
+        scores, edge = graph.ways(node)
+        _check_size(count := count + len(scores))
+        edges[node] = [*map(edge, range(len(scores)))]
+        for child in (child for _, children in edges[node] for child in children):
+            if child not in edges:
+                edges[child] = []
+                nodes.append(child)
+    return edges
+
+
+def forest_of(graph: Hypergraph) -> Forest:
+    if graph.root is None:
+        return Forest(None, {})
+    edges, reader, rules = _all_edges(graph), graph.reader, (graph.program.written or graph.program).rules
+    items, facts = {node: reader.item(node) for node in edges}, cache(lambda r: graph.problem.weighted(r, VITERBI))
+
+    @cache
+    def unfolded(node: Node) -> list[tuple[int, list[tuple[int, Item]]]]:
+        """Each way's rule, and its premises with their places. A piece of a rule multiplies the ways."""
+        found = []
+        for origin, children in edges[node]:
+            rule, own, slots = reader.application(origin)
+            choices = (
+                [[(slot, item)]] if (item := items[child]) else [premises for _, premises in unfolded(child)]
+                for slot, child in zip(slots, children, strict=True)
+            )
+            found += [(rule, [*own, *(pair for part in chosen for pair in part)]) for chosen in product(*choices)]
+        return found
+
+    def hyperedge(number: int, placed: list[tuple[int, Item]]) -> Hyperedge:
+        rule = rules[number]
+        premises = tuple(premise for _, premise in sorted(placed, key=itemgetter(0))[: len(rule.premises)])
+        logs = (facts(premise.relation)[premise] for premise in premises if premise.relation.is_input)
+        return Hyperedge(rule, premises, sum(logs, math.log(rule.weight)))
+
+    ways, count = {}, 0
+    for node, item in items.items():
+        if item:
+            _check_size(count := count + len(unfolded(node)))
+            ways[item] = [hyperedge(*way) for way in unfolded(node)]
+    return Forest(items[graph.root], ways)

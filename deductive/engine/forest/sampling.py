@@ -1,0 +1,42 @@
+"""Draws proofs in proportion to their weights, from the goal down."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterator
+from random import Random
+
+from deductive.engine.forest.hypergraph import Hypergraph, Node
+from deductive.engine.forest.listed import Choice
+from deductive.engine.forest.proofs import MOST_PROOF_STEPS, too_long_a_proof
+
+
+class _Urn:
+    def __init__(self, graph: Hypergraph, node: Node) -> None:
+        self._node, self._ways = node, graph.ways(node)
+        self._chances = self._ways.chances
+        self._limits: list[float] = self._chances.cumsum().tolist()
+        self._drawn: dict[int, tuple[Choice, float]] = {}
+
+    def draw(self, random: Random) -> tuple[Choice, float]:
+        """A way, and the logarithm of its chance."""
+        place = bisect_right(self._limits, random.random() * self._limits[-1])
+        if place not in self._drawn:
+            self._drawn[place] = Choice(self._node, *self._ways.edge(place)), math.log(self._chances[place])
+        return self._drawn[place]
+
+
+def samples(graph: Hypergraph, random: Random) -> Iterator[tuple[float, list[Choice]]]:
+    """Each proof's log weight and its choices, without end."""
+    urns: dict[Node, _Urn] = {}
+    while graph.root is not None:
+        log_weight, proof, pending = graph.value, [], [graph.root_for_sampling]
+        while pending:
+            if (node := pending.pop()) not in urns:
+                urns[node] = _Urn(graph, node)
+            choice, log_chance = urns[node].draw(random)
+            proof.append(choice)
+            log_weight += log_chance
+            pending += choice.children[::-1]
+            if len(proof) > MOST_PROOF_STEPS:
+                raise too_long_a_proof()
+        yield log_weight, proof

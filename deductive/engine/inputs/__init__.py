@@ -1,0 +1,1 @@
+"""A problem's inputs, from the forms in which users give them to columns of integers."""

@@ -1,0 +1,103 @@
+"""Labels as integers."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from copy import copy
+from numbers import Integral
+from typing import Any
+
+from deductive.engine.inputs.facts import Integers
+from deductive.logic.functions import Compound
+from deductive.logic.sorts import Labels, Sort
+
+
+class Vocabulary:
+    """Numbers the labels of one sort. One made on top of another leaves that one as it is."""
+
+    __slots__ = ("_base_ids", "_base_labels", "_ids", "_labels", "is_indexed", "listed")
+
+    def __init__(self, listed: Sequence[Hashable], base: Vocabulary | None = None) -> None:
+        self._labels = list(listed)
+        self._ids = dict(zip(listed, range(len(listed)), strict=True)) if listed else {}
+        # Whether an array's indices have been taken as labels.
+        self.is_indexed: bool = base is not None and base.is_indexed
+        self.listed: int
+        self._base_labels: list[Hashable]
+        self._base_ids: dict[Hashable, int]
+        self.listed, self._base_labels, self._base_ids = (
+            (len(listed), [], {}) if base is None else (base.listed, base._labels, base._ids)
+        )
+
+    def __len__(self) -> int:
+        return len(self._base_labels) + len(self._labels)
+
+    def copy(self) -> Vocabulary:
+        """One that can be extended by itself."""
+        twin = copy(self)
+        twin._labels, twin._ids = self._labels.copy(), self._ids.copy()
+        return twin
+
+    def known_ids(self, labels: Sequence[Hashable]) -> list[int]:
+        """Raises `KeyError` for a label that its base lacks."""
+        return list(map(self._base_ids.__getitem__, labels))
+
+    def ids(self, labels: Sequence[Hashable]) -> list[int]:
+        found = list(map(self._base_ids.get, labels))
+        new = [label for label, known in zip(labels, found, strict=True) if known is None]
+        for label in _in_order(dict.fromkeys(label for label in new if label not in self._ids)):
+            self._ids[label] = len(self)
+            self._labels.append(label)
+        return [self._ids[label] if n is None else n for label, n in zip(labels, found, strict=True)]
+
+    def find(self, label: Hashable) -> int | None:
+        return self._base_ids.get(label, self._ids.get(label))
+
+    def alias(self, other: Hashable, number: int) -> None:
+        """Lets another name find a label."""
+        self._ids[other] = number
+
+    @property
+    def own(self) -> list[Hashable]:
+        """The labels that it adds to its base, which come last."""
+        return self._labels
+
+    def mixes_indices_with(self) -> list[Hashable]:
+        """The labels that are no indices although others are, and so would silently match no array."""
+        labels = (*self._base_labels, *self._labels) if self.is_indexed and self._labels else ()
+        return [label for label in labels if not isinstance(label, Integral)]
+
+    def labels(self, ids: Iterable[int]) -> list[Hashable]:
+        base, own, split = self._base_labels, self._labels, len(self._base_labels)
+        if not own or not base:
+            return list(map((base or own).__getitem__, ids))
+        return [base[number] if number < split else own[number - split] for number in ids]
+
+
+Vocabularies = Mapping[Sort, Vocabulary]
+
+
+def add_subterms(vocabularies: Vocabularies) -> None:
+    """Numbers the parts of nested labels too, as rules can take them out."""
+    terms = [label for vocabulary in vocabularies.values() for label in vocabulary.own if isinstance(label, Compound)]
+    for term in terms:
+        for sort, part in zip(term.constructor.parts, term.parts, strict=True):
+            if sort in vocabularies and vocabularies[sort].find(part) is None:
+                vocabularies[sort].ids([part])
+                terms += [part] * isinstance(part, Compound)
+
+
+def _in_order(labels: Iterable[Any]) -> list[Any]:
+    """Sorted, so that ties between labels do not depend on the order of a set."""
+    try:
+        return sorted(labels)
+    except TypeError:
+        return sorted(labels, key=repr)
+
+
+def decoded(sorts: Sequence[Sort], columns: Integers, vocabularies: Vocabularies) -> list[tuple[Any, ...]]:
+    fields = [
+        vocabularies[sort].labels(column) if isinstance(sort, Labels) else column
+        for sort, column in zip(sorts, columns.T.tolist(), strict=True)
+    ]
+    return list(zip(*fields, strict=True)) if fields else [()] * len(columns)

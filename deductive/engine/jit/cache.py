@@ -1,0 +1,137 @@
+"""Compiles a kernel's source, once: numba caches it beside a file that is named by all it depends on."""
+
+import hashlib
+import logging
+import os
+import stat
+import sys
+import threading
+import warnings
+from collections.abc import Callable
+from functools import cache
+from importlib import resources
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numba
+import platformdirs
+from llvmlite import binding
+from numba.core import config, event
+
+from deductive.engine.jit.arithmetic import CPU_FEATURES
+from deductive.engine.jit.compiling import check_compiling, entry_point
+from deductive.errors import DeductiveWarning
+
+logger = logging.getLogger("deductive")
+_loading = threading.Lock()
+_announced: set[str] = set()
+
+
+# It takes a memory's header, does a bounded amount of work, and is True when done.
+EntryPoint = Callable[[Any], bool]
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """numba sends this event only when its cache has nothing."""
+
+    def __init__(self, purpose: str) -> None:
+        self._purpose = purpose
+
+    def on_start(self, _: Any) -> None:
+        if self._purpose not in _announced:
+            logger.info("compiling the kernel for %s; this takes some seconds, once", self._purpose)
+            _announced.add(self._purpose)
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+def load_kernel(source: str, entry: str, purpose: str) -> EntryPoint:
+    check_compiling(f"the kernel for {purpose}")
+    with _loading, event.install_listener("numba:compile", _Announcer(purpose)):
+        return _load(source, entry)
+
+
+@cache
+def _load(source: str, entry: str) -> EntryPoint:
+    name = f"deductive_kernel_{hashlib.sha256(_toolchain() + source.encode() + entry.encode()).hexdigest()[:24]}"
+    try:
+        path = _private_folder() / f"{name}.py"
+        if not _is_whole(path, source):
+            return _compile_once(name, source, entry, path)
+    except OSError as error:
+        warn_once(f"kernels are compiled anew each run, for want of a cache: {error}")
+        return _compile(name, source, entry, None)
+    try:
+        return _compile(name, source, entry, path)
+    except Exception:  # another process may be replacing it; a fault of the kernel itself comes again below
+        return _compile(name, source, entry, None)
+
+
+@cache
+def warn_once(message: str) -> None:
+    warnings.warn(message, DeductiveWarning, 1)
+
+
+def _compile_once(name: str, source: str, entry: str, path: Path) -> EntryPoint:
+    """Of several first runs, one compiles and the others wait for it."""
+    from filelock import FileLock
+
+    with FileLock(path.with_suffix(".lock")):
+        if not _is_whole(path, source):
+            for stale in _stored(path):
+                stale.unlink(missing_ok=True)
+            path.write_bytes(source.encode())
+        compiled = _compile(name, source, entry, path)
+        path.with_suffix(".sum").write_bytes(_digest(path))
+    return compiled
+
+
+def _stored(path: Path) -> list[Path]:
+    return sorted(path.parent.glob(f"__pycache__/{path.stem}.*.nb[ic]"))
+
+
+def _digest(path: Path) -> bytes:
+    """numba notices neither damaged machine code, which it would run, nor a copy of the cache, which it would redo."""
+    files = [path, *_stored(path)]
+    return hashlib.sha256(repr(path.stat().st_mtime).encode() + b"".join(map(Path.read_bytes, files))).digest()
+
+
+def _is_whole(path: Path, source: str) -> bool:
+    try:
+        return path.read_bytes() == source.encode() and path.with_suffix(".sum").read_bytes() == _digest(path)
+    except FileNotFoundError:
+        return False
+
+
+def _compile(name: str, source: str, entry: str, path: Path | None) -> EntryPoint:
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path or name)
+    exec(compile(source, module.__file__, "exec"), module.__dict__)
+    compiled: EntryPoint = entry_point(getattr(module, entry), signature="(int64[::1],)", cache=bool(path))
+    return compiled
+
+
+@cache
+def _toolchain() -> bytes:
+    """numba notices changes to a kernel's own file only, so its library is part of the name."""
+    library = sorted(resources.files("deductive.engine.kernel").iterdir(), key=lambda file: file.name)
+    cpu = config.CPU_NAME or binding.get_host_cpu_name(), CPU_FEATURES
+    settings = f"{sys.version} {numba.__version__} {config.BOUNDSCHECK} {cpu}".encode()
+    return settings + b"".join(file.read_bytes() for file in library if file.name.endswith(".py"))
+
+
+def _private_folder() -> Path:
+    """What is in it gets executed. So no one else may enter it, or put another folder in its place."""
+    folder = Path(os.environ.get("DEDUCTIVE_CACHE_DIR") or platformdirs.user_cache_dir("deductive")) / "kernels"
+    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if os.name == "posix":
+        own, above = folder.stat(), folder.parent.stat()
+        can_be_swapped = above.st_mode & stat.S_IWOTH and not above.st_mode & stat.S_ISVTX
+        if own.st_uid != os.geteuid() or own.st_mode & 0o077 or can_be_swapped or above.st_uid not in (0, own.st_uid):
+            raise PermissionError(
+                f"another user can write to {folder}, or enter it; remove it, or set DEDUCTIVE_CACHE_DIR"
+            )
+    return folder

@@ -1,1 +1,0 @@
-"""The numba library that generated kernels call. Nothing here knows a system."""

@@ -1,0 +1,1 @@
+"""The reference interpreter, which compiles nothing. The other back ends are tested against it."""

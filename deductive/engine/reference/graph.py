@@ -1,0 +1,95 @@
+"""The interpreter's solution as a hypergraph. Its counts are the reference for the kernels'."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from deductive.engine.forest.hypergraph import Application, Edge, FixedCounts, Hypergraph, Node, Reader, Ways
+from deductive.engine.forest.marginals import Marginals
+from deductive.engine.inputs.facts import Floats
+from deductive.engine.inputs.problem import Problem
+from deductive.engine.inputs.vocabulary import decoded
+from deductive.engine.reference.interpreter import Solution, Way
+from deductive.logic.rules import Item, Relation
+from deductive.logic.system import Program
+from deductive.semirings import INSIDE
+from deductive.semirings.equations import solve
+
+# A way whose log probability is below this adds nothing to any count. It may lead to masked items, whose values are so
+# coarsely rounded that a cycle among them would seem to have probability one.
+NEGLIGIBLE_LOG = -1500.0
+
+
+class InterpretedGraph(Hypergraph):
+    def __init__(self, program: Program, problem: Problem, solution: Solution) -> None:
+        self.program, self.problem, self._solution, self.reader = program, problem, solution, Reader()
+        self.value, self.pruned = solution.values.get(program.goal_item, -math.inf), len(solution.dropped)
+        self.root = program.goal_item if self.value > -math.inf else None
+
+    def _score(self, way: Way) -> float:
+        return math.fsum(self._solution.factors[factor] for factor in way.factors)
+
+    def ways(self, node: Node) -> Ways:
+        assert isinstance(node, Item)
+        ways = sorted(self._solution.ways[node], key=lambda way: way.without_facts() != self._solution.best.get(node))
+
+        def edge(place: int) -> Edge:
+            premises = list(enumerate(ways[place].premises))
+            facts = tuple((slot, premise) for slot, premise in premises if premise.relation.is_input)
+            items = {slot: premise for slot, premise in premises if not premise.relation.is_input}
+            return Application(ways[place].rule, facts, tuple(items)), tuple(items.values())
+
+        return Ways(np.array([*map(self._score, ways)]), edge)
+
+    def counts(self, uses: Mapping[Item, float]) -> Counter[Item | int]:
+        """Of each item, fact and rule, by its number, given how often these items are used from outside."""
+        known: dict[Any, float] = {("uses", item): math.log(count) for item, count in uses.items()}
+        equations: defaultdict[Any, list[tuple[Any, ...]]] = defaultdict(
+            list, {item: [(("uses", item),)] for item in uses}
+        )
+        reached = list(uses)
+        for head in reached:
+            for way in self._solution.ways[head]:
+                known[head, way] = self._score(way) - self._solution.values[head]
+                if known[head, way] < NEGLIGIBLE_LOG:
+                    continue
+                for factor in way.factors:
+                    if isinstance(factor, Item) and not factor.relation.is_input and factor not in equations:
+                        reached.append(factor)
+                    equations[factor].append((head, (head, way)))
+        logs = solve(equations, known, INSIDE)
+        return Counter({factor: math.exp(logs[factor]) for factor in equations})
+
+    @cached_property
+    def _counts(self) -> Any:
+        return self.counts({self.program.goal_item: self.problem.weight} if self.root else {})
+
+    def item_counts(self, relation: Relation) -> Marginals:
+        return Marginals.of(relation, self.problem, {k: n for k, n in self._counts.items() if isinstance(k, Item)})
+
+    def fact_counts(self, relation: Relation) -> Floats:
+        return self.problem.facts[relation].form.arranged(self._by_fact(relation, self._counts))
+
+    def fixed_counts(self) -> FixedCounts:
+        return self.fixed_part(self._counts)
+
+    def fixed_part(self, counts: Any) -> FixedCounts:
+        program = self.program
+        items = {item: count for item, count in counts.items() if isinstance(item, Item)}
+        used = {item.relation for item in items}
+        return FixedCounts(
+            np.array([counts[number] for number in range(len(program.rules))], np.float64),
+            {relation: self._by_fact(relation, counts) for relation in used if relation.is_fixed},
+            {item: n for item, n in items.items() if item.relation in program.static and not item.relation.is_input},
+        )
+
+    def _by_fact(self, relation: Relation, counts: Any) -> Floats:
+        """Facts that were given twice share their count."""
+        facts, totals = self.problem.facts[relation], self._solution.factors
+        items = (Item(relation, row) for row in decoded(relation.sorts, facts.columns, self.problem.vocabularies))
+        pairs = zip(items, facts.log_weights.tolist(), strict=True)
+        return np.array([counts[item] and counts[item] * math.exp(log - totals[item]) for item, log in pairs], float)

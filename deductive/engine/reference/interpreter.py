@@ -1,0 +1,217 @@
+"""The reference interpreter: finds every way to prove every item, then solves the equations that they make.
+
+It runs any system in any semiring, and is what the kernels are tested against.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from attrs import evolve, frozen
+
+from deductive._util.limits import LARGEST_NUMBER, too_large_a_number, too_many_items
+from deductive.engine.inputs.problem import Problem
+from deductive.engine.plan.matching import Database, Matcher
+from deductive.engine.reference.pruning import CellPruner
+from deductive.errors import DivergenceError, LimitError
+from deductive.logic.rules import Item, Relation
+from deductive.logic.sorts import Number
+from deductive.logic.system import Program
+from deductive.semirings import Semiring
+from deductive.semirings.equations import best_terms, solve
+from deductive.strategies.strategy import KEEP_ALL, CellFilter
+
+MOST_WAYS = 10_000_000
+# An item, a fact, or the number of a rule.
+Factor = Item | int
+
+
+class Way(NamedTuple):
+    """One application of a rule, by its number, to these premises."""
+
+    rule: int
+    premises: tuple[Item, ...]
+
+    @property
+    def factors(self) -> tuple[Item | int, ...]:
+        return (self.rule, *self.premises)
+
+    def without_facts(self) -> "Way":
+        return Way(self.rule, tuple(premise for premise in self.premises if not premise.relation.is_input))
+
+
+@frozen
+class Solution:
+    """Each item's value and, in a selective semiring, its best way, with the premises that are items.
+
+    Attributes:
+        ways, factors: from the interpreter, all the ways of each item; and the value of each item, fact and rule.
+        dropped: from the interpreter, the items that pruning dropped, with the log values that they were ranked by.
+    """
+
+    values: Mapping[Item, Any]
+    best: Mapping[Item, Way]
+    ways: Mapping[Item, Iterable[Way]] = {}
+    factors: Mapping[Item | int, Any] = {}
+    dropped: Mapping[Item, float] = {}
+
+
+def interpret(
+    program: Program,
+    problem: Problem,
+    semiring: Semiring[Any],
+    rules: Iterable[int],
+    pruner: CellPruner | None = None,
+    keep: CellFilter = KEEP_ALL,
+) -> Solution:
+    """Runs the rules that have these numbers. With a pruner, each cell keeps what `keep` says."""
+    search = _Search(program, problem, semiring, rules)
+    dropped = {}
+    if pruner is None:
+        search.draw_conclusions()
+    else:
+        dropped = _search_with_pruning(search, pruner, keep)
+    ways = search.ways
+    equations: dict[Factor, list[tuple[Factor, ...]]] = {item: search.terms(item) for item in ways}
+    values = solve(equations, search.weights(semiring), semiring)
+    best = {}
+    for item, term in best_terms(equations, values, semiring).items() if semiring.selective else ():
+        if isinstance(item, Item) and item.relation not in program.unweighted:
+            best[item] = list(ways[item])[term].without_facts()
+    proved = {item: values[item] for item in ways if not semiring.is_zero(values[item])}
+    return Solution(proved, best, ways, values, dropped)
+
+
+class _Search:
+    """Finds the ways of one problem's items.
+
+    Attributes:
+        agenda: the items whose conclusions are yet to be drawn.
+        extended: the items that have been given a new way, since the caller last cleared this set.
+    """
+
+    def __init__(self, program: Program, problem: Problem, semiring: Semiring[Any], rules: Iterable[int]) -> None:
+        self.program, self.problem = program, problem
+        self.ways: dict[Item, dict[Way, None]] = {}
+        self.agenda: deque[Item] = deque()
+        self.extended: set[Item] = set()
+        self._applied = 0
+        self._mask = None if problem.mask is None else frozenset(problem.mask)
+        self._database = Database(lambda relation: problem.weighted(relation, semiring))
+        self._matchers: dict[int, Matcher] = {}
+        self._users: dict[Relation, list[tuple[int, int]]] = {}
+        for number in rules:
+            rule = program.rules[number]
+            premises = rule.atoms[1:]
+            self._matchers[number] = Matcher(evolve(rule, premises=premises, filters=()), problem.sizes)
+            for slot, premise in enumerate(premises):
+                self._users.setdefault(premise.relation, []).append((number, slot))
+            if all(premise.relation.is_input for premise in premises):
+                self._apply(number, {})
+
+    def draw_conclusions(self, must_wait: Callable[[Item], bool] = lambda _: False) -> list[Item]:
+        """Empties the agenda. Returns the items that must wait, from which nothing has been concluded."""
+        waiting = []
+        while self.agenda:
+            item = self.agenda.popleft()
+            if must_wait(item):
+                waiting.append(item)
+                continue
+            self._database.add(item)
+            for number, slot in self._users.get(item.relation, ()):
+                self._apply(number, {slot: item})
+        return waiting
+
+    def _apply(self, number: int, given: dict[int, Item]) -> None:
+        for item, premises in self._matchers[number].matches(given, self._database):
+            if self._is_masked(item, number):
+                continue
+            if item not in self.ways:
+                _check_limits(item, len(self.ways), self.problem)
+                self.ways[item] = {}
+                self.agenda.append(item)
+            self.ways[item][Way(number, premises[: len(self.program.rules[number].premises)])] = None
+            self.extended.add(item)
+            self._applied += 1
+            if self._applied > MOST_WAYS:
+                raise LimitError(f"the interpreter stops at {MOST_WAYS:,} rule applications")
+
+    def _is_masked(self, item: Item, rule: int) -> bool:
+        cell = self.program.cell
+        if self._mask is None or cell is None or rule in self.program.cell_cycles:
+            return False
+        return item.relation is cell.item.relation and item not in self._mask
+
+    def terms(self, item: Item) -> list[tuple[Factor, ...]]:
+        """The products whose sum is the item's value."""
+        return [()] if item.relation in self.program.unweighted else [way.factors for way in self.ways[item]]
+
+    def weights(self, semiring: Semiring[Any]) -> dict[Factor, Any]:
+        """The value of each rule, and of each fact of the inputs that the rules mention."""
+        weights: dict[Factor, Any] = {n: semiring.of_rule(self.program.rules[n].weight) for n in self._matchers}
+        for relation in self._users:
+            if relation.is_input:
+                weights.update(self.problem.weighted(relation, semiring).items())
+        return weights
+
+
+def _search_with_pruning(search: _Search, pruner: CellPruner, keep: CellFilter) -> dict[Item, float]:
+    """Prunes the lowest cells whenever nothing else can be concluded. Returns the items dropped, with their scores.
+
+    A cell's items wait until then, so the rules that stay within the cell apply to the survivors alone.
+    """
+    waiting: dict[int, list[Item]] = {}
+    dropped: dict[Item, float] = {}
+    pruned_level = -math.inf
+    weights = search.weights(pruner.ranked_by)
+    scores: dict[Factor, float] = {}
+
+    def must_wait(item: Item) -> bool:
+        return item.relation in pruner.family and pruner.level(item) > pruned_level
+
+    while True:
+        for item in search.draw_conclusions(must_wait):
+            waiting.setdefault(pruner.level(item), []).append(item)
+        if not waiting:
+            return dropped
+        pruned_level = min(waiting)
+        items = waiting.pop(pruned_level)
+        rivals = [item for item in items if pruner.competes(item, search.problem)]
+        # Only in a system without an order can an item of an earlier level gain a way.
+        if not scores or not search.extended.isdisjoint(scores):
+            scores = dict(weights)
+        search.extended.clear()
+        scores = _with_scores(rivals, scores, search, pruner.ranked_by)
+        # The rules within the cell may yet add to the rivals' scores, so those are not kept.
+        own = {item: scores.pop(item) for item in rivals}
+        for item in pruner.losers(own, search.problem, keep):
+            dropped[item] = own[item]
+            del search.ways[item]
+        search.agenda.extend(item for item in items if item in search.ways)
+
+
+def _with_scores(
+    items: Iterable[Item], known: Mapping[Factor, float], search: _Search, semiring: Semiring[Any]
+) -> dict[Factor, float]:
+    """The known values, and those of these items and all that they need, by the ways found so far."""
+    equations: dict[Factor, list[tuple[Factor, ...]]] = {}
+    needed: list[Factor] = list(items)
+    while needed:
+        item = needed.pop()
+        if isinstance(item, Item) and item not in known and item not in equations:
+            equations[item] = search.terms(item)
+            needed += (factor for term in equations[item] for factor in term)
+    try:
+        return solve(equations, known, semiring)
+    except DivergenceError as error:
+        raise DivergenceError(error.items, error.semiring, ", by which pruning ranks items") from None
+
+
+def _check_limits(item: Item, count: int, problem: Problem) -> None:
+    if count >= problem.max_items:
+        raise too_many_items(item.relation.name, problem.max_items)
+    if any(
+        sort == Number and abs(n) > LARGEST_NUMBER for sort, n in zip(item.relation.sorts, item.fields, strict=True)
+    ):
+        raise too_large_a_number(item.relation.name)

@@ -1,0 +1,225 @@
+"""A program with its fixed inputs, in one semiring on one back end; and the one driver of every strategy."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from threading import Event, Lock
+from typing import TYPE_CHECKING, Any
+
+from deductive.engine.backend.interface import NEVER_CANCELLED, Answer, Backend, Columns, Interpreter, Outcome, Read
+from deductive.engine.backend.precision import check_probabilities, check_ranking, check_value, counts_give_entropy
+from deductive.engine.dense.backend import Dense
+from deductive.engine.dense.merit import estimate_suits_vectors
+from deductive.engine.forest.hypergraph import Hypergraph
+from deductive.engine.inputs.problem import Problem
+from deductive.engine.plan.plan import make_plan
+from deductive.engine.reference.pruning import CellPruner
+from deductive.engine.solver.choice import Choice, choose_backend
+from deductive.errors import LimitError, OptionError
+from deductive.logic.rules import Relation
+from deductive.logic.system import Program
+from deductive.semirings import BOOLEAN, ENTROPY, INSIDE, VITERBI, Semiring, takes_numbers
+from deductive.strategies import CellFilter, CoarseToFine, Exhaustive, Strategy
+from deductive.strategies.strategy import KEEP_ALL, Ordering
+
+if TYPE_CHECKING:
+    from deductive.engine.agenda.backend import Agenda
+    from deductive.engine.backend.trace import Trace
+
+
+def _entropy_outcome(graph: Hypergraph) -> Outcome:
+    """Expected counts are far quicker than arithmetic on pairs."""
+    check_probabilities(graph.value, [graph.problem])
+    return Outcome(ENTROPY.zero if graph.root is None else (graph.value, graph.entropy()), None, graph.pruned)
+
+
+class Runner:
+    """Attributes:
+    ranked_by: the semiring whose values pruning goes by. It is the same for all the runners of a solver.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        fixed: Problem,
+        semiring: Semiring[Any],
+        strategy: Strategy,
+        wanted: str | None,
+        ranked_by: Semiring[Any] | None = None,
+        choice: Choice | None = None,
+    ) -> None:
+        self.program, self.fixed, self.semiring, self.strategy, self._wanted = (
+            program,
+            fixed,
+            semiring,
+            strategy,
+            wanted,
+        )
+        self._ranked_by = ranked_by or (INSIDE if semiring is INSIDE else VITERBI)
+        self._passes = strategy.passes()
+        self._others: dict[Semiring[Any], Runner] = {}
+        self._making = Lock()
+        chosen, self.reason = choice or choose_backend(program, semiring, strategy, wanted, bool(fixed.refinements))
+        self.backend: Backend = self.under(INSIDE).backend if semiring is ENTROPY else self._make_backend(chosen)
+
+    def _make_backend(self, chosen: str) -> Backend:
+        if self.fixed.refinements:
+            from deductive.engine.dense.subsymbols.backend import Refined
+
+            return Refined(self.program, self.fixed, self.fixed.refinements, self.semiring, self.strategy)
+        if isinstance(self.strategy, CoarseToFine):
+            return self._guided(self._make_plain_backend(chosen), self.strategy)
+        return self._make_plain_backend(chosen)
+
+    def _guided(self, fine: Backend, strategy: CoarseToFine) -> Backend:
+        from deductive.engine.solver.classes import Classes
+        from deductive.engine.solver.coarse_to_fine import Guided
+
+        if not strategy.projection or not takes_numbers(self.semiring):
+            raise OptionError("coarse-to-fine needs a built-in semiring, and CoarseToFine(projection={sort: classes})")
+        classes = Classes(self.program, self.fixed, strategy.projection, strategy.priors)
+        wanted = "interpreter" if self._wanted == "interpreter" else None
+        coarse = Runner(classes.coarsening.program, classes.inputs, INSIDE, Exhaustive(), wanted)
+        return Guided(fine, self.program, classes, coarse.backend)
+
+    def _make_plain_backend(self, chosen: str) -> Backend:
+        if chosen == "dense":
+            try:
+                plan, prunes = make_plan(self.program), self.strategy.prunes
+                if self.strategy.uses_estimate and not estimate_suits_vectors(plan, self.fixed):
+                    raise LimitError(
+                        "on the dense back end an estimate can use only two positions of an item, "
+                        "which must move together within a level"
+                    )
+                return Dense(plan, self.fixed, self.semiring, prunes, self._ranked_by, lambda: self.agenda)
+            except LimitError as error:
+                if self._wanted:
+                    raise
+                self.reason = str(error)
+        return self._make_interpreter() if chosen == "interpreter" else self.agenda
+
+    def _make_interpreter(self) -> Interpreter:
+        pruner = CellPruner(self.program, self.fixed, self._ranked_by) if self.strategy.prunes else None
+        return Interpreter(self.program, self.semiring, pruner)
+
+    @cached_property
+    def agenda(self) -> Agenda:
+        # A dense run's start-up has no time to spare for this import.
+        from deductive.engine.agenda.backend import Agenda
+
+        return Agenda(self.program, self.fixed, self.semiring, self.strategy, self._ranked_by)
+
+    def trace(self, problem: Problem, keep: CellFilter, most: int) -> Trace:
+        """Under coarse-to-fine it has what the mask allows, and with subsymbols it is of the first pass."""
+        return self.agenda.trace(*self._for_agenda(problem, keep), most)
+
+    def _for_agenda(self, problem: Problem, keep: CellFilter) -> tuple[Problem, CellFilter]:
+        """The problem and the filter with which the agenda keeps the same items. Coarse-to-fine becomes a mask."""
+        from deductive.engine.solver.coarse_to_fine import Guided
+
+        if isinstance(self.backend, Guided):
+            (problem,), _ = self.backend.masked([problem], keep, NEVER_CANCELLED)
+        return problem, KEEP_ALL if keep.least_chance else keep
+
+    @property
+    def item_backend(self) -> Backend:
+        """The one that has the values of just the items that the rules derive."""
+        if self.semiring is ENTROPY:
+            if self.fixed.refinements:
+                raise OptionError("with subsymbols only the goal has an entropy: show the items under inside")
+            own = self._make_interpreter() if self.backend.name == "interpreter" else self.agenda
+            return self._guided(own, self.strategy) if isinstance(self.strategy, CoarseToFine) else own
+        return self.backend.for_chart()
+
+    def of(self, program: Program, fixed: Problem) -> Runner:
+        """One with the same settings."""
+        wanted = None if self._wanted == "dense" else self._wanted
+        return Runner(program, fixed, self.semiring, self.strategy, wanted, self._ranked_by)
+
+    def exhaustive(self, program: Program) -> Runner:
+        """One that derives all that these rules can."""
+        semiring = BOOLEAN if takes_numbers(self.semiring) else self.semiring
+        return Runner(program, self.fixed._replace(refinements=()), semiring, Exhaustive(), self._wanted)
+
+    def under(self, semiring: Semiring[Any]) -> Runner:
+        """One that keeps the same items, in a built-in semiring. It does not stop at the goal."""
+        stops = isinstance(self.strategy, Ordering)
+        if semiring is self.semiring and not stops:
+            return self
+        if not takes_numbers(self.semiring):
+            raise OptionError(
+                f"this needs weights that are probabilities or scores, and the {self.semiring.name} semiring may take "
+                "them for something else: use viterbi or inside"
+            )
+        if isinstance(self.strategy, Ordering) and semiring is INSIDE:
+            raise OptionError(
+                f"{self.strategy.name} stops at the goal's first proof, but marginals and samples need them all: "
+                "use exhaustive, beam or topk"
+            )
+        with self._making:
+            if semiring not in self._others:
+                strategy = Exhaustive() if stops else self.strategy
+                ranked_by = VITERBI if semiring is VITERBI else self._ranked_by
+                self._others[semiring] = Runner(self.program, self.fixed, semiring, strategy, self._wanted, ranked_by)
+            return self._others[semiring]
+
+    def batch_size(self, problem: Problem) -> int:
+        # Entropy needs each problem's own counts of the rules.
+        return 1 if self.semiring is ENTROPY else self.backend.batch_size(problem)
+
+    def solve(self, problems: Sequence[Problem], cancelled: Event) -> list[tuple[CellFilter, Outcome]]:
+        def attempt(own: Sequence[Problem], keep: CellFilter) -> list[tuple[bool, Outcome]]:
+            if self.semiring is ENTROPY:
+                outcomes = [self._entropy(problem, keep, cancelled) for problem in own]
+            else:
+                outcomes = self.backend.solve(own, keep, cancelled)
+                for problem, outcome in zip(own, outcomes, strict=True):
+                    check_value(self.semiring, outcome.value, [problem])
+            return [(bool(each.pruned) and self.semiring.is_zero(each.value), each) for each in outcomes]
+
+        return self._in_passes(problems, attempt)
+
+    def _entropy(self, problem: Problem, keep: CellFilter, cancelled: Event) -> Outcome:
+        (outcome,) = self.backend.explore([problem], keep, cancelled, _entropy_outcome, False)
+        if counts_give_entropy(outcome.value[0], problem) or self.fixed.refinements:
+            return outcome
+        problem, keep = self._for_agenda(problem, keep)
+        return outcome._replace(value=self.item_backend.solve([problem], keep, cancelled)[0].value)
+
+    def explore(
+        self, problems: Sequence[Problem], cancelled: Event, read: Read[Answer], lasting: bool = False
+    ) -> list[Answer]:
+        check = check_ranking if self.semiring is VITERBI else check_probabilities
+
+        def judge(graph: Hypergraph) -> tuple[bool, Answer]:
+            check(graph.value, [graph.problem])
+            return bool(graph.pruned) and graph.root is None, read(graph)
+
+        found = self._in_passes(problems, lambda own, keep: self.backend.explore(own, keep, cancelled, judge, lasting))
+        return [answer for _, answer in found]
+
+    def ask(self, problem: Problem, semiring: Semiring[Any], read: Read[Answer], lasting: bool = False) -> Answer:
+        return self.under(semiring).explore([problem], NEVER_CANCELLED, read, lasting)[0]
+
+    def _in_passes(
+        self, problems: Sequence[Problem], attempt: Callable[[Sequence[Problem], CellFilter], list[tuple[bool, Answer]]]
+    ) -> list[tuple[CellFilter, Answer]]:
+        """`attempt` says of each answer whether pruning lost every proof."""
+        if len(self._passes) == 1:
+            return [(self._passes[0], answer) for _, answer in attempt(problems, self._passes[0])]
+        answers: dict[int, tuple[CellFilter, Answer]] = {}
+        unsolved = list(range(len(problems)))
+        for keep in self._passes:
+            found = dict(zip(unsolved, attempt([problems[k] for k in unsolved], keep), strict=True))
+            answers |= {number: (keep, answer) for number, (_, answer) in found.items()}
+            if not (unsolved := [number for number, (is_lost, _) in found.items() if is_lost]):
+                break
+        return list(answers.values())
+
+    def dropped(self, problem: Problem, keep: CellFilter, relation: Relation) -> Columns:
+        if self.semiring is self._ranked_by:
+            return self.backend.dropped(problem, keep, relation)
+        ranking = Runner(self.program, self.fixed, self._ranked_by, self.strategy, self._wanted)
+        labels, positions, values = ranking.dropped(problem, keep, relation)
+        return Columns(labels, positions, [self.semiring.zero] * len(values))

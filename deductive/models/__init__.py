@@ -1,0 +1,1 @@
+"""Grammars from data: counting rules, training models on a treebank, and EM on raw sentences."""

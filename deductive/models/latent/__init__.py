@@ -1,0 +1,1 @@
+"""Training of latent-variable models, by splitting and merging subsymbols."""

@@ -1,0 +1,68 @@
+"""What training has reached, in a file from which it can go on."""
+
+import io
+import json
+import os
+import threading
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from deductive._util.files import write_bytes
+from deductive.errors import InputError
+from deductive.models.latent.tables import Tables
+
+VERSION = 1
+_HEADER = "checkpoint"
+
+
+class Checkpoint:
+    """An `.npz` archive without objects. One from other trees or settings, or of another version, is refused.
+
+    Attributes:
+        tables: by name, those that have been kept.
+        scores: the first grammar's F1 after each cycle that was scored.
+    """
+
+    def __init__(self, path: str | os.PathLike[str] | None, fingerprint: str, unsplit: Tables) -> None:
+        self._path, self._identity, self._writing = (
+            Path(path) if path else None,
+            [VERSION, fingerprint],
+            threading.Lock(),
+        )
+        self.tables: dict[str, Tables] = {}
+        self.scores: dict[int, float] = {}
+        if self._path and self._path.exists():
+            try:
+                self._load(self._path, unsplit)
+            except (OSError, ValueError, LookupError, EOFError, zipfile.BadZipFile):
+                raise InputError(f"{self._path}: no checkpoint, or a damaged one; move it away to start anew") from None
+
+    def _load(self, path: Path, unsplit: Tables) -> None:
+        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as arrays:
+            header = json.loads(arrays[_HEADER].item())
+            if header["identity"] != self._identity:
+                raise InputError(
+                    f"{path}: it was kept for other trees or settings; repeat that command, or remove it to start anew"
+                )
+            self.scores = dict(header["scores"])
+            for name in header["names"]:
+                counts = [arrays[f"{name} {symbol}"] for symbol in range(len(unsplit.counts))]
+                own = self.tables[name] = Tables(
+                    unsplit.rules, arrays[f"{name} lineage"], arrays[f"{name} rows"], counts
+                )
+                if not own.is_sound:
+                    raise ValueError
+
+    def keep(self, name: str, tables: Tables) -> None:
+        with self._writing:
+            self.tables[name] = tables
+            if self._path:
+                header = {"identity": self._identity, "names": [*self.tables], "scores": [*self.scores.items()]}
+                arrays = {_HEADER: np.array(json.dumps(header))}
+                for key, own in self.tables.items():
+                    arrays |= {f"{key} lineage": own.lineage, f"{key} rows": own.rows}
+                    arrays |= {f"{key} {symbol}": counts for symbol, counts in enumerate(own.counts)}
+                np.savez(stream := io.BytesIO(), **arrays)  # type: ignore[arg-type]
+                write_bytes(self._path, stream.getvalue())

@@ -1,0 +1,60 @@
+"""One cycle: split each subsymbol in two, fit, merge back the half that gain least, and fit again."""
+
+from concurrent.futures import CancelledError, Executor
+from threading import Event
+
+import numpy as np
+from attrs import evolve
+
+from deductive.engine.dense.subsymbols.counting import Proofs
+from deductive.engine.dense.subsymbols.refinement import Blocks, padded
+from deductive.engine.jit.arenas import aligned_zeros
+from deductive.grammar.rules import Floats
+from deductive.models.latent.estimation import TINY, Estimator
+from deductive.models.latent.tables import Tables
+
+# Far more noise than Petrov's 1% parts the halves in fewer rounds, and scores no worse.
+NOISE, SPLIT_ROUNDS, MERGED_ROUNDS = 0.2, 25, 10
+# Every so many rounds, the rows whose expected count is less than this are dropped.
+THINNING_ROUNDS, LEAST_COUNT = 5, 1e-3
+
+
+class Fitter:
+    def __init__(self, proofs: Proofs, estimator: Estimator, pool: Executor, stopped: Event) -> None:
+        self._proofs, self._estimator, self._pool, self._stopped = proofs, estimator, pool, stopped
+
+    def cycle(self, tables: Tables, random: np.random.Generator) -> Tables:
+        # The start symbol stays whole.
+        chosen = np.arange(len(tables.widths)) > 0
+        tables = self._fit(tables.split(chosen, NOISE, random), SPLIT_ROUNDS)
+        totals = tables.totals + TINY
+        firsts = np.flatnonzero(np.diff(tables.lineage[-2]) == 0)
+        shares = totals / np.bincount(tables.lineage[-2], totals)[tables.lineage[-2]]
+        tables, losses = self._step(tables, shares)
+        is_new = np.ones(len(totals), np.int64)
+        is_new[firsts[np.argsort(losses[firsts], kind="stable")[: len(firsts) // 2]] + 1] = 0
+        return self._fit(tables.merged(is_new.cumsum()), MERGED_ROUNDS)
+
+    def _fit(self, tables: Tables, rounds: int) -> Tables:
+        for number in range(1, rounds + 1):
+            tables, _ = self._step(tables)
+            tables = tables if number % THINNING_ROUNDS else tables.thinned(LEAST_COUNT)
+        return tables
+
+    def _step(self, tables: Tables, kin_shares: Floats | None = None) -> tuple[Tables, Floats]:
+        if self._stopped.is_set():
+            raise CancelledError
+        strides = padded(tables.widths)
+        ends = np.cumsum(strides * np.diff(tables.row_firsts))
+
+        def by_symbol(numbers: np.typing.NDArray[np.float32]) -> list[np.typing.NDArray[np.float32]]:
+            parts = zip(np.split(numbers, ends[:-1]), strides.tolist(), tables.widths.tolist(), strict=True)
+            return [own.reshape(-1, stride)[:, :width] for own, stride, width in parts]
+
+        factors = aligned_zeros((ends[-1],))
+        for place, own in zip(by_symbol(factors), self._estimator.factors(tables), strict=True):
+            place[:] = own
+        left, right = tables.rows[:, 1:].T.astype(np.uint8)
+        blocks = Blocks(strides[tables.rules[:, 0]], np.bincount(tables.rows[:, 0]), left, right, factors)
+        _, counts, losses = self._proofs.expect(tables.widths, blocks, self._pool, kin_shares)
+        return evolve(tables, counts=by_symbol(counts)), losses

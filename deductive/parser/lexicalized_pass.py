@@ -1,0 +1,126 @@
+"""Makes a sentence's problem for a lexicalized model: the spans that a coarser pass keeps, and their heads' weights."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from deductive.engine.backend.interface import Columns
+from deductive.engine.inputs.facts import Facts, Floats, Integers
+from deductive.engine.solver.choice import BackendName
+from deductive.engine.solver.solver import Solver
+from deductive.errors import LimitError
+from deductive.grammar import Grammar
+from deductive.grammar.compiled import Feed
+from deductive.grammar.head_words import NO_WORD, Affinities, HeadWords, folded_numbers
+from deductive.grammar.signatures import is_signature
+from deductive.parser.lookup import Lookup, Reading
+from deductive.systems.lexicalized import asking, lexicalized
+from deductive.systems.rule_set import RuleSet
+from deductive.text.sentences import Sentence
+from deductive.text.spelling import model_spelling
+
+# The least probability of a span that is kept; the later ones serve if the earlier leave no tree.
+THRESHOLDS = (1e-3, 1e-6, 0.0)
+
+
+def _head_words(grammar: Grammar) -> HeadWords:
+    assert grammar.trained is not None and grammar.trained.head_words is not None
+    return grammar.trained.head_words
+
+
+def _headed_rules(grammar: Grammar) -> dict[str, Any]:
+    rules, head_words, names = grammar.rules, _head_words(grammar), grammar.nonterminals
+    chosen = np.flatnonzero(rules.children[rules.offsets] < len(names))
+    events, first, is_unary = head_words.events_of(rules, chosen), rules.offsets[chosen], rules.lengths[chosen] == 1
+    kinds = np.where(is_unary, 2, np.append(head_words.events[:, 3], 0)[events] > 0)
+    columns = kinds, rules.parents[chosen], rules.children[first], rules.children[first + ~is_unary], events
+    left_headed, right_headed, only = tables = [dict[tuple[Any, ...], float]() for _ in range(3)]
+    for kind, parent, left, right, event, weight in zip(
+        *(c.tolist() for c in (*columns, rules.weights[chosen])), strict=True
+    ):
+        children = (names[left],) if kind == 2 else (names[left], names[right])
+        tables[kind][names[parent], *children, event] = weight
+    return {"only": only, "left_headed": left_headed, "right_headed": right_headed}
+
+
+LEXICALIZED = RuleSet(lexicalized, inputs=_headed_rules)
+
+
+class AnchoringLookup(Lookup):
+    def __init__(
+        self, grammar: Grammar, feed: Feed, max_length: int, coarse: tuple[Lookup, Solver], backend: BackendName
+    ) -> None:
+        """The coarse solver is under inside."""
+        super().__init__(grammar, feed, lexicalized, max_length, False)
+        self._coarse_lookup, self._coarse = coarse
+        inputs, labels = feed.fixed(False, False, complete=False)
+        self._asking = Solver(
+            asking, inputs | _headed_rules(grammar), semiring="boolean", labels=labels, backend=backend
+        )
+        self._classes, self._affinities = _head_words(grammar).classes.tolist(), Affinities(_head_words(grammar))
+        self._numbers = {name: number for number, name in enumerate(grammar.nonterminals)}
+        self._words, rules = folded_numbers(grammar.terminals), grammar.rules
+        self._is_tag = np.zeros(len(self._numbers), bool)
+        self._is_tag[rules.parents_of_children[rules.children >= len(self._numbers)]] = True
+        self._renumbered: dict[object, Integers] = {}
+
+    def read(self, sentence: Sentence) -> Reading:
+        if (reading := super().read(sentence)).fault or reading.refusal:
+            return reading._replace(anchors=dict.fromkeys(("kept", "tagged", "attaches"), frozenset()))
+        try:
+            return reading._replace(anchors=self._anchors(reading, self._coarse_lookup.read(sentence)))
+        except LimitError as error:
+            return reading._replace(refusal=str(error))
+
+    def _anchors(self, reading: Reading, coarse: Reading) -> dict[str, object]:
+        spans, chances = self._coarse_spans(coarse)
+        sentence, asked = self._feed.sentence(reading.words), Columns([], [], [])
+        for threshold in THRESHOLDS:
+            kept = spans[chances > threshold]
+            tagged, heads = self._heads(reading, kept[self._is_tag[kept[:, 0]]])
+            own: dict[str, Any] = {"kept": Facts(kept, np.ones(len(kept), bool)), "tagged": tagged}
+            chart = self._asking.run(None, **sentence, **own)
+            if chart.proved:
+                asked = chart.columns(asking.relations["asked"])
+                break
+        return own | {"attaches": self._weighed(asked, heads)}
+
+    def _coarse_spans(self, reading: Reading) -> tuple[Integers, Floats]:
+        """Rows of a nonterminal, a start and an end; and the probability of each."""
+        lookup, rows, chances = self._coarse_lookup, [], []
+        relations = lookup.span_relations
+        posterior = next(self._coarse.posterior_all([lookup.inputs(reading)], relations, jobs=1))
+        for relation in relations:
+            marginals, field = posterior.marginals(relation), relation.label_fields[0]
+            if relation not in self._renumbered:
+                numbers = (self._numbers[label] if type(label) is str else -1 for label in marginals.labels(field))
+                self._renumbered[relation] = np.fromiter(numbers, np.int64)
+            labels = self._renumbered[relation][marginals.fields[field]]
+            rows.append(
+                np.column_stack([labels, *(marginals.fields[k] for k in relation.position_fields)])[labels >= 0]
+            )
+            chances.append(marginals.counts[labels >= 0])
+        spans = np.concatenate(rows)
+        if not reading.require and not reading.forbid:
+            return spans, np.concatenate(chances)
+        distinct, places = np.unique(spans, axis=0, return_inverse=True)
+        return distinct, np.bincount(places.ravel(), np.concatenate(chances), len(distinct)).astype(float)
+
+    def _heads(self, reading: Reading, tags: Integers) -> tuple[list[tuple[Any, ...]], dict[str, tuple[int, int]]]:
+        """The facts of `tagged`, and each head's tag and word."""
+        grammar, facts, heads = self._grammar, [], {}
+        for label, start, end in tags.tolist():
+            name, options = grammar.nonterminals[label], reading.words[start]
+            for terminal in options if isinstance(options, Mapping) else [options]:
+                token = reading.leaves[start][terminal] if start in reading.leaves else reading.tokens[start]
+                word, head = str(grammar.terminal_for(token)), f"{token}/{grammar.tree_name(name) or token}/{start}"
+                number = self._words.get((model_spelling(token) if is_signature(word) else word).lower(), NO_WORD)
+                heads[head] = self._classes[label], number
+                facts.append((name, head, terminal, start, end))
+        return facts, heads
+
+    def _weighed(self, asked: Columns, heads: Mapping[Any, tuple[int, int]]) -> dict[Any, float]:
+        rows = np.array([(event, *heads[head], *heads[other]) for event, head, other in asked.labels], np.int64)
+        factors = np.exp(self._affinities.log_factors(*rows.reshape(-1, 5).T))
+        return dict(zip(asked.labels, factors.tolist(), strict=True))

@@ -1,0 +1,184 @@
+"""Counts a sentence's trees under a model, which may have several derivations of one tree."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import cache, cached_property
+from graphlib import TopologicalSorter
+from itertools import chain
+from typing import Any, NamedTuple
+
+from deductive.engine.forest.hypergraph import Hypergraph
+from deductive.engine.forest.packed import Forest, forest_of
+from deductive.engine.solver.chart import Chart
+from deductive.engine.solver.solver import Solver
+from deductive.grammar import Grammar, Terminal
+from deductive.grammar.compiled import Feed
+from deductive.grammar.determinizing import determinize
+from deductive.grammar.rules import number_rules
+from deductive.grammar.trained import Trained
+from deductive.parser.lookup import Lookup, Reading
+from deductive.systems.cky import cky
+
+# Infinite where a cycle of unary rules is in use.
+Count = int | float
+
+
+class _Unambiguous(NamedTuple):
+    """A grammar that has one derivation for each of a model's trees, and what parses with it."""
+
+    terminals: frozenset[str]
+    lookup: Lookup
+    solver: Solver
+
+
+class TreeCounter:
+    """Counts the derivations of determinized rules.
+
+    The whole model is determinized, once. Where pruning has a say in which trees there are, and some tree of the
+    sentence has several derivations, its own forest is determinized instead. That is far slower.
+
+    Args:
+        feed, lookup: those of the parser whose charts are given to `count`.
+        make_unpruned: makes that parser's solver, but without pruning.
+        settings: further arguments of `Solver`.
+    """
+
+    def __init__(
+        self, model: Grammar, feed: Feed, lookup: Lookup, make_unpruned: Callable[[], Solver], **settings: Any
+    ) -> None:
+        self._model, self._feed, self._lookup, self._unpruned = model, feed, lookup, cache(make_unpruned)
+        self._settings = settings
+
+    def count(self, reading: Reading, chart: Chart) -> Count:
+        """The number of distinct trees, given the chart that counts their derivations.
+
+        Raises:
+            LimitError: if a pruned forest is too large.
+        """
+        derivations: Count = chart.value
+        # Each tree has finitely many derivations, since every cycle of a model adds a node.
+        if derivations <= 1 or derivations == math.inf:
+            return derivations
+        # A lexicalized model's first pass has pruned its chart, however exact the second is.
+        if not reading.anchors:
+            unpruned = chart if chart.exact else self._unpruned().run(None, **self._lookup.inputs(reading))
+            trees = self._count_unpruned(reading) if unpruned.value < math.inf else None
+            if trees is not None and chart.exact:
+                return trees
+            if trees == unpruned.value:
+                return derivations
+        return self._count_in_forest(reading, chart.forest())
+
+    def _count_unpruned(self, reading: Reading) -> int | None:
+        """None if a token is tagged in a rare way, as by one annotated form, for which there is no terminal."""
+        terminals, lookup, solver = self._unambiguous
+        words = [self._terminals_at(reading, position) for position in range(len(reading.words))]
+        if not all(map(terminals.issuperset, words)):
+            return None
+        trees: int = solver.run(None, **lookup.inputs(reading._replace(words=words))).value
+        return trees
+
+    def _terminals_at(self, reading: Reading, position: int) -> dict[str, float]:
+        """A token's alternatives as terminals of the unambiguous grammar. A tagged one has a wildcard for each form."""
+        options = reading.words[position]
+        if not isinstance(options, Mapping):
+            return {options: 1.0}
+        by_leaf = defaultdict(list)
+        for option in options:
+            by_leaf[_leaf(reading, position, option)].append(option)
+        tags, terminals = self._feed.wildcard_tags, []
+        for alike in by_leaf.values():
+            if len(alike) == 1 and alike[0] not in tags:
+                terminals.append(alike[0])
+            else:
+                terminals.append(_word_under(tags.get(option) or option for option in alike))
+        return dict.fromkeys(terminals, 1.0)
+
+    @cached_property
+    def _unambiguous(self) -> _Unambiguous:
+        grammar = _unambiguous_grammar(self._model)
+        feed = Feed(grammar, cky)
+        inputs, labels = feed.fixed(prunes=False, uses_estimate=False)
+        solver = Solver(cky, inputs, semiring="count", labels=labels, **self._settings)
+        return _Unambiguous(frozenset(grammar.terminals), Lookup(grammar, feed, cky, 0, False), solver)
+
+    def _count_in_forest(self, reading: Reading, forest: Forest) -> int:
+        phrases, tags, labels = defaultdict(list), defaultdict(list), dict[Any, Hashable]()
+        for item, hyperedges in forest.ways.items():
+            if item.labels and (name := self._feed.tree_names.get(item.labels[0])):
+                labels[item] = name, item.positions
+            for hyperedge in hyperedges:
+                spans = (premise for premise in hyperedge.premises if len(premise.positions) == 2)
+                if children := tuple(span for span in spans if not span.relation.is_input):
+                    phrases[item].append(children)
+                for word in hyperedge.premises:
+                    if word.relation.name == "word":
+                        tags[word.positions, _leaf(reading, word.positions[0], word.labels[0])].append(item)
+        found = determinize(phrases, tags, labels, forest.root)
+        rules: dict[Any, list[Sequence[Any]]] = defaultdict(list)
+        for parent, *own in found.rules:
+            rules[parent].append(own)
+        for leaf, words in found.words.items():
+            rules[leaf] = [()] * len(words)
+        return _count_derivations(rules, found.start)
+
+
+def count_proofs(graph: Hypergraph) -> int:
+    """How many proofs a chart has, which must have no cycle. This serves where the count semiring cannot run."""
+    forest = forest_of(graph)
+    rules = {item: [edge.premises for edge in hyperedges] for item, hyperedges in forest.ways.items()}
+    return _count_derivations(rules, forest.root) if forest.root else 0
+
+
+def _count_derivations(rules: Mapping[Any, Sequence[Sequence[Any]]], root: Any) -> int:
+    """`rules` has the children in each symbol's rules, with no cycle. Any other symbol has one derivation."""
+    counts: dict[Any, int] = {}
+    below = {parent: chain.from_iterable(own) for parent, own in rules.items()}
+    for symbol in TopologicalSorter(below).static_order():
+        counts[symbol] = sum(math.prod(counts[child] for child in children) for children in rules.get(symbol, [()]))
+    return counts[root]
+
+
+def _leaf(reading: Reading, position: int, terminal: Hashable) -> str:
+    """What trees show where a token is read as this terminal."""
+    return reading.leaves[position][terminal] if position in reading.leaves else reading.tokens[position]
+
+
+def _word_under(forms: Iterable[str]) -> str:
+    """The terminal for a token that may stand under just these forms of one tag. No word has a line break."""
+    return "\n" + "\n".join(sorted(forms))
+
+
+def _unambiguous_grammar(model: Grammar) -> Grammar:
+    """It has the model's trees and terminals, and a terminal for each way to give a token's tag."""
+    assert model.trained is not None
+    shown = model.trained.shown
+    phrases, tags = defaultdict(list), defaultdict[str, list[str]](list)
+    for production in model.productions:
+        if isinstance(production.children[0], Terminal):
+            tags[production.children[0].word].append(production.parent)
+        else:
+            phrases[production.parent].append(production.children)
+    # A tagged token stands under those forms of its tag that have its word, or under all of them if none has.
+    tag_sets = {*map(frozenset, tags.values())}
+    for tag_set in [*tag_sets, frozenset().union(*tag_sets)]:
+        forms_by_tag = defaultdict(list)
+        for form in tag_set:
+            forms_by_tag[shown.get(form)].append(form)
+        tags.update({_word_under(forms): forms for forms in forms_by_tag.values()})
+
+    found = determinize(phrases, tags, shown, model.start)
+    names = {str(node): shown.get(next(iter(members))) for node, members in found.nodes.items()}
+    # Constraints may name any of the model's labels, so each has a symbol, even one that no tree has.
+    names |= {f"unused {label}": label for label in shown.values()}
+    parents = [str(rule[0]) for rule in found.rules]
+    right_sides: list[tuple[str | Terminal, ...]] = [tuple(map(str, rule[1:])) for rule in found.rules]
+    terminals: dict[str | Terminal, str] = {Terminal(word): word for word in tags}
+    as_child = {word: (terminal,) for terminal, word in terminals.items()}
+    for leaf, words in found.words.items():
+        parents += [str(leaf)] * len(words)
+        right_sides += map(as_child.__getitem__, words)
+    rules = number_rules(parents, right_sides, [1.0] * len(parents), {*parents, *names}, terminals)
+    labels = {name: label for name, label in names.items() if label is not None}
+    return Grammar(rules, str(found.start), False, Trained(model="plain", shown=labels, usual_tags={}))

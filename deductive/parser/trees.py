@@ -1,0 +1,151 @@
+"""Reads a rule set's proofs as the grammar's own trees.
+
+An item whose first label is a nonterminal is a node. Its children are what its premises give, in the order in
+which they are written: a node, a word, or the children of an item that is no node.
+"""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+from deductive.engine.forest.proofs import Outline, Proof
+from deductive.engine.reference.interpreter import Way
+from deductive.errors import DivergenceError, RuleError
+from deductive.grammar.compiled import HiddenLabel
+from deductive.logic import Item, Rule
+from deductive.treebank import Tree
+from deductive.treebank.tree import escape_brackets
+
+# In place of a count of children.
+_WORD = -1
+
+
+class _Unbuilt(Tree):
+    """A tree that makes its nodes when they are first needed. Most of a long list of trees is only printed."""
+
+    __slots__ = ("_parts", "_reader")
+
+    def __init__(self, reader: "TreeReader", proof: Proof, tokens: Sequence[str]) -> None:
+        self._reader, self._parts = reader, (proof, tokens)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("label", "children"):
+            raise AttributeError(name)
+        tree = self._reader.tree(*self._parts)
+        self.label, self.children = tree.label, tree.children
+        return getattr(tree, name)
+
+    def __str__(self) -> str:
+        return self._reader.text(*self._parts)
+
+
+class TreeReader:
+    def __init__(self, tree_names: Mapping[Hashable, str]) -> None:
+        self._names = tree_names
+        # By the identity of the rules, which are slow to hash.
+        self._shapes: dict[int, tuple[Sequence[Rule], list[int] | None]] = {}
+
+    def _outline(self, proof: Proof) -> Outline:
+        """For each item, conclusions first: how many children it has, and its labels."""
+        rules = proof.rules
+        if id(rules) not in self._shapes:
+            self._shapes[id(rules)] = rules, _child_counts(rules)
+        if (by_rule := self._shapes[id(rules)][1]) is None:
+            return _spelled_out(proof)
+        numbers, labels = proof.outline()
+        return list(map(by_rule.__getitem__, numbers)), labels
+
+    def unbuilt(self, proof: Proof, tokens: Sequence[str]) -> Tree:
+        return _Unbuilt(self, proof, tokens)
+
+    @cached_property
+    def _openings(self) -> dict[Hashable, str]:
+        return {label: f" ({escape_brackets(name)}" for label, name in self._names.items()}
+
+    def text(self, proof: Proof, tokens: Sequence[str]) -> str:
+        """As `str(tree(…))`, in a fraction of the time."""
+        counts, labels = self._outline(proof)
+        sentence = "".join(tokens)
+        unread = [*map(escape_brackets, tokens)] if "(" in sentence or ")" in sentence else list(tokens)
+        built: list[str] = []
+        opening_of, take, put, inside = self._openings.get, built.pop, built.append, ""
+        # The latest text stays out of the list, as the next item usually takes it.
+        for count, own in zip(reversed(counts), reversed(labels), strict=True):
+            if count == 2:
+                inside += take()
+            elif count == _WORD:
+                put(inside)
+                inside = f" {unread.pop()}"
+            elif count != 1:
+                put(inside)
+                inside = "".join([take() for _ in range(count)])
+            if own and (opening := opening_of(own[0])):
+                inside = f"{opening}{inside})"
+        return inside[1:]
+
+    def tree(self, proof: Proof, tokens: Sequence[str]) -> Tree:
+        counts, labels = self._outline(proof)
+        unread, name_of = list(tokens), self._names.get
+        built: list[tuple[Any, ...]] = []
+        # From the last item back to the goal, so that children are built first.
+        for count, own in zip(reversed(counts), reversed(labels), strict=True):
+            if count == 2:
+                children = built.pop() + built.pop()
+            elif count == 1:
+                children = built.pop()
+            elif count == _WORD:
+                children = (unread.pop() if unread else None,)
+            else:
+                children = sum((built.pop() for _ in range(count)), ())
+            name = name_of(own[0]) if own else None
+            built.append(children if name is None else (Tree(name, children),))
+        if len(built[0]) != 1 or not isinstance(built[0][0], Tree) or counts.count(_WORD) != len(tokens):
+            raise RuleError("the proof does not read as one tree over the words: use RuleSet(system, tree=a function)")
+        return built[0][0]
+
+
+def _child_counts(rules: Sequence[Rule]) -> list[int] | None:
+    """None if a rule has a word beside another child."""
+    items = [sum(not premise.relation.is_input for premise in rule.premises) for rule in rules]
+    words = [sum(premise.relation.name == "word" for premise in rule.premises) for rule in rules]
+    pairs = list(zip(items, words, strict=True))
+    return None if any(own and count + own > 1 for count, own in pairs) else [_WORD if own else n for n, own in pairs]
+
+
+def _spelled_out(proof: Proof) -> Outline:
+    """With an entry of its own for each word."""
+
+    def shows(item: Item) -> bool:
+        return not item.relation.is_input or item.relation.name == "word"
+
+    steps = [step for _, step in proof.walk() if shows(step.item)]
+    counts = [sum(shows(premise.item) for premise in step.premises) if step.rule else _WORD for step in steps]
+    return counts, [step.item.labels if step.rule else () for step in steps]
+
+
+def label_text(labels: Sequence[Hashable]) -> str:
+    """A label and its context are shown as `N^G`."""
+    return "^".join(str(label) for label in labels if label is not None)
+
+
+@contextmanager
+def in_the_grammars_terms() -> Iterator[None]:
+    """Lets a cycle that diverges name its nonterminals instead of its items."""
+    try:
+        yield
+    except DivergenceError as error:
+        labelled = [item.labels for item in error.items if isinstance(item, Item) and item.labels]
+        names = dict.fromkeys(label_text(own) for own in labelled if type(own[0]) is str)
+        raise DivergenceError(list(names) or error.items, error.semiring, error.context) from None
+
+
+def children_as_written(item: Item, ways: Mapping[Item, Way]) -> Iterator[tuple[str, int]]:
+    """The label and the width of each child in an item's best rule, with long rules put together again."""
+    pending = list(reversed(ways[item].premises))
+    while pending:
+        child = pending.pop()
+        if not child.labels or (isinstance(child.labels[0], HiddenLabel) and not child.labels[0].is_token):
+            pending += reversed(ways[child].premises)
+        else:
+            yield label_text(child.labels), child.positions[-1] - child.positions[0] if child.positions else 0

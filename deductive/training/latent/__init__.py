@@ -1,1 +1,0 @@
-"""Latent subsymbols by splitting and merging (Petrov, Barrett, Thibaux and Klein 2006)."""
