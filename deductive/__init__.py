@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from deductive import display as display  # it registers the views with which trees and charts draw themselves
 from deductive._util.lazy import on_first_use
 from deductive.errors import DeductiveError
 

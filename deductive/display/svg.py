@@ -32,6 +32,11 @@ class _Drawing(NamedTuple):
     height: float
 
 
+def tree_svg(tree: Tree, confidences: Sequence[float | None] | None = None) -> str:
+    """A standalone SVG document that shows one tree."""
+    return trees_svg([Figure(tree, confidences=confidences)])
+
+
 def trees_svg(figures: Iterable[Figure]) -> str:
     """One document on one line, with the figures one below another."""
     parts, tops = [], []

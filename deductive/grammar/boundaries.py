@@ -22,6 +22,8 @@ NEAR_SMOOTHING, FAR_SMOOTHING = 0.01, 0.05
 # A word's less likely tags cost time and change no ranking.
 LEAST_POSTERIOR = 0.03
 # How far the other side looks.
+# How many words on each side of a span an estimate can look at.
+REACH = 6
 SHORT_REACH = 1
 UNREACHED = 1e-12
 

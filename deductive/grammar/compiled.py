@@ -14,13 +14,12 @@ from deductive.engine.inputs.facts import Facts
 from deductive.errors import OptionError, RuleError
 from deductive.grammar import Grammar
 from deductive.grammar.binarize import PHRASE, TOKEN, RuleTable, binarize
-from deductive.grammar.boundaries import Side, estimate_boundaries
+from deductive.grammar.boundaries import REACH, Side, estimate_boundaries
 from deductive.grammar.dotted import Dotted, dot
 from deductive.grammar.latent import UNINFORMED
 from deductive.grammar.projections import for_bounds, for_pruning
 from deductive.logic import Labels, System
 from deductive.strategies import AStar, CoarseToFine, Strategy
-from deductive.systems.shared import REACH
 from deductive.treebank.labels import plain_name, split_annotation
 
 if TYPE_CHECKING:

@@ -1,11 +1,12 @@
 """Why a sentence has no parse."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 
 import numpy as np
 from attrs import evolve, frozen
 
+from deductive._util.views import view
 from deductive.engine.backend.interface import Columns
 from deductive.engine.solver.choice import BackendName
 from deductive.engine.solver.solver import Solver
@@ -20,6 +21,8 @@ from deductive.treebank.labels import is_intermediate, plain_name
 MOST_SPELLINGS = 3
 # How alike two spellings must be, by edit distance over length.
 LEAST_LIKENESS = 0.6
+
+_diagnosis_text: Callable[..., str] = view("diagnosis_text")
 
 
 @frozen(kw_only=True)
@@ -54,9 +57,7 @@ class Diagnosis:
         return evolve([self, *later][-1], tokens=tuple(tokens), prefix=len(tokens), fragments=fragments)
 
     def __str__(self) -> str:
-        from deductive.display.reasons import diagnosis_text
-
-        return diagnosis_text(self)
+        return _diagnosis_text(self)
 
 
 class Diagnoser:

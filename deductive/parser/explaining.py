@@ -7,6 +7,7 @@ from math import inf
 
 from attrs import frozen
 
+from deductive._util.views import view
 from deductive.engine.solver.solver import Solver
 from deductive.errors import LimitError
 from deductive.grammar import Grammar
@@ -22,6 +23,8 @@ from deductive.treebank import Tree
 # Only unary rules can tell apart the trees that `_only_like` allows.
 MOST_TRIED = 200
 ParseAll = Callable[[list[Constrained]], Iterable[Parse]]
+
+_unknown_text: Callable[..., str] = view("unknown_text")
 
 
 @frozen(slots=False)
@@ -43,13 +46,11 @@ class Explainer:
         return self.make_unpruned() if self.solver.strategy.prunes else self.solver
 
     def reasons(self, failures: Sequence[tuple[Sentence, Parse]], parse_all: ParseAll, jobs: int | None) -> list[str]:
-        from deductive.display.reasons import unknown_text
-
         reasons, stuck = [parse.reason or "" for _, parse in failures], {}
         for place, (sentence, parse) in enumerate(failures):
             reading = self.lookup.read(sentence)
             if reading.unknown:
-                reasons[place] = unknown_text({token: self.diagnoser.spellings(token) for token in reading.unknown})
+                reasons[place] = _unknown_text({token: self.diagnoser.spellings(token) for token in reading.unknown})
             elif parse.exact and not reading.fault and reading.tokens:
                 stuck[place] = sentence
         diagnoses = self.diagnoser.diagnose_all([*stuck.values()], jobs) if stuck else ()

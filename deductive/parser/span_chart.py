@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from attrs import frozen
 
+from deductive._util.views import view
 from deductive.chart_filter import EVERYTHING, ChartFilter
 from deductive.engine.backend.interface import Columns
 from deductive.engine.forest.proofs import Proof
@@ -22,8 +23,9 @@ from deductive.parser.trees import children_as_written, label_text
 from deductive.semirings import VITERBI, is_log_probability, shows_best_proof
 from deductive.treebank.labels import plain_name
 
-if TYPE_CHECKING:
-    from deductive.display.charts import Triangle
+_triangle: Callable[..., Any] = view("Triangle")
+_chart_page: Callable[..., str] = view("chart_page")
+_chart_fragment: Callable[..., str] = view("chart_fragment")
 
 
 @frozen
@@ -179,28 +181,22 @@ class SpanChart:
         span: tuple[int, int | None] | str | None = None,
         best: int | None = None,
         bits: bool = False,
-    ) -> Triangle:
+    ) -> Any:
         """The triangle, for `rich.print` or a notebook. The filters are those of `ChartFilter`."""
-        from deductive.display.charts import Triangle
-
         only, length = ChartFilter(labels=labels, span=span, best=best), len(self.tokens)
         if span is not None and (only.span[1] or only.span[0] + 1) > length:
             raise OptionError(f"the span {span!r} is not within the sentence, which is 0:{length}")
-        return Triangle(self, bits, only)
+        return _triangle(self, bits, only)
 
     def html(self, bits: bool = False, only: ChartFilter = EVERYTHING) -> str:
         """A page that needs no other file, with each cell's items and their proofs."""
-        from deductive.display.page import chart_page
+        return _chart_page([self], bits, only)
 
-        return chart_page([self], bits, only)
-
-    def __rich__(self) -> Triangle:
+    def __rich__(self) -> Any:
         return self.view()
 
     def _repr_html_(self) -> str:
-        from deductive.display.page import chart_fragment
-
-        return chart_fragment(self)
+        return _chart_fragment(self)
 
 
 def _spread(values: np.typing.NDArray[Any]) -> Spread:

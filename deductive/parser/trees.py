@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from deductive.engine.forest.proofs import Outline, Proof
-from deductive.engine.reference.interpreter import Way
+from deductive.engine.forest.solution import Way
 from deductive.errors import DivergenceError, RuleError
 from deductive.grammar.compiled import HiddenLabel
 from deductive.logic import Item, Rule

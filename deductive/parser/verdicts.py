@@ -1,13 +1,14 @@
 """What became of a tree that the user expected."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import cached_property
 from typing import NamedTuple
 
 from attrs import frozen
 
+from deductive._util.views import view
 from deductive.engine.backend.interface import Columns
 from deductive.engine.solver.chart import Chart
 from deductive.grammar import Grammar, Production, Terminal
@@ -20,6 +21,8 @@ from deductive.treebank.labels import plain_name
 
 RightSide = tuple[str | Terminal, ...]
 MOST_NEAR_RULES = 3
+
+_verdict_text: Callable[..., str] = view("verdict_text")
 
 
 class Missing(NamedTuple):
@@ -55,9 +58,7 @@ class Verdict:
     best_value: float
 
     def __str__(self) -> str:
-        from deductive.display.reasons import verdict_text
-
-        return verdict_text(self)
+        return _verdict_text(self)
 
 
 class Judge:

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from deductive.grammar.boundaries import REACH
 from deductive.logic import Atom, Labels, Position, Relation, System, variables
 from deductive.logic.terms import Term
 
 Word, Tag = Labels("Word"), Labels("Tag")
-REACH = 6
 
 
 def sentence(system: System) -> tuple[Relation, Relation]:

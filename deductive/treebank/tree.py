@@ -5,13 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from deductive._util.views import view
 from deductive.errors import InputError
 
 if TYPE_CHECKING:
     from rich.console import ConsoleRenderable
+    from rich.text import Text
 
 # A tree in preorder: a word as itself, a node as its label and its number of children.
 _Flat = tuple[str | tuple[str, int], ...]
+
+_draw_tree: Callable[..., Text] = view("draw_tree")
+_tree_svg: Callable[..., str] = view("tree_svg")
+_fitted_tree: Callable[..., ConsoleRenderable] = view("FittedTree")
 
 
 def escape_brackets(text: str) -> str:
@@ -115,23 +121,17 @@ class Tree:
 
         `confidences` has a probability for each node that is not a word, in the order of `walk`.
         """
-        from deductive.display.trees import draw_tree
-
-        return draw_tree(self, width=width, confidences=confidences).plain
+        return _draw_tree(self, width=width, confidences=confidences).plain
 
     def svg(self, confidences: Sequence[float | None] | None = None) -> str:
         """A standalone SVG document, on one line. `confidences` is as for `pretty`."""
-        from deductive.display.svg import Figure, trees_svg
-
-        return trees_svg([Figure(self, confidences=confidences)])
+        return _tree_svg(self, confidences)
 
     def _repr_svg_(self) -> str:
         return self.svg()
 
     def __rich__(self) -> ConsoleRenderable:
-        from deductive.display.trees import FittedTree
-
-        return FittedTree(self)
+        return _fitted_tree(self)
 
     def __str__(self) -> str:
         # Brackets in words are rare, so one count over the result replaces a check of every word.

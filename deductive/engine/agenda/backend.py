@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from deductive.engine.agenda.estimates import MakeEstimator
 from deductive.engine.agenda.evaluation import Evaluator
 from deductive.engine.agenda.finished import Finished
 from deductive.engine.agenda.judging import Judge
+from deductive.engine.agenda.kernel import priorities, queue
 from deductive.engine.agenda.model import Model
 from deductive.engine.agenda.pruning import Pruner
 from deductive.engine.agenda.reading import proof_of
@@ -21,14 +23,12 @@ from deductive.engine.agenda.tracing import EVENTS_PER_STEP, trace_of
 from deductive.engine.agenda.weights import Given, weight_above_one
 from deductive.engine.backend.interface import NEVER_CANCELLED, Answer, Backend, Columns, Outcome, Read, Work
 from deductive.engine.backend.trace import Trace
+from deductive.engine.forest.solution import Solution
 from deductive.engine.inputs.problem import Problem
 from deductive.engine.inputs.vocabulary import decoded
 from deductive.engine.jit.arenas import MOST_KEPT, arena_for
-from deductive.engine.kernel import priorities, queue
 from deductive.engine.plan.joins import plan_joins
 from deductive.engine.plan.schedule import NoOrder
-from deductive.engine.reference.interpreter import Solution
-from deductive.engine.solver.astar import Projection
 from deductive.errors import DeductiveWarning, OptionError, RuleError
 from deductive.logic.rules import Item, Relation
 from deductive.logic.system import Program
@@ -57,7 +57,13 @@ class Agenda(Backend):
     name = "agenda"
 
     def __init__(
-        self, program: Program, fixed: Problem, semiring: Semiring[Any], strategy: Strategy, ranked_by: Semiring[Any]
+        self,
+        program: Program,
+        fixed: Problem,
+        semiring: Semiring[Any],
+        strategy: Strategy,
+        ranked_by: Semiring[Any],
+        make_estimator: MakeEstimator,
     ) -> None:
         self._ordering = ordering = strategy if isinstance(strategy, Ordering) else None
         fold = semiring.commutative and strategy.allows_folding
@@ -75,7 +81,7 @@ class Agenda(Backend):
         self._projection = None
         if isinstance(ordering, AStar) and not self._judge:
             try:
-                self._projection = Projection(model, ordering.projection)
+                self._projection = make_estimator(model, ordering.projection)
             except (NoOrder, RuleError) as error:
                 message = f"astar is bestfirst here, for want of an estimate: once {program.name} is projected, {error}"
                 warnings.warn(message, DeductiveWarning, 4)

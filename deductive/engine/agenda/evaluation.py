@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from deductive._util.graphs import components
+from deductive.engine.agenda.kernel import sums
 from deductive.engine.agenda.reading import Records
 from deductive.engine.agenda.search import Search
 from deductive.engine.backend.counting import exact_counts
 from deductive.engine.backend.encodings import Counts, Encoding, LogCounts, Residues, Truth
 from deductive.engine.inputs.facts import Floats, Integers
 from deductive.engine.jit.arithmetic import LOG_SUM, MAX64
-from deductive.engine.kernel import sums
 from deductive.errors import DivergenceError, LimitError
 from deductive.semirings import BOOLEAN, COUNT, INSIDE, VITERBI, Semiring
 from deductive.semirings.equations import best_terms, solve

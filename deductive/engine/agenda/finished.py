@@ -7,13 +7,13 @@ import numpy as np
 
 from deductive.engine.agenda.evaluation import Evaluator
 from deductive.engine.agenda.graph import AgendaGraph
+from deductive.engine.agenda.kernel import queue
 from deductive.engine.agenda.kernel.records import KEY
 from deductive.engine.agenda.pruning import Dropped
 from deductive.engine.agenda.reading import Records
 from deductive.engine.agenda.search import Search
 from deductive.engine.backend.interface import Columns
 from deductive.engine.inputs.facts import Integers
-from deductive.engine.kernel import queue
 from deductive.logic.rules import Item, Relation
 from deductive.semirings import BOOLEAN
 

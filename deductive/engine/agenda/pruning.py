@@ -11,10 +11,10 @@ from deductive.engine.agenda.judging import Judge
 from deductive.engine.agenda.kernel.records import KEY
 from deductive.engine.agenda.model import Model
 from deductive.engine.agenda.search import Search
-from deductive.engine.dense.kernel.pruning import ROUNDING
 from deductive.engine.inputs.columns import MISSING, Index
 from deductive.engine.inputs.facts import Floats, Integers
 from deductive.engine.inputs.problem import Problem
+from deductive.engine.jit.tolerances import BEAM_ROUNDING
 from deductive.logic.cells import EstimateFactor
 from deductive.logic.rules import Atom
 from deductive.semirings import Semiring
@@ -152,4 +152,4 @@ class Pruner:
             search.memory.set(judged=np.column_stack([merit, best, rank]))
             search.finish("judge")
             return search.memory.array("judged")[:, 0] != 0
-        return rank < keep.keep if keep.keep else merit >= best + math.log(keep.ratio) - ROUNDING * (1 + abs(best))
+        return rank < keep.keep if keep.keep else merit >= best + math.log(keep.ratio) - BEAM_ROUNDING * (1 + abs(best))

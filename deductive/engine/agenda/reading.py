@@ -10,9 +10,9 @@ from deductive.engine.agenda.kernel.records import KEY
 from deductive.engine.agenda.model import sorts_of
 from deductive.engine.agenda.search import Search
 from deductive.engine.forest.proofs import Derivation, way_as_written
+from deductive.engine.forest.solution import Way
 from deductive.engine.inputs.facts import Integers
 from deductive.engine.plan.steps import NO_SLOT
-from deductive.engine.reference.interpreter import Way
 from deductive.logic.functions import Compound, Constructor
 from deductive.logic.rules import Item, Relation
 from deductive.logic.sorts import Labels, Sort

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deductive._util.limits import too_large_a_number, too_many_items
+from deductive.engine.agenda.kernel import records as status
 from deductive.engine.agenda.kernel.conclusions import MOST_DRAFTS
 from deductive.engine.agenda.kernel.records import ENTRY_FIELDS, KEY
 from deductive.engine.agenda.kernel.sums import FRAME_FIELDS
@@ -19,7 +20,6 @@ from deductive.engine.inputs.facts import Floats, Integers
 from deductive.engine.inputs.problem import Problem
 from deductive.engine.jit.header import Memory
 from deductive.engine.jit.user_functions import failure_in
-from deductive.engine.kernel import records as status
 from deductive.errors import LimitError, OptionError, RuleError
 from deductive.logic.functions import Compound, Constructor
 from deductive.logic.rules import Relation

@@ -9,9 +9,9 @@ from attrs import frozen
 from numpy.typing import NDArray
 
 from deductive.engine.inputs.facts import Floats, Integers
+from deductive.engine.jit import arithmetic as machine
 from deductive.engine.jit.arithmetic import COUNTS, LOG_SUM, MAX32, RESIDUES, SCALED_SUM, Arithmetic
 from deductive.engine.jit.user_functions import CompiledSemiring
-from deductive.engine.kernel import arithmetic as machine
 
 LOG_2 = math.log(2)
 # Scaled weights are clipped to this, and facts to as far below the largest.

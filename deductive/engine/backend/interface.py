@@ -1,4 +1,4 @@
-"""What a back end gives the solver, and the reference interpreter as one."""
+"""What a back end gives the solver."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -8,17 +8,12 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from deductive.engine.forest.hypergraph import Hypergraph
-from deductive.engine.forest.proofs import ChosenWays, Derivation
+from deductive.engine.forest.proofs import Derivation
+from deductive.engine.forest.solution import Solution
 from deductive.engine.inputs.facts import Integers
 from deductive.engine.inputs.problem import Problem
-from deductive.engine.reference.graph import InterpretedGraph
-from deductive.engine.reference.interpreter import Solution, interpret
-from deductive.engine.reference.pruning import CellPruner
 from deductive.logic.rules import Item, Relation
-from deductive.logic.system import Program
-from deductive.semirings import Semiring
 from deductive.strategies import CellFilter
-from deductive.strategies.strategy import KEEP_ALL
 
 NEVER_CANCELLED = Event()
 Answer = TypeVar("Answer")
@@ -99,29 +94,3 @@ class Backend(ABC):
     def for_chart(self) -> "Backend":
         """One that has just the items which the rules derive."""
         return self
-
-
-class Interpreter(Backend):
-    name = "interpreter"
-
-    def __init__(self, program: Program, semiring: Semiring[Any], pruner: CellPruner | None) -> None:
-        self._program, self._semiring, self._pruner = program, semiring, pruner
-
-    def solve(self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event) -> list[Outcome]:
-        goal, outcomes = self._program.goal_item, []
-        for solution in (self.solve_every_item(problem, keep) for problem in problems):
-            derivation = ChosenWays(goal, solution.best) if goal in solution.best else None
-            outcomes.append(Outcome(solution.values.get(goal, self._semiring.zero), derivation, len(solution.dropped)))
-        return outcomes
-
-    def explore(
-        self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event, read: Read[Answer], lasting: bool
-    ) -> list[Answer]:
-        return [read(InterpretedGraph(self._program, each, self.solve_every_item(each, keep))) for each in problems]
-
-    def solve_every_item(self, problem: Problem, keep: CellFilter) -> Solution:
-        pruner = None if keep == KEEP_ALL else self._pruner
-        return interpret(self._program, problem, self._semiring, range(len(self._program.rules)), pruner, keep)
-
-    def dropped(self, problem: Problem, keep: CellFilter, relation: Relation) -> Columns:
-        return Columns.of(relation, self.solve_every_item(problem, keep).dropped)

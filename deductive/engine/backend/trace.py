@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from attrs import frozen
 
+from deductive._util.views import view
 from deductive.logic.rules import Item
 from deductive.semirings import Semiring
 
 if TYPE_CHECKING:
     from rich.console import ConsoleRenderable
+
+_trace_table: Callable[..., ConsoleRenderable] = view("trace_table")
 
 
 class Entry(NamedTuple):
@@ -45,9 +49,7 @@ class Trace:
     left_out: int
 
     def __rich__(self) -> ConsoleRenderable:
-        from deductive.display.items import trace_table
-
-        return trace_table(self)
+        return _trace_table(self)
 
     def __repr__(self) -> str:
         return f"<Trace of {len(self.steps) + self.left_out} steps>"

@@ -19,10 +19,10 @@ from deductive.engine.dense.run import Batch
 from deductive.engine.dense.solution import solution_of
 from deductive.engine.dense.source import kernel_source
 from deductive.engine.dense.tables import is_open
+from deductive.engine.forest.solution import Solution
 from deductive.engine.inputs.problem import Problem
 from deductive.engine.jit.arithmetic import Arithmetic
 from deductive.engine.plan.plan import Plan
-from deductive.engine.reference.interpreter import Solution
 from deductive.errors import DivergenceError
 from deductive.logic.rules import Relation
 from deductive.semirings import VITERBI, Semiring, is_builtin

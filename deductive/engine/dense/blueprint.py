@@ -7,12 +7,12 @@ import numpy as np
 
 from deductive.engine.backend.encodings import Encoding
 from deductive.engine.dense.geometry import Geometry
+from deductive.engine.dense.kernel import memory as fields
 from deductive.engine.dense.kernel.axioms import NOTE_FIELDS
 from deductive.engine.dense.kernel.estimates import ENDS, TILE, WIDTH
 from deductive.engine.dense.kernel.pruning import CONTENDER_FIELDS
 from deductive.engine.dense.model import Model
 from deductive.engine.jit.header import Memory
-from deductive.engine.kernel import memory as fields
 from deductive.engine.plan.loops import Nest
 from deductive.errors import LimitError
 from deductive.strategies import CellFilter

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from deductive.engine.dense.kernel import memory as fields
 from deductive.engine.dense.tables import Tables
 from deductive.engine.inputs.facts import Integers
 from deductive.engine.jit.header import Memory
-from deductive.engine.kernel import memory as fields
 from deductive.engine.plan.layouts import LANE
 from deductive.engine.plan.plan import Store
 from deductive.errors import LimitError

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from deductive.engine.dense.kernel import memory as fields
 from deductive.engine.dense.kernel.axioms import ABSENT, COPIES, OWNERS_AT, PERIOD, SOURCE_FIELDS
 from deductive.engine.dense.kernel.memory import CHART
 from deductive.engine.dense.run import Run
@@ -16,7 +17,6 @@ from deductive.engine.forest.marginals import Marginals
 from deductive.engine.inputs.facts import Floats, Grid, Integers
 from deductive.engine.jit.arenas import arena_for
 from deductive.engine.jit.header import Memory
-from deductive.engine.kernel import memory as fields
 from deductive.logic.rules import Relation
 
 

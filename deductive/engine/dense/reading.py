@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from deductive.engine.dense.geometry import Geometry, Places
+from deductive.engine.dense.kernel import best_proof as node
 from deductive.engine.dense.kernel.memory import CHART
 from deductive.engine.dense.model import MIXED, PIECE
 from deductive.engine.dense.run import Run
 from deductive.engine.forest.proofs import Derivation, Outline, way_as_written
+from deductive.engine.forest.solution import Way
 from deductive.engine.inputs.vocabulary import decoded
 from deductive.engine.jit.arithmetic import MAX64
 from deductive.engine.jit.header import Memory
-from deductive.engine.kernel import forest as node
 from deductive.engine.plan.steps import NO_SLOT
-from deductive.engine.reference.interpreter import Way
 from deductive.errors import LimitError
 from deductive.logic.rules import Item, Relation
 

@@ -15,6 +15,7 @@ from attrs import evolve, frozen
 from deductive.engine.backend.encodings import Encoding, Users
 from deductive.engine.dense.blueprint import Shape, blueprint
 from deductive.engine.dense.geometry import Places
+from deductive.engine.dense.kernel import memory as fields
 from deductive.engine.dense.model import Model
 from deductive.engine.inputs.columns import ranges
 from deductive.engine.inputs.facts import Integers
@@ -23,7 +24,6 @@ from deductive.engine.jit.arenas import arena_for
 from deductive.engine.jit.arithmetic import USERS_FAILED
 from deductive.engine.jit.header import Memory
 from deductive.engine.jit.user_functions import failure_in
-from deductive.engine.kernel import memory as fields
 from deductive.strategies import CellFilter
 
 

@@ -10,7 +10,7 @@ from deductive.engine.dense.evaluation import Reading
 from deductive.engine.dense.geometry import Geometry, Places
 from deductive.engine.dense.model import Model
 from deductive.engine.dense.reading import items_at
-from deductive.engine.reference.interpreter import Solution
+from deductive.engine.forest.solution import Solution
 from deductive.logic.rules import Item
 
 Value = TypeVar("Value")

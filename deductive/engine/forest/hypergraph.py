@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from deductive.engine.dense.kernel.listing import NEAR_TIE
 from deductive.engine.forest.marginals import Marginals
 from deductive.engine.forest.proofs import Outline
 from deductive.engine.inputs.facts import Floats
 from deductive.engine.inputs.problem import Problem
+from deductive.engine.jit.tolerances import NEAR_TIE
 from deductive.logic.rules import Item, Relation
 from deductive.logic.system import Program
 

@@ -12,10 +12,10 @@ from itertools import compress, count
 from operator import attrgetter
 from typing import Any
 
-from deductive.engine.dense.kernel.listing import NEAR_TIE
 from deductive.engine.forest.hypergraph import Hypergraph, Node
 from deductive.engine.forest.listed import Choice
 from deductive.engine.forest.proofs import MOST_PROOF_STEPS, too_long_a_proof
+from deductive.engine.jit.tolerances import NEAR_TIE
 
 # Stands for a regret of zero, so that a node with a second way has a true `detour`.
 _NO_REGRET = 1e-300

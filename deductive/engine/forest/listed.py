@@ -7,7 +7,7 @@ from typing import Any
 
 from deductive.engine.forest.hypergraph import Node, Reader
 from deductive.engine.forest.proofs import Derivation, Outline
-from deductive.engine.reference.interpreter import Way
+from deductive.engine.forest.solution import Way
 from deductive.logic.rules import Item
 
 _origin_of = attrgetter("origin")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import cache
 from itertools import product
 from operator import itemgetter
@@ -10,12 +11,16 @@ from typing import Any, NamedTuple
 
 from attrs import frozen
 
+from deductive._util.views import view
 from deductive.engine.forest.hypergraph import Edge, Hypergraph, Node
 from deductive.errors import LimitError
 from deductive.logic.rules import Item, Rule
 from deductive.semirings import VITERBI
 
 MOST_WAYS = 1_000_000
+
+_forest_record: Callable[..., dict[str, Any]] = view("forest_record")
+_forest_dot: Callable[..., str] = view("forest_dot")
 
 
 class Hyperedge(NamedTuple):
@@ -38,15 +43,11 @@ class Forest:
 
     def as_dict(self) -> dict[str, Any]:
         """In JSON's types."""
-        from deductive.display.forests import forest_record
-
-        return forest_record(self)
+        return _forest_record(self)
 
     def dot(self) -> str:
         """In Graphviz's language."""
-        from deductive.display.forests import forest_dot
-
-        return forest_dot(self)
+        return _forest_dot(self)
 
     def __repr__(self) -> str:
         return f"<Forest of {len(self.ways):,} items and {sum(map(len, self.ways.values())):,} ways>"

@@ -8,9 +8,10 @@ from functools import cache, cached_property, partial, reduce
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
+from deductive._util.views import view
+from deductive.engine.forest.solution import Way
 from deductive.engine.inputs.problem import Problem
 from deductive.engine.plan.matching import Database, Matcher
-from deductive.engine.reference.interpreter import Way
 from deductive.errors import LimitError
 from deductive.logic.rules import Item, Relation, Rule
 from deductive.logic.system import Program
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
 Outline = tuple[Sequence[int], Sequence[tuple[Hashable, ...]]]
 # Empty rules can make a proof exponentially larger than its chart.
 MOST_PROOF_STEPS = 5_000_000
+
+_proof_tree: Callable[..., ConsoleRenderable] = view("proof_tree")
+_in_notebook: Callable[..., dict[str, str]] = view("in_notebook")
 
 
 def too_long_a_proof() -> LimitError:
@@ -202,14 +206,10 @@ class Proof:
         return [item.fields[: len(relation.sorts)] for item in items if item.relation is own]
 
     def __rich__(self) -> ConsoleRenderable:
-        from deductive.display.items import proof_tree
-
-        return proof_tree(self)
+        return _proof_tree(self)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
-        from deductive.display.items import in_notebook
-
-        return in_notebook(self.__rich__(), **options)
+        return _in_notebook(self.__rich__(), **options)
 
     def __str__(self) -> str:
         return "\n".join(f"{'  ' * depth}{proof.item}" for depth, proof in self.walk())

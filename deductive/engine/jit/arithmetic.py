@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 from llvmlite import binding, ir
-from numba.core import cgutils, config
+
+from deductive.engine.jit.internals import cgutils, config
 
 CPU_FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES is None else config.CPU_FEATURES
 VECTOR_BYTES = 64 if "+avx512f" in CPU_FEATURES else 32

@@ -5,11 +5,10 @@ from typing import Any
 
 from llvmlite import ir
 from numba import from_dtype, types
-from numba.core import cgutils, config
-from numba.core.datamodel import models
-from numba.core.extending import lower_builtin, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from deductive.engine.jit.arithmetic import ARITHMETICS, Arithmetic
+from deductive.engine.jit.internals import cgutils, config
 
 
 class Buffer(types.Type):  # type: ignore[misc]

@@ -17,13 +17,15 @@ from typing import Any
 import numba
 import platformdirs
 from llvmlite import binding
-from numba.core import config, event
 
 from deductive.engine.jit.arithmetic import CPU_FEATURES
 from deductive.engine.jit.compiling import check_compiling, entry_point
+from deductive.engine.jit.internals import TAKES_SHORTCUTS, config, event
 from deductive.errors import DeductiveWarning
 
 logger = logging.getLogger("deductive")
+# The folders of the engine whose functions and constants are compiled into kernels.
+_LIBRARY = ("jit", "dense/kernel", "agenda/kernel")
 _loading = threading.Lock()
 _announced: set[str] = set()
 
@@ -116,9 +118,10 @@ def _compile(name: str, source: str, entry: str, path: Path | None) -> EntryPoin
 @cache
 def _toolchain() -> bytes:
     """numba notices changes to a kernel's own file only, so its library is part of the name."""
-    library = sorted(resources.files("deductive.engine.kernel").iterdir(), key=lambda file: file.name)
+    folders = [resources.files("deductive.engine").joinpath(*name.split("/")) for name in _LIBRARY]
+    library = [file for folder in folders for file in sorted(folder.iterdir(), key=lambda file: file.name)]
     cpu = config.CPU_NAME or binding.get_host_cpu_name(), CPU_FEATURES
-    settings = f"{sys.version} {numba.__version__} {config.BOUNDSCHECK} {cpu}".encode()
+    settings = f"{sys.version} {numba.__version__} {config.BOUNDSCHECK} {TAKES_SHORTCUTS} {cpu}".encode()
     return settings + b"".join(file.read_bytes() for file in library if file.name.endswith(".py"))
 
 

@@ -1,20 +1,25 @@
 """The one home of numba's options."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
 from llvmlite import ir
 from numba import extending, types
-from numba.core import config, sigutils
 
+from deductive.engine.jit.internals import (
+    cache_beside_the_source,
+    config,
+    helper_options,
+    ignore_constants,
+    kernel_options,
+    load_from_cache,
+)
 from deductive.errors import OptionError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Kernels allocate nothing, so they need no reference counts; nor do helpers need wrappers for Python.
-_OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"nogil": True, "error_model": "numpy", **kernel_options()}
 
 
 def can_compile() -> bool:
@@ -28,23 +33,12 @@ def check_compiling(what: str) -> None:
         raise OptionError(f"{what} needs compiled code, and NUMBA_DISABLE_JIT forbids compiling: unset that variable")
 
 
-def _helper_compiler(*arguments: Any) -> Any:
-    # A warm start imports no part of numba's compiler.
-    from deductive.engine.jit.linking import HelperCompiler
-
-    return HelperCompiler(*arguments)
-
-
 def helper(function: Function, forceinline: bool = False) -> Function:
     """A compiled function that only kernels call."""
     if not can_compile():
         return function
-    dispatcher = numba.njit(
-        no_cpython_wrapper=True, forceinline=forceinline, no_rewrites=True, pipeline_class=_helper_compiler, **_OPTIONS
-    )(function)
-    resolve = dispatcher.get_call_template
-    # numba would compile it again for each constant that it is called with.
-    dispatcher.get_call_template = lambda kinds, keywords: resolve([*map(types.unliteral, kinds)], keywords)
+    dispatcher = numba.njit(forceinline=forceinline, **_OPTIONS, **helper_options())(function)
+    ignore_constants(dispatcher)
     compiled: Function = dispatcher
     return compiled
 
@@ -56,19 +50,11 @@ def inline(function: Function) -> Function:
 
 def entry_point(function: Function, signature: str, cache: bool) -> Function:
     """A compiled function that Python calls. It has one signature, so that writers of its cache cannot clash."""
-    # The cache must lie beside the source, in a folder that has been checked, and NUMBA_CACHE_DIR would move it.
-    elsewhere, config.CACHE_DIR = config.CACHE_DIR, ""
-    try:
+    with cache_beside_the_source():
         dispatcher = numba.njit(cache=cache, **_OPTIONS)(function)
-    finally:
-        config.CACHE_DIR = elsewhere
-    arguments, _ = sigutils.normalize_signature(signature)
-    # numba's own way into its cache first imports the whole compiler, which takes as long as all our start-up.
-    with suppress(AttributeError):
-        if cached := dispatcher._cache._load_overload(arguments, dispatcher.targetctx):
-            dispatcher.add_overload(cached)
+    load_from_cache(dispatcher, signature)
     if not dispatcher.overloads:
-        dispatcher.compile(arguments)
+        dispatcher.compile(signature)
     dispatcher.disable_compile()
     compiled: Function = dispatcher
     return compiled

@@ -8,15 +8,13 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core.datamodel import models
-from numba.core.extending import register_model
-from numba.core.imputils import lower_getattr_generic, lower_setattr_generic
-from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import infer_getattr, lower_getattr_generic, lower_setattr_generic, models, register_model
 from numpy.typing import NDArray
 
 from deductive.engine.jit.arithmetic import ARITHMETICS, Arithmetic
 from deductive.engine.jit.buffers import Buffer
 from deductive.engine.jit.compiling import intrinsic
+from deductive.engine.jit.internals import AttributeTemplate
 
 ALIGNMENT = 64
 # An array of the arithmetic's own numbers.

@@ -9,13 +9,12 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core.datamodel import models
-from numba.core.extending import lower_builtin, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
+from deductive.engine.jit import arithmetic
 from deductive.engine.jit.arithmetic import constant
 from deductive.engine.jit.buffers import Buffer, element_pointer
 from deductive.engine.jit.compiling import intrinsic
-from deductive.engine.kernel import arithmetic
 
 INT32, INT64 = ir.IntType(32), ir.IntType(64)
 

@@ -4,11 +4,11 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from deductive.engine.jit.arithmetic import ARITHMETICS, spread
 from deductive.engine.jit.buffers import element_pointer
 from deductive.engine.jit.compiling import intrinsic
+from deductive.engine.jit.internals import cgutils
 from deductive.engine.jit.lanes import INT32, INT64
 
 # The golden ratio, which spreads neighbouring keys most evenly.

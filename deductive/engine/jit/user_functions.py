@@ -14,10 +14,10 @@ from typing import Any
 import numba
 import numpy as np
 from attrs import frozen
-from numba.core.errors import NumbaError
 
 from deductive.engine.inputs.facts import Floats
 from deductive.engine.jit.compiling import check_compiling
+from deductive.engine.jit.internals import NumbaError
 from deductive.errors import OptionError, RuleError
 from deductive.logic.functions import Computed
 from deductive.semirings import Semiring

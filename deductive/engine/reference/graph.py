@@ -10,10 +10,10 @@ import numpy as np
 
 from deductive.engine.forest.hypergraph import Application, Edge, FixedCounts, Hypergraph, Node, Reader, Ways
 from deductive.engine.forest.marginals import Marginals
+from deductive.engine.forest.solution import Solution, Way
 from deductive.engine.inputs.facts import Floats
 from deductive.engine.inputs.problem import Problem
 from deductive.engine.inputs.vocabulary import decoded
-from deductive.engine.reference.interpreter import Solution, Way
 from deductive.logic.rules import Item, Relation
 from deductive.logic.system import Program
 from deductive.semirings import INSIDE

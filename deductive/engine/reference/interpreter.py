@@ -6,11 +6,12 @@ It runs any system in any semiring, and is what the kernels are tested against.
 import math
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from deductive._util.limits import LARGEST_NUMBER, too_large_a_number, too_many_items
+from deductive.engine.forest.solution import Solution, Way
 from deductive.engine.inputs.problem import Problem
 from deductive.engine.plan.matching import Database, Matcher
 from deductive.engine.reference.pruning import CellPruner
@@ -25,36 +26,6 @@ from deductive.strategies.strategy import KEEP_ALL, CellFilter
 MOST_WAYS = 10_000_000
 # An item, a fact, or the number of a rule.
 Factor = Item | int
-
-
-class Way(NamedTuple):
-    """One application of a rule, by its number, to these premises."""
-
-    rule: int
-    premises: tuple[Item, ...]
-
-    @property
-    def factors(self) -> tuple[Item | int, ...]:
-        return (self.rule, *self.premises)
-
-    def without_facts(self) -> "Way":
-        return Way(self.rule, tuple(premise for premise in self.premises if not premise.relation.is_input))
-
-
-@frozen
-class Solution:
-    """Each item's value and, in a selective semiring, its best way, with the premises that are items.
-
-    Attributes:
-        ways, factors: from the interpreter, all the ways of each item; and the value of each item, fact and rule.
-        dropped: from the interpreter, the items that pruning dropped, with the log values that they were ranked by.
-    """
-
-    values: Mapping[Item, Any]
-    best: Mapping[Item, Way]
-    ways: Mapping[Item, Iterable[Way]] = {}
-    factors: Mapping[Item | int, Any] = {}
-    dropped: Mapping[Item, float] = {}
 
 
 def interpret(

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from deductive._util.limits import DEFAULT_TRACE_STEPS, check_count
+from deductive._util.views import view
 from deductive.engine.backend.interface import NEVER_CANCELLED, Columns, Outcome, Work
 from deductive.engine.backend.precision import check_ranking
 from deductive.engine.backend.trace import Trace
@@ -15,8 +16,8 @@ from deductive.engine.forest.minimum_risk import Part
 from deductive.engine.forest.packed import Forest, forest_of
 from deductive.engine.forest.proofs import ChosenWays, Derivation, Proof, Prover
 from deductive.engine.forest.proving import best_proofs, least_risky_proof, sampled_proofs
+from deductive.engine.forest.solution import Solution, Way
 from deductive.engine.inputs.problem import Problem, as_item
-from deductive.engine.reference.interpreter import Solution, Way
 from deductive.engine.solver.posterior import Posterior
 from deductive.engine.solver.runner import Runner
 from deductive.errors import OptionError
@@ -26,6 +27,9 @@ from deductive.strategies import CellFilter
 
 if TYPE_CHECKING:
     from rich.console import ConsoleRenderable
+
+_item_tables: Callable[..., ConsoleRenderable] = view("item_tables")
+_in_notebook: Callable[..., dict[str, str]] = view("in_notebook")
 
 
 class Chart:
@@ -163,17 +167,13 @@ class Chart:
 
     def table(self, relation: Relation | None = None, most: int | None = None) -> ConsoleRenderable:
         """For rich: the items of each type, or of one; by default at most 200 of each."""
-        from deductive.display.items import item_tables
-
-        return item_tables(self, [relation] if relation else self.relations, most)
+        return _item_tables(self, [relation] if relation else self.relations, most)
 
     def __rich__(self) -> ConsoleRenderable:
         return self.table()
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
-        from deductive.display.items import in_notebook
-
-        return in_notebook(self.table(), **options)
+        return _in_notebook(self.table(), **options)
 
     def __repr__(self) -> str:
         return f"<Chart of {self._program.name}: {self.semiring.name} {self.value!r}>"

@@ -8,8 +8,8 @@ import numpy as np
 
 from deductive.engine.backend.interface import NEVER_CANCELLED, Answer, Backend, Columns, Outcome, Read
 from deductive.engine.forest.hypergraph import Hypergraph
+from deductive.engine.forest.solution import Solution
 from deductive.engine.inputs.problem import ClassMask, Problem
-from deductive.engine.reference.interpreter import Solution
 from deductive.engine.solver.classes import Classes
 from deductive.errors import OptionError
 from deductive.logic.rules import Relation

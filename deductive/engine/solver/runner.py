@@ -7,13 +7,14 @@ from functools import cached_property
 from threading import Event, Lock
 from typing import TYPE_CHECKING, Any
 
-from deductive.engine.backend.interface import NEVER_CANCELLED, Answer, Backend, Columns, Interpreter, Outcome, Read
+from deductive.engine.backend.interface import NEVER_CANCELLED, Answer, Backend, Columns, Outcome, Read
 from deductive.engine.backend.precision import check_probabilities, check_ranking, check_value, counts_give_entropy
 from deductive.engine.dense.backend import Dense
 from deductive.engine.dense.merit import estimate_suits_vectors
 from deductive.engine.forest.hypergraph import Hypergraph
 from deductive.engine.inputs.problem import Problem
 from deductive.engine.plan.plan import make_plan
+from deductive.engine.reference.backend import Interpreter
 from deductive.engine.reference.pruning import CellPruner
 from deductive.engine.solver.choice import Choice, choose_backend
 from deductive.errors import LimitError, OptionError
@@ -107,8 +108,9 @@ class Runner:
     def agenda(self) -> Agenda:
         # A dense run's start-up has no time to spare for this import.
         from deductive.engine.agenda.backend import Agenda
+        from deductive.engine.solver.astar import Projection
 
-        return Agenda(self.program, self.fixed, self.semiring, self.strategy, self._ranked_by)
+        return Agenda(self.program, self.fixed, self.semiring, self.strategy, self._ranked_by, Projection)
 
     def trace(self, problem: Problem, keep: CellFilter, most: int) -> Trace:
         """Under coarse-to-fine it has what the mask allows, and with subsymbols it is of the first pass."""

@@ -18,8 +18,9 @@ from deductive.models.latent.checkpoints import Checkpoint
 from deductive.models.latent.cycles import Fitter
 from deductive.models.latent.plain import Plain
 from deductive.models.latent.tables import Tables
+from deductive.parser.parser import Parser
 from deductive.treebank import Tree
-from deductive.workbench.sweeping import sweep
+from deductive.treebank.evaluation import evaluate
 
 MOST_CYCLES, MOST_GRAMMARS = 7, 32
 # Without a development set, each doubling of the words beyond so many allows one more cycle.
@@ -92,10 +93,9 @@ class Trainer:
             if cycles not in scores:
                 tables = self._grow(0, cycles, pool, "tried")
                 model = self._plain.model([tables])
-                (trial,) = sweep(
-                    model, settings.dev, [None], tags_as_leaves=settings.tags_as_leaves, jobs=settings.jobs
-                )
-                scores[cycles] = trial.scores.f1
+                parses = Parser(model).parse_all([tree.leaves() for tree in settings.dev], settings.jobs)
+                found = [parse.tree for parse in parses]
+                scores[cycles] = evaluate(settings.dev, found, tags_as_leaves=settings.tags_as_leaves).scores.f1
                 logger.info("cycle %d: F1 %.2f", cycles, scores[cycles])
                 is_best = cycles == first or scores[cycles] > scores[best]
                 self._kept.keep("0" if is_best else "tried", tables)

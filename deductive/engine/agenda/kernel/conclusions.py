@@ -21,9 +21,9 @@ from deductive.engine.agenda.kernel.records import (
     hash_of,
     precedes,
 )
-from deductive.engine.dense.kernel.best_proof import TIE
 from deductive.engine.jit.compiling import helper, inline, keep_rolled
 from deductive.engine.jit.scalars import call, prefetch
+from deductive.engine.jit.tolerances import TIE
 
 MOST_DRAFTS = 64
 

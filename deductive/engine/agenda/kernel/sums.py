@@ -8,9 +8,9 @@ from typing import Any
 
 from deductive.engine.agenda.kernel.queue import WAYS_PER_CALL
 from deductive.engine.agenda.kernel.records import FINISHED, FUNCTION_FAILED, NONE, PAUSED, WORKING, precedes
-from deductive.engine.dense.kernel.best_proof import TIE
 from deductive.engine.jit.compiling import helper, inline, keep_rolled
 from deductive.engine.jit.scalars import call, operate
+from deductive.engine.jit.tolerances import TIE
 
 MAXIMUM, LOG_SUM, COUNTS, RESIDUES, USERS = range(5)
 # `low` is 0 for an item not yet met, then the lowest place among the pending items that it leads to, and then this.

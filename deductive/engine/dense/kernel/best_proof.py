@@ -8,12 +8,11 @@ import math
 from typing import Any
 
 from deductive.engine.jit.compiling import helper, inline
+from deductive.engine.jit.tolerances import TIE
 
 # A node is an item. Once solved, it has its best way and, from CHILDREN on, that way's nodes.
 SLAB, ROW, LANE, PROBLEM, ADDRESS, FIRST_EDGE, WAY, CHILDREN = range(8)
 NONE = -1
-# Scores closer than this, relatively, differ only by the order of their additions.
-TIE = 1e-13
 
 
 @inline

@@ -10,9 +10,7 @@ from typing import Any
 from deductive.engine.dense.kernel.axioms import ABSENT, ENTRY, NOTE_FIELDS, PREVIOUS, USE, WEIGHT
 from deductive.engine.dense.kernel.best_proof import address_of
 from deductive.engine.jit.compiling import helper, inline, keep_rolled
-
-# Ways whose scores are closer than this, relatively, count as tied. A chart's rounding stays well below it.
-NEAR_TIE = 1e-12
+from deductive.engine.jit.tolerances import NEAR_TIE
 
 
 @inline

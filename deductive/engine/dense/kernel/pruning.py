@@ -16,6 +16,7 @@ from deductive.engine.dense.kernel.rows import add_row, row_at, row_size, slabs_
 from deductive.engine.jit.compiling import helper, inline, keep_rolled
 from deductive.engine.jit.lanes import chosen_lanes, live_bits, load, ones, spread, store, zeros
 from deductive.engine.jit.scalars import lowest_bit
+from deductive.engine.jit.tolerances import BEAM_ROUNDING
 
 # A row competes; or is exempt from that; or belongs to another relation, which not even a mask applies to.
 COMPETES, EXEMPT, FOREIGN = range(3)
@@ -24,8 +25,6 @@ CONTENDER_FIELDS = 3
 AHEAD = 3
 # Covers the errors of float32 and of the rough logarithm.
 SIEVE_MARGIN = 2e-6
-# A merit that is just a beam's ratio below the best stays, whichever way it was rounded.
-ROUNDING = 5e-7
 
 
 @helper
@@ -143,7 +142,7 @@ def _enter(m: Any, lane: int, merit: float) -> None:
         keep_rolled()
         lowest, merit = (merit, ranks[at]) if merit > ranks[at] else (ranks[at], merit)
         ranks[at] = lowest
-    threshold = lowest if m.keep else lowest + m.log_ratio - ROUNDING * (1 + abs(lowest))
+    threshold = lowest if m.keep else lowest + m.log_ratio - BEAM_ROUNDING * (1 + abs(lowest))
     m.cell_threshold[lane], m.cell_sieve[lane] = threshold, threshold - SIEVE_MARGIN * (1000 + abs(threshold))
 
 

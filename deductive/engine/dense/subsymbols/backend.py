@@ -16,11 +16,11 @@ from deductive.engine.dense.subsymbols.forest import Forest
 from deductive.engine.dense.subsymbols.graph import RefinedGraph
 from deductive.engine.dense.subsymbols.refinement import Refinement
 from deductive.engine.dense.tables import is_open
+from deductive.engine.forest.solution import Solution
 from deductive.engine.inputs.problem import Problem
 from deductive.engine.jit.arithmetic import SCALED_SUM
 from deductive.engine.plan.plan import make_plan
 from deductive.engine.plan.schedule import NoOrder
-from deductive.engine.reference.interpreter import Solution
 from deductive.errors import LimitError, OptionError
 from deductive.logic.system import Program
 from deductive.semirings import INSIDE, VITERBI, Semiring

@@ -17,8 +17,8 @@ from deductive.engine.dense.subsymbols.forest import Forest
 from deductive.engine.forest.hypergraph import Edge, FixedCounts, Hypergraph, Node, Ways
 from deductive.engine.forest.listed import Choice, Listed
 from deductive.engine.forest.marginals import Marginals
+from deductive.engine.forest.solution import Solution, Way
 from deductive.engine.inputs.facts import Floats, Integers
-from deductive.engine.reference.interpreter import Solution, Way
 from deductive.errors import OptionError
 from deductive.logic.rules import Item, Relation
 
