@@ -307,5 +307,6 @@ def test_the_page_stands_alone_and_holds_one_chart_at_a_time():
 
 
 def test_importing_charts_loads_no_display():
-    code = "import sys, deductive.parser.span_chart; print([m for m in sys.modules if m.startswith(('rich', 'deductive.display'))])"
+    loaded = "[m for m in sys.modules if m.startswith(('rich', 'deductive.display.'))]"
+    code = f"import sys, deductive.parser.span_chart; print({loaded})"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"

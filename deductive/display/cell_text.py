@@ -9,7 +9,7 @@ from rich.text import Text
 
 from deductive._util.wording import visible
 from deductive.display.values import as_text
-from deductive.parser.cells import Cell
+from deductive.parser.cells import CellItems
 from deductive.semirings import COUNT, Semiring
 
 BEST, PRUNED = "*", "✗"
@@ -17,7 +17,7 @@ BEST_STYLE, PRUNED_STYLE, WORD_STYLE = "bold green", "red", "bold cyan"
 _LONGEST_COUNT = 10**9
 
 
-class Line(NamedTuple):
+class CellLine(NamedTuple):
     """An item or, without a value, a count of those that are not shown."""
 
     mark: str
@@ -40,7 +40,7 @@ class Line(NamedTuple):
         return Text.assemble((label, self.style), between, (value, "dim"))
 
 
-def shade_bounds(cells: Iterable[Cell], shades: int) -> list[int]:
+def shade_bounds(cells: Iterable[CellItems], shades: int) -> list[int]:
     """The most items for each shade, such that each has about as many cells."""
     sizes = sorted(len(cell.kept) for cell in cells if cell.kept) or [1]
     return sorted({sizes[(len(sizes) * share - 1) // shades] for share in range(1, shades + 1)})
@@ -56,16 +56,16 @@ def short_value(value: Any, semiring: Semiring[Any], bits: bool) -> str:
     return visible(as_text(value, semiring, bits, decimals=2))
 
 
-def cell_lines(cell: Cell, best: int, bits: bool) -> list[Line]:
+def cell_lines(cell: CellItems, best: int, bits: bool) -> list[CellLine]:
     """Pruned items come last, and get one place even in a cell that could fill all with others."""
     kept = cell.best_kept(max(1, best - bool(cell.pruned)))
     pruned = cell.ranked(cell.pruned, max(0, best - len(kept)))
     marked = [(item, BEST, BEST_STYLE) if item[1] in cell.in_best else (item, " ", "") for item in kept]
     marked += [(item, PRUNED, PRUNED_STYLE) for item in pruned]
     lines = [
-        Line(mark, visible(label.text), short_value(value, cell.semiring, bits), style)
+        CellLine(mark, visible(label.text), short_value(value, cell.semiring, bits), style)
         for (value, label), mark, style in marked
     ]
     rest = {"": len(cell.kept) - len(kept), PRUNED: len(cell.pruned) - len(pruned)}
     more = " ".join(f"+{count}{mark}" for mark, count in rest.items() if count)
-    return lines + [Line(" ", more, "", "dim italic")] * bool(more)
+    return lines + [CellLine(" ", more, "", "dim italic")] * bool(more)

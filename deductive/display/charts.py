@@ -12,9 +12,18 @@ from rich.text import Text
 
 from deductive._util.wording import counted, visible
 from deductive.chart_filter import EVERYTHING, ChartFilter
-from deductive.display.cell_text import BEST, BEST_STYLE, PRUNED, PRUNED_STYLE, WORD_STYLE, Line, cell_lines, clipped
+from deductive.display.cell_text import (
+    BEST,
+    BEST_STYLE,
+    PRUNED,
+    PRUNED_STYLE,
+    WORD_STYLE,
+    CellLine,
+    cell_lines,
+    clipped,
+)
 from deductive.display.overview import overview
-from deductive.parser.cells import Cell, Span, best_items, read_cells
+from deductive.parser.cells import CellItems, Span, best_items, read_cells
 from deductive.parser.span_chart import SpanChart
 
 DEFAULT_BEST = 4
@@ -60,7 +69,7 @@ class Triangle(JupyterMixin):
         if len(listed) < len(cells):
             yield Text(f"{counted(len(cells) - len(listed), 'cell')} not listed. {self.hint}", "dim")
 
-    def _summary(self, cells: Mapping[Span, Cell]) -> Text:
+    def _summary(self, cells: Mapping[Span, CellItems]) -> Text:
         kept = sum(len(cell.kept) for cell in cells.values())
         parts = [Text(f"{counted(kept, 'item')} in {counted(len(cells), 'cell')}", "dim")]
         if any(cell.in_best for cell in cells.values()):
@@ -73,7 +82,7 @@ class Triangle(JupyterMixin):
         return Text("   ").join(parts)
 
 
-def _table(lines: Mapping[Span, list[Line]], tokens: Sequence[str], words: range, width: int) -> Table | None:
+def _table(lines: Mapping[Span, list[CellLine]], tokens: Sequence[str], words: range, width: int) -> Table | None:
     """None if it cannot be read at this width."""
     digits = len(str(words.stop))
     wanted = {word + 1: max(digits, 1 + cell_len(tokens[word])) for word in words}
@@ -102,7 +111,7 @@ def _table(lines: Mapping[Span, list[Line]], tokens: Sequence[str], words: range
     return table
 
 
-def _worth_listing(cells: Mapping[Span, Cell]) -> tuple[str, list[Span]]:
+def _worth_listing(cells: Mapping[Span, CellItems]) -> tuple[str, list[Span]]:
     """A title, and the cells under it: from left to right, each before those inside it."""
     spans = sorted(cells, key=lambda span: (span[0], -span[1]))
     if len(spans) <= MOST_LISTED:
@@ -117,7 +126,7 @@ def _worth_listing(cells: Mapping[Span, Cell]) -> tuple[str, list[Span]]:
     return "The widest cells that do not overlap", sorted(pieces)
 
 
-def _listing(lines: Mapping[Span, list[Line]], tokens: Sequence[str], width: int) -> Iterator[Text]:
+def _listing(lines: Mapping[Span, list[CellLine]], tokens: Sequence[str], width: int) -> Iterator[Text]:
     digits = len(str(len(tokens)))
     phrases = {(start, end): _phrase(tokens[start:end], max(8, width // 5)) for start, end in lines}
     phrase_width = max(map(cell_len, phrases.values()))

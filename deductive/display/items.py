@@ -14,7 +14,7 @@ from rich.text import Text
 
 from deductive._util.wording import counted, visible
 from deductive.display.values import as_text
-from deductive.engine.backend.trace import Entry, Trace
+from deductive.engine.backend.trace import AgendaEntry, Trace
 from deductive.engine.forest.proofs import Proof
 from deductive.errors import OptionError
 from deductive.logic.rules import Item, Relation
@@ -61,7 +61,7 @@ def item_tables(chart: Chart, relations: Sequence[Relation], most: int | None, b
             heading = Text(sort.name if name == f"field{place}" else name)
             table.add_column(heading, justify="left" if isinstance(sort, Labels) else "right")
         table.add_column(Text(semiring.name), justify="right")
-        ways = chart.best_ways if proof else {}
+        ways = chart.best_hyperedges if proof else {}
         if ways:
             table.add_column("best from")
         for item in sorted(shown, key=lambda item: item.positions):
@@ -109,7 +109,7 @@ def trace_table(trace: Trace, bits: bool = False) -> ConsoleRenderable:
     entries = [entry for step in trace.steps for entry in (step.popped, *step.pushed) if entry]
     has_priorities = any(entry.priority not in (None, entry.value) for entry in entries)
 
-    def pushed(entry: Entry) -> Text:
+    def pushed(entry: AgendaEntry) -> Text:
         mark = ("↑ ", "yellow") if entry.again else ("+ ", "green")
         value = _value_text(entry.value, trace.semiring, bits).plain
         return Text.assemble(mark, item_text(entry.item), (f" {value}", "dim"))

@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from deductive.display.cell_text import BEST, BEST_STYLE, PRUNED, PRUNED_STYLE, WORD_STYLE, clipped, shade_bounds
-from deductive.parser.cells import Cell, Span
+from deductive.parser.cells import CellItems, Span
 
 _SHADES = "░▒▓"
 _EMPTY = "·"
@@ -16,14 +16,14 @@ _WIDEST_MARGIN = 12
 _RULER_STEP = 5
 
 
-def overview(cells: Mapping[Span, Cell], tokens: Sequence[str], words: range, width: int) -> Iterator[Text]:
+def overview(cells: Mapping[Span, CellItems], tokens: Sequence[str], words: range, width: int) -> Iterator[Text]:
     """Lines of at most `width` columns, and then a key. With more words than columns, cells are merged."""
     digits = len(str(words.stop))
     margin = min(_WIDEST_MARGIN, max(cell_len(tokens[word]) - (word - words.start) for word in words))
     room = max(1, width - digits - margin - 2)
     step = math.ceil(len(words) / room)
     starts = words[::step]
-    blocks: dict[Span, list[Cell]] = {}
+    blocks: dict[Span, list[CellItems]] = {}
     for (start, end), cell in cells.items():
         blocks.setdefault(((start - words.start) // step, (end - 1 - words.start) // step), []).append(cell)
     fullest = max(len(cell.kept) for cell in cells.values())
@@ -54,7 +54,7 @@ def _ruler(numbers: list[str], size: int) -> str:
     return line
 
 
-def _mark(block: list[Cell], size: int, bounds: list[int]) -> tuple[str, str]:
+def _mark(block: list[CellItems], size: int, bounds: list[int]) -> tuple[str, str]:
     count, in_best = max((len(cell.kept) for cell in block), default=0), any(cell.in_best for cell in block)
     if not count:
         return (PRUNED.rjust(size), PRUNED_STYLE) if block else (_EMPTY.rjust(size), "dim")

@@ -12,7 +12,7 @@ from deductive.chart_filter import EVERYTHING, ChartFilter
 from deductive.display.cell_text import BEST, PRUNED, cell_lines, shade_bounds, short_value
 from deductive.display.page_data import PageData
 from deductive.display.values import as_text
-from deductive.parser.cells import Cell, Span
+from deductive.parser.cells import CellItems, Span
 from deductive.parser.span_chart import SpanChart
 from deductive.semirings import is_log_probability
 
@@ -121,7 +121,7 @@ def _cell(data: PageData, span: Span, bounds: list[int], labelled: bool) -> str:
     return f'<td data-span="{name}" class="{kind}" title="{tooltip}">{content}</td>'
 
 
-def _headline(cell: Cell, bits: bool) -> str:
+def _headline(cell: CellItems, bits: bool) -> str:
     """The best parse's highest item, or else the best one. Its markup reads well even without styles."""
     highest = [item for item in cell.kept if item[1] in cell.in_best[:1]]
     value, label = (highest or cell.ranked(cell.kept, 1))[0]

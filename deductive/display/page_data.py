@@ -4,9 +4,9 @@ from typing import Any
 
 from deductive._util.wording import visible
 from deductive.chart_filter import ChartFilter
-from deductive.display.page_proofs import ProofTable, Step
+from deductive.display.page_proofs import ProofTable, ShownStep
 from deductive.display.values import as_text
-from deductive.parser.cells import Cell, Label, Scored, Span, best_items, read_cells
+from deductive.parser.cells import CellItems, Label, Scored, Span, best_items, read_cells
 from deductive.parser.span_chart import SpanChart
 from deductive.parser.trees import label_text
 
@@ -33,7 +33,7 @@ class PageData:
             self._proved.setdefault(item.positions, {})[item.relation, item.labels] = number
         self.listed = {span: self._listed(span, cell, chosen[span]) for span, cell in self.cells.items()}
 
-    def _proofs_of(self, chosen: dict[Span, list[Scored]]) -> list[Step]:
+    def _proofs_of(self, chosen: dict[Span, list[Scored]]) -> list[ShownStep]:
         if self.chart.with_proofs is None:
             return []
         table = ProofTable(self.chart.with_proofs)
@@ -42,7 +42,7 @@ class PageData:
                 table.add(label.item(*span))
         return table.steps()
 
-    def _listed(self, span: Span, cell: Cell, chosen: list[Scored]) -> list[Scored]:
+    def _listed(self, span: Span, cell: CellItems, chosen: list[Scored]) -> list[Scored]:
         labels, proved = {label for _, label in chosen}, self._proved.get(span, {})
         needed = [item for item in cell.kept if (item[1].relation, item[1].parts) in proved and item[1] not in labels]
         return cell.ranked(chosen + needed) + cell.ranked(cell.pruned, self.bound)
@@ -85,7 +85,7 @@ class PageData:
         top = next((order.index(label) for label in cell.in_best if label in order), None)
         return {"kept": len(cell.kept), "pruned": len(cell.pruned), "top": top, "items": items}
 
-    def _step(self, step: Step, labels: dict[str, int]) -> list[Any]:
+    def _step(self, step: ShownStep, labels: dict[str, int]) -> list[Any]:
         proofs, positions = self.chart.with_proofs, step.item.positions
         assert proofs is not None
         return [

@@ -7,7 +7,7 @@ from deductive.grammar.compiled import HiddenLabel
 from deductive.logic import Item, Rule
 
 
-class Step(NamedTuple):
+class ShownStep(NamedTuple):
     """One use of a grammar's rule.
 
     Attributes:
@@ -30,7 +30,7 @@ class ProofTable:
         self._numbers: dict[Item, int] = {}
 
     def add(self, item: Item) -> None:
-        if item in self._chart.best_ways:
+        if item in self._chart.best_hyperedges:
             self._number(item)
 
     def _number(self, item: Item) -> int:
@@ -39,12 +39,12 @@ class ProofTable:
             self._items.append(item)
         return self._numbers[item]
 
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[ShownStep]:
         """Those of the items that were added, and of all that they need."""
         # The list grows while it is read.
         return [self._step(item) for item in self._items]
 
-    def _step(self, item: Item) -> Step:
+    def _step(self, item: Item) -> ShownStep:
         """The pieces of a long rule are put together again, and so are their weights."""
         chart, semiring = self._chart, self._chart.semiring
         root = chart.proof(item)
@@ -69,11 +69,11 @@ class ProofTable:
                 inlined.append(part)
                 weight = semiring.times(weight, semiring.of_rule(rule.weight))
                 pending += reversed(proof.premises)
-        return Step(item, weight, children, inlined[1:])
+        return ShownStep(item, weight, children, inlined[1:])
 
     def _is_lexical(self, item: Item, rule: Rule) -> bool:
         """Then the item's value is the rule's weight, which spares a search of the lexicon for it."""
-        if self._chart.best_ways[item].premises or len(item.positions) != 2:
+        if self._chart.best_hyperedges[item].premises or len(item.positions) != 2:
             return False
         return any(premise.relation.name == "word" for premise in rule.premises)
 

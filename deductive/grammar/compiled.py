@@ -60,7 +60,7 @@ class HiddenLabel(str):
     __hash__ = object.__hash__
 
 
-class Feed:
+class CompiledGrammar:
     """A phrase's label in the chart is its name, so `chart["NP", 0, 2]` finds it.
 
     Attributes:

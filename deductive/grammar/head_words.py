@@ -72,7 +72,7 @@ class _Sums:
 
 
 class _Conditional:
-    """The chance of an outcome, which is the last column, given the others."""
+    """The probability of an outcome, which is the last column, given the others."""
 
     def __init__(self, columns: Sequence[Ids], counts: Floats) -> None:
         self._pairs, self._contexts = _Sums(_hashed(columns), counts), _Sums(_hashed(columns[:-1]), counts)
@@ -84,12 +84,12 @@ class _Conditional:
         context = _hashed(columns[:-1])
         unseen = self._contexts.find(context, self._unseen).clip(1)
         seen = self._pairs.find(_hashed(columns), self._pairs.sums)
-        chances: Floats = (seen + unseen * broader) / (self._contexts.find(context, self._contexts.sums) + unseen)
-        return chances
+        probabilities: Floats = (seen + unseen * broader) / (self._contexts.find(context, self._contexts.sums) + unseen)
+        return probabilities
 
 
 class Affinities:
-    """Each factor is a smoothed chance, over the same chance with one condition less."""
+    """Each factor is a smoothed probability, over the same probability with one condition less."""
 
     def __init__(self, head_words: HeadWords) -> None:
         self._events = head_words.events
@@ -118,9 +118,9 @@ class Affinities:
         chains = self._chains(event, tag, word, other_tag, other_word)
         applies = (True, True, has_dependent, has_dependent & (other_word != NO_WORD))
         for tables, chain, holds in zip(self._tables, chains, applies, strict=True):
-            chance = tables[0](chain[0], np.full(len(event), 1e-5))
+            probability = tables[0](chain[0], np.full(len(event), 1e-5))
             for table, columns in zip(tables[1:], chain[1:], strict=True):
-                narrower = table(columns, chance)
-                total += next(exponents) * np.log(narrower / chance) * holds
-                chance = narrower
+                narrower = table(columns, probability)
+                total += next(exponents) * np.log(narrower / probability) * holds
+                probability = narrower
         return np.where(event == NO_EVENT, 0.0, total)

@@ -51,7 +51,7 @@ def binarized(grammar: Grammar) -> Grammar:
 def chomsky_normal_form(grammar: Grammar) -> Grammar:
     """Each rule has two nonterminals or one word; the start symbol may also be empty, and is then no one's child.
 
-    Weights that were normalised stay so. The chance of deriving nothing goes to symbols that have no rules.
+    Weights that were normalised stay so. The probability of deriving nothing goes to symbols that have no rules.
     """
     short, start = binarized(grammar), grammar.start
     names, is_normalized = _Names((*short.nonterminals, *short.terminals)), short.rules.is_normalized

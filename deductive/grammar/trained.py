@@ -17,8 +17,8 @@ from deductive.text.spelling import OTHER_QUOTES, model_spelling
 
 START = "@start"
 GLUE = "@glue"
-# The chance of a tree that only strings phrases together.
-GLUE_CHANCE = 1e-15
+# The probability of a tree that only strings phrases together.
+GLUE_PROBABILITY = 1e-15
 MODELS = ("plain", "markov", "lexicalized", "latent")
 
 
@@ -63,10 +63,10 @@ class Trained:
         forms = [k for k, name in enumerate(names) if self.shown.get(name) == label and not name.endswith(GLUE)]
         if not forms:
             raise GrammarError(f"no tree of this model can have {label} as its root")
-        weights = rules.frequencies(start)[forms] + GLUE_CHANCE**2
+        weights = rules.frequencies(start)[forms] + GLUE_PROBABILITY**2
         is_tag = np.isin(forms, rules.parents_of_children[rules.children >= len(names)]).all()
         last_resort = [k for k in tops if names[k].endswith(GLUE) and not is_tag]
-        weights = np.append(weights, [GLUE_CHANCE * weights.sum()] * len(last_resort))
+        weights = np.append(weights, [GLUE_PROBABILITY * weights.sum()] * len(last_resort))
         kept, count = rules.select(rules.parents != start), len(weights)
         added: dict[str, Any] = {
             "parents": [start] * count,

@@ -88,7 +88,7 @@ def by_bits(program: Program, marked: frozenset[Relation]) -> ByBits:
 
 
 @frozen
-class Tables:
+class ConstraintTables:
     """How an item of one type goes with a state, by its first label if the tables have a field for that.
 
     Attributes:
@@ -116,7 +116,7 @@ class ByCells:
     """
 
     program: Program
-    tables: Mapping[Relation, Tables]
+    tables: Mapping[Relation, ConstraintTables]
     kind: Relation
     loose: Relation
     covers: Relation
@@ -156,7 +156,9 @@ def by_cells(program: Program, labelled: frozenset[Relation]) -> ByCells | None:
         return None
     versions = {relation: _with_field(relation, State) for relation in spans}
     tables = {
-        relation: Tables(*(_input(f"{relation.name}.{name}", State, *label, *after) for name, after in _TABLES))
+        relation: ConstraintTables(
+            *(_input(f"{relation.name}.{name}", State, *label, *after) for name, after in _TABLES)
+        )
         for relation in spans
         for label in [relation.label_sorts[: relation in labelled]]
     }

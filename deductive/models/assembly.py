@@ -5,14 +5,14 @@ from collections import Counter
 import numpy as np
 
 from deductive.grammar.rules import Rules
-from deductive.grammar.trained import GLUE, GLUE_CHANCE
+from deductive.grammar.trained import GLUE, GLUE_PROBABILITY
 from deductive.grammar.weights import settle_weights
 from deductive.models.lexicon import Lexicon
 from deductive.models.symbols import GLUE_SYMBOL, START_SYMBOL, Kind, Symbol
 from deductive.treebank.labels import BARE, plain_name
 
 Counts = dict[Symbol, Counter[tuple[Symbol, ...]]]
-# In a tree of the last resort, the chance of a lone word beside that of a phrase.
+# In a tree of the last resort, the probability of a lone word beside that of a phrase.
 LONE_WORD = 1e-3
 
 
@@ -42,7 +42,7 @@ def glue_counts(counts: Counts, roots: Counter[Symbol], lexicon: Lexicon) -> Cou
     rows = Counter({(GLUE_SYMBOL, piece): count for piece, count in pieces.items()})
     return {
         START_SYMBOL: Counter(
-            {(root,): count for root, count in roots.items()} | {(top,): GLUE_CHANCE * roots.total()}
+            {(root,): count for root, count in roots.items()} | {(top,): GLUE_PROBABILITY * roots.total()}
         ),
         top: rows + Counter({(tag,): count for tag, count in tags.items()}),
         GLUE_SYMBOL: rows + Counter({(piece,): count for piece, count in pieces.items()}),

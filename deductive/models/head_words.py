@@ -10,7 +10,7 @@ from deductive.errors import InputError
 from deductive.grammar.head_words import NO_CHILD, NO_WORD, HeadWords, folded_numbers
 from deductive.grammar.rules import Rules
 from deductive.models.nodes import Nodes
-from deductive.models.symbols import Annotation, Step, Symbol
+from deductive.models.symbols import Annotation, BinarizedRule, Symbol
 from deductive.treebank.cleaning import folded_word
 from deductive.treebank.heads import HeadRules
 from deductive.treebank.labels import plain_name
@@ -46,7 +46,7 @@ def count_head_words(
         rows.append((classes[parent], classes[left], classes[right] if right else NO_CHILD, side))
         return len(rows) - 1, side
 
-    def described(step: Step) -> tuple[int, int, int]:
+    def described(step: BinarizedRule) -> tuple[int, int, int]:
         return *event(*map(_class_of, (step.parent, *step.children))), step.added
 
     words = folded_numbers(rules.terminals)

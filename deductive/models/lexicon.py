@@ -19,7 +19,7 @@ CLASS_LEAST = 4
 # How many sightings a broader estimate is worth: for a class's tags, for a word's tags, and for a tag's parents.
 CLASS_PRIOR, WORD_PRIOR, PARENT_PRIOR = 6.0, 0.6, 5.0
 # A rule that was not seen is kept if it is this likely, given its word.
-LEAST_CHANCE = 0.002
+LEAST_PROBABILITY = 0.002
 # A class whose likely rules have less than this share of its probability also keeps each tag that its words had.
 # That is the case where it is spread over hundreds of tags.
 LEAST_COVERAGE = 0.9
@@ -72,19 +72,19 @@ def estimate_lexicon(seen: Sequence[tuple[Symbol, str, int]], smooths: bool, fol
 
     totals = sightings.by_word(len(words))
     has_open_tag = np.bincount(sightings.words, is_open[kind_of[sightings.tags]]) > 0
-    prior = np.where(has_open_tag & (totals < WORD_PRIOR / LEAST_CHANCE), WORD_PRIOR if smooths else 0.0, 0.0)
+    prior = np.where(has_open_tag & (totals < WORD_PRIOR / LEAST_PROBABILITY), WORD_PRIOR if smooths else 0.0, 0.0)
     # From here on the classes are numbered after the words.
     sizes = np.append(totals, classes.sizes * (1 / RARE if smooths else UNSMOOTHED_SHARE))
     likeliest, found = _Likeliest(len(sizes)), []
     for kind, (own, in_classes) in enumerate(zip(by_kind, classes.sightings.grouped(kind_of), strict=True)):
-        class_chances = classes.chances(in_classes)
-        word_chances = (own.by_word(len(words)) + prior * class_chances[class_of_word]) / (totals + prior)
-        chances = np.concatenate([word_chances, class_chances])
-        likeliest.add(kind, chances)
-        found.append(_by_form(own, in_classes._replace(words=in_classes.words + len(words)), chances))
+        class_probabilities = classes.probabilities(in_classes)
+        word_probabilities = (own.by_word(len(words)) + prior * class_probabilities[class_of_word]) / (totals + prior)
+        probabilities = np.concatenate([word_probabilities, class_probabilities])
+        likeliest.add(kind, probabilities)
+        found.append(_by_form(own, in_classes._replace(words=in_classes.words + len(words)), probabilities))
     tags, children, shares, counts = map(np.concatenate, zip(*found, strict=True))
 
-    is_likely = shares >= LEAST_CHANCE
+    is_likely = shares >= LEAST_PROBABILITY
     is_spread = np.bincount(children, shares * is_likely) < LEAST_COVERAGE
     is_class, estimates = children >= len(words), shares * sizes[children]
     if not smooths:
@@ -162,7 +162,7 @@ class _Classes:
     def narrowest(self, chain: Sequence[str]) -> int:
         return next(self.numbers[name] for name in reversed(chain) if name in self.numbers)
 
-    def chances(self, of_tag: _Entries) -> Floats:
+    def probabilities(self, of_tag: _Entries) -> Floats:
         """One tag's probability given each class, smoothed towards that given the broader class."""
         found = of_tag.by_word(len(self.numbers))
         found[0] /= self._totals[0]
@@ -172,21 +172,23 @@ class _Classes:
         return found
 
 
-def _by_form(in_words: _Entries, in_classes: _Entries, chances: Floats) -> tuple[Ids, Ids, Floats, Floats]:
+def _by_form(in_words: _Entries, in_classes: _Entries, probabilities: Floats) -> tuple[Ids, Ids, Floats, Floats]:
     """Shares out one tag's probability, given each word or class, among the tag's annotated forms.
 
     Returns:
         For each pair that is likely or was seen: the form, the word or class, the probability, and a word's count.
     """
     forms = np.unique(in_words.tags)
-    words = np.unique(np.concatenate([np.flatnonzero(chances >= LEAST_CHANCE), in_words.words, in_classes.words]))
+    words = np.unique(
+        np.concatenate([np.flatnonzero(probabilities >= LEAST_PROBABILITY), in_words.words, in_classes.words])
+    )
     counts = np.zeros((len(words), len(forms)))
     np.add.at(counts, (words.searchsorted(in_words.words), forms.searchsorted(in_words.tags)), in_words.counts)
     # Each word has one vote, so that common words do not speak for the rare ones.
     votes = (counts / counts.sum(axis=1, keepdims=True).clip(1)).sum(axis=0)
     shares = counts + PARENT_PRIOR * votes / votes.sum()
-    shares *= (chances[words] / shares.sum(axis=1))[:, None]
-    is_listed = (counts > 0) | (shares >= LEAST_CHANCE)
+    shares *= (probabilities[words] / shares.sum(axis=1))[:, None]
+    is_listed = (counts > 0) | (shares >= LEAST_PROBABILITY)
     is_listed[words.searchsorted(in_classes.words), forms.searchsorted(in_classes.tags)] = True
     rows, columns = np.nonzero(is_listed)
     return forms[columns], words[rows], shares[rows, columns], counts[rows, columns]

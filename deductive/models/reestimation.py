@@ -13,7 +13,7 @@ from deductive.errors import InputError, OptionError
 from deductive.grammar import Grammar
 from deductive.grammar.rules import Floats
 from deductive.grammar.weights import settle_weights
-from deductive.parser.e_step import Expectation, Expecter
+from deductive.parser.e_step import EStep, Expectation
 from deductive.strategies import Strategy, as_strategy
 from deductive.text.sentences import Sentence
 
@@ -70,14 +70,14 @@ def in_parts(sentences: Sequence[Sentence]) -> list[Sequence[Sentence]]:
 
 
 def reestimate_by(
-    spread: Callable[[Expecter], Iterable[Expectation]],
+    spread: Callable[[EStep], Iterable[Expectation]],
     grammar: Grammar,
     iterations: int,
     *,
     prior: float = 0.0,
     **settings: Any,
 ) -> Iterator[Round]:
-    """`spread` applies its argument to each part of the sentences. The `settings` are those of `Expecter`."""
+    """`spread` applies its argument to each part of the sentences. The `settings` are those of `EStep`."""
     if grammar.trained and grammar.trained.model not in ("plain", "markov"):
         raise OptionError(f"reestimate takes plain and markov models, and this one is {grammar.trained.model}")
     if grammar.trained and not prior:
@@ -90,7 +90,7 @@ def reestimate_by(
 
     def rounds(grammar: Grammar) -> Iterator[Round]:
         for iteration in range(iterations + 1):
-            found, counts = _gathered(spread(Expecter(grammar, **settings)), grammar, iteration)
+            found, counts = _gathered(spread(EStep(grammar, **settings)), grammar, iteration)
             yield found
             if iteration < iterations:
                 grammar = _maximize(grammar, counts + added)

@@ -32,7 +32,7 @@ _AUXILIARIES = {
 
 
 @frozen
-class Refinement:
+class Markovization:
     """`marks` are those from a node's children and words; without them, there is only markovization."""
 
     marks: bool
@@ -73,7 +73,7 @@ class Symbol(NamedTuple):
 START_SYMBOL, GLUE_SYMBOL = (Symbol(Kind(name, False), ()) for name in (START, GLUE))
 
 
-class Step(NamedTuple):
+class BinarizedRule(NamedTuple):
     """A rule with one or two children; the child from which its phrase grows, and the child that it adds."""
 
     parent: Symbol
@@ -89,7 +89,7 @@ class Annotation:
     phrases: the rules of each distinct phrase in each context, innermost first, and how often.
     """
 
-    def __init__(self, nodes: Nodes, refinement: Refinement) -> None:
+    def __init__(self, nodes: Nodes, refinement: Markovization) -> None:
         self._refinement, self._split = refinement, _split_words(nodes.words) if refinement.marks else {}
         self._head, self._kind = cache(refinement.heads.head_of), cache(self._kind_of)
         self._symbol = cache(self._symbol_of)
@@ -198,7 +198,7 @@ class Annotation:
             parts.append((order[taken - 1], self._kind(label, children[inside]), (head, *history)))
         return order, parts
 
-    def _steps(self, symbol: Symbol, kinds: tuple[Kind, ...]) -> list[Step]:
+    def _steps(self, symbol: Symbol, kinds: tuple[Kind, ...]) -> list[BinarizedRule]:
         label = symbol.kind.label
         context = ("U" * (len(kinds) == 1), plain_name(label), *symbol.ancestors)
         children = [self._symbol(kind, context) for kind in kinds]
@@ -209,7 +209,7 @@ class Annotation:
                 part = part[:2]
             pair = (built, children[place]) if place > order[0] else (children[place], built)
             built = Symbol(kind, symbol.ancestors, part)
-            steps.append(Step(built, pair[: len(kinds)], order[0], place))
+            steps.append(BinarizedRule(built, pair[: len(kinds)], order[0], place))
         return steps
 
 

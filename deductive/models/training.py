@@ -14,7 +14,7 @@ from deductive.models.assembly import Counts, glue_counts, numbered, shown_label
 from deductive.models.head_words import count_head_words
 from deductive.models.lexicon import estimate_lexicon
 from deductive.models.nodes import Nodes
-from deductive.models.symbols import Annotation, Refinement, Symbol
+from deductive.models.symbols import Annotation, Markovization, Symbol
 from deductive.treebank import Tree
 from deductive.treebank.heads import HeadRules
 from deductive.treebank.refining import Direction
@@ -95,7 +95,7 @@ def _counted(
         raise OptionError("a lexicalized model grows its phrases from the head, so it cannot be binarized otherwise")
     smooths, heads = model != "plain", evolve(heads or HeadRules.collins(), prefers_first_conjunct=False)
     horizontal = 1 if horizontal is None and smooths else horizontal
-    refinement = Refinement(
+    refinement = Markovization(
         smooths, vertical or 1 + smooths, horizontal, binarize or ("head" if smooths else "right"), heads
     )
     nodes = Nodes(trees)

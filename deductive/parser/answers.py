@@ -9,7 +9,7 @@ from attrs import field, frozen
 
 from deductive.engine.forest.proofs import Proof
 from deductive.engine.solver.chart import Chart
-from deductive.grammar.compiled import Feed
+from deductive.grammar.compiled import CompiledGrammar
 from deductive.parser.lookup import Lookup, Reading
 from deductive.parser.trees import TreeReader
 from deductive.systems.rule_set import RuleSet
@@ -77,9 +77,11 @@ def _spans(tree: Tree) -> list[Span]:
 
 
 class Answers:
-    def __init__(self, lookup: Lookup, feed: Feed, rules: RuleSet, start: str, zero: Any, is_whole: bool) -> None:
+    def __init__(
+        self, lookup: Lookup, compiled: CompiledGrammar, rules: RuleSet, start: str, zero: Any, is_whole: bool
+    ) -> None:
         """Not `is_whole` if a coarser pass prunes each problem before it is solved."""
-        self._lookup, self._trees, self._own_tree = lookup, TreeReader(feed.tree_names), rules.tree
+        self._lookup, self._trees, self._own_tree = lookup, TreeReader(compiled.tree_names), rules.tree
         self._start, self._zero, self._is_whole = start, zero, is_whole
         # The value of an answer that has no tree.
         self.total: Callable[[Reading, Chart], Any] = lambda _, chart: chart.value

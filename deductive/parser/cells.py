@@ -58,7 +58,7 @@ Scored = tuple[Any, Label]
 
 
 @define
-class Cell:
+class CellItems:
     """The value and the label of each item that has one span.
 
     Attributes:
@@ -93,12 +93,12 @@ class Cell:
 
 def read_cells(
     chart: Chart, only: ChartFilter = EVERYTHING, best: Iterable[Item] = (), *, with_pruned: bool = False
-) -> dict[Span, Cell]:
+) -> dict[Span, CellItems]:
     """The cells that have an item which passes the filter's labels and span. Tokens are left out."""
-    cells: dict[Span, Cell] = {}
+    cells: dict[Span, CellItems] = {}
     labels = {relation: _Labels(relation, only.has_label) for relation in span_relations(chart)}
 
-    def grouped(columns: Columns, known: _Labels) -> Iterator[tuple[Cell, list[Scored]]]:
+    def grouped(columns: Columns, known: _Labels) -> Iterator[tuple[CellItems, list[Scored]]]:
         groups: dict[Span, list[Scored]] = {}
         spans = zip(*(column.tolist() for column in columns.positions), strict=True)
         for label, span, value in zip(map(known.__getitem__, columns.labels), spans, columns.values, strict=True):
@@ -106,7 +106,7 @@ def read_cells(
                 groups.setdefault(span, []).append((value, label))
         for span, items in groups.items():
             if only.has_cell(*span):
-                yield cells.setdefault(span, Cell(chart.semiring)), items
+                yield cells.setdefault(span, CellItems(chart.semiring)), items
 
     for relation, known in labels.items():
         for cell, items in grouped(chart.columns(relation), known):

@@ -17,7 +17,7 @@ from deductive.engine.forest.hypergraph import Hypergraph
 from deductive.engine.solver.solver import Solver
 from deductive.grammar import Grammar
 from deductive.grammar.binarize import Children
-from deductive.grammar.compiled import Feed
+from deductive.grammar.compiled import CompiledGrammar
 from deductive.parser.answers import Answers, Parse
 from deductive.parser.decoding import Decoded
 from deductive.parser.lookup import Lookup, Reading
@@ -26,10 +26,12 @@ from deductive.text.sentences import Span
 
 
 class Confidences:
-    def __init__(self, grammar: Grammar, feed: Feed, lookup: Lookup, solver: Solver, answers: Answers) -> None:
+    def __init__(
+        self, grammar: Grammar, compiled: CompiledGrammar, lookup: Lookup, solver: Solver, answers: Answers
+    ) -> None:
         """The solver is under inside."""
         self._answers = answers
-        self._grammar, self._names, self._lookup, self._solver = grammar, feed.tree_names, lookup, solver
+        self._grammar, self._names, self._lookup, self._solver = grammar, compiled.tree_names, lookup, solver
 
     def add(self, decoded: Decoded, jobs: int | None) -> Iterator[list[Parse]]:
         """The same parses, with their confidences."""
@@ -109,7 +111,7 @@ def _chains(grammar: Grammar) -> tuple[Sequence[str], dict[int, dict[int, float]
     rules, count = own.rules, len(own.rules.nonterminals)
     nulls = np.full(count + len(rules.terminals), -np.inf)
     if (rules.lengths == 0).any():
-        inputs, labels = Feed(grammar, cky).fixed(False, False)
+        inputs, labels = CompiledGrammar(grammar, cky).fixed(False, False)
         chart = Solver(cky, inputs, semiring="inside", labels=labels, backend="interpreter").run(word=[], length=0)
         values = {item.fields[0]: value for item, value in chart.items(cky.relations["null"]).items()}
         nulls[:count] = [values.get(name, -np.inf) for name in rules.nonterminals]

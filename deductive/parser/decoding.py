@@ -16,7 +16,7 @@ from deductive.engine.solver.batching import Bulk
 from deductive.engine.solver.chart import Chart
 from deductive.engine.solver.solver import PROOFS_AHEAD, Solver, proofs_bulk
 from deductive.errors import LimitError
-from deductive.grammar.compiled import Feed
+from deductive.grammar.compiled import CompiledGrammar
 from deductive.logic import Item
 from deductive.parser.answers import Answers, Parse
 from deductive.parser.lookup import Lookup, Reading
@@ -40,9 +40,11 @@ def distinct(parses: Iterable[Parse]) -> Iterator[Parse]:
 class Decoding:
     """Each method gives a sentence's parses, or else the one answer that says why it has none."""
 
-    def __init__(self, solver: Solver, lookup: Lookup, feed: Feed, answers: Answers, may_repeat: bool) -> None:
-        self._may_repeat, self._is_refined = may_repeat, feed.is_refined
-        self._solver, self._lookup, self._names, self._answers = solver, lookup, feed.tree_names, answers
+    def __init__(
+        self, solver: Solver, lookup: Lookup, compiled: CompiledGrammar, answers: Answers, may_repeat: bool
+    ) -> None:
+        self._may_repeat, self._is_refined = may_repeat, compiled.is_refined
+        self._solver, self._lookup, self._names, self._answers = solver, lookup, compiled.tree_names, answers
 
     def best(self, readings: Iterator[Reading], jobs: int | None) -> Decoded:
         mine, ahead = tee(readings)
@@ -90,7 +92,7 @@ class Decoding:
 
         return forgetting()
 
-    def safest(self, readings: Iterator[Reading], jobs: int | None) -> Decoded:
+    def minimum_risk(self, readings: Iterator[Reading], jobs: int | None) -> Decoded:
         return self._decode(readings, INSIDE, lambda graph: [least_risky_proof(graph, self._part)], jobs, None)
 
     def _problems(self, readings: Iterable[Reading]) -> Iterator[dict[str, object] | None]:

@@ -12,7 +12,7 @@ from deductive.engine.solver.choice import BackendName
 from deductive.engine.solver.solver import Solver
 from deductive.errors import LimitError
 from deductive.grammar import Grammar
-from deductive.grammar.compiled import Feed, HiddenLabel
+from deductive.grammar.compiled import CompiledGrammar, HiddenLabel
 from deductive.parser.lookup import Lookup, Reading
 from deductive.systems.stuck import found, stuck
 from deductive.text.sentences import Sentence, Span
@@ -89,12 +89,12 @@ class Diagnoser:
     @cached_property
     def _parts(self) -> tuple[Lookup, Solver, dict[Hashable, list[str]]]:
         """How to read sentences, how to solve them, and the words of each label."""
-        feed = Feed(self._grammar, stuck, takes_tags=True)
-        inputs, labels = feed.fixed(False, False)
-        words = feed.words_by_label()
-        inputs |= {"shown": {*feed.tree_names, self._grammar.start}, "has_word": set(words)}
+        compiled = CompiledGrammar(self._grammar, stuck, takes_tags=True)
+        inputs, labels = compiled.fixed(False, False)
+        words = compiled.words_by_label()
+        inputs |= {"shown": {*compiled.tree_names, self._grammar.start}, "has_word": set(words)}
         solver = Solver(stuck, inputs, semiring="boolean", labels=labels, backend=self._backend)
-        return Lookup(self._grammar, feed, stuck, self._max_length, False), solver, words
+        return Lookup(self._grammar, compiled, stuck, self._max_length, False), solver, words
 
     @cached_property
     def _depths(self) -> dict[Hashable, int]:

@@ -14,7 +14,7 @@ from deductive.engine.solver.choice import BackendName
 from deductive.engine.solver.solver import Solver
 from deductive.errors import InputError
 from deductive.grammar import Grammar
-from deductive.grammar.compiled import Feed
+from deductive.grammar.compiled import CompiledGrammar
 from deductive.grammar.rules import Floats, Ids
 from deductive.parser.joining import reason_for_line
 from deductive.parser.lookup import Lookup, tokenized
@@ -42,7 +42,7 @@ class Expectation(NamedTuple):
 
 
 @frozen(eq=False, slots=False)
-class Expecter:
+class EStep:
     """Call it with sentences of plain words. It can be sent to another process until then."""
 
     grammar: Grammar
@@ -54,16 +54,16 @@ class Expecter:
     @cached_property
     def _parts(self) -> tuple[Solver, Lookup, Ids]:
         """With the rule that each fact has the weight of, counted from one."""
-        grammar, strategy, feed = self.grammar, as_strategy(self.strategy), Feed(self.grammar, cky)
-        inputs, labels = feed.fixed(strategy.prunes, strategy.uses_estimate)
+        grammar, strategy, compiled = self.grammar, as_strategy(self.strategy), CompiledGrammar(self.grammar, cky)
+        inputs, labels = compiled.fixed(strategy.prunes, strategy.uses_estimate)
         with in_the_grammars_terms():
-            projected = feed.projected(strategy, labels)
+            projected = compiled.projected(strategy, labels)
             solver = Solver(cky, inputs, semiring="inside", strategy=projected, labels=labels, backend=self.backend)
         # Binarizing puts each rule's weight on just one fact. With its number as its weight, that fact is known.
         numbers = np.arange(1.0, len(grammar.rules.parents) + 1)
-        numbered = Feed(evolve(grammar, rules=evolve(grammar.rules, log_weights=numbers)), cky)
+        numbered = CompiledGrammar(evolve(grammar, rules=evolve(grammar.rules, log_weights=numbers)), cky)
         owners = np.concatenate([numbered.tables[kind].log_weights for kind in _KINDS]).astype(np.int64)
-        return solver, Lookup(grammar, feed, cky, self.max_length, strategy.uses_estimate), owners
+        return solver, Lookup(grammar, compiled, cky, self.max_length, strategy.uses_estimate), owners
 
     def __call__(self, given: Iterable[Sentence]) -> Expectation:
         """A line counts as the product of its sentences: if one has no parse, none of them adds to the counts."""

@@ -11,12 +11,12 @@ from deductive._util.views import view
 from deductive.engine.solver.solver import Solver
 from deductive.errors import LimitError
 from deductive.grammar import Grammar
-from deductive.grammar.compiled import Feed
+from deductive.grammar.compiled import CompiledGrammar
 from deductive.parser.answers import Answers, Parse
 from deductive.parser.diagnosis import Diagnoser
 from deductive.parser.lookup import Lookup, Reading
 from deductive.parser.trees import TreeReader
-from deductive.parser.verdicts import Judge, Missing, Verdict
+from deductive.parser.verdicts import Missing, TreeChecker, Verdict
 from deductive.text.sentences import Constrained, Sentence, Span
 from deductive.treebank import Tree
 
@@ -30,7 +30,7 @@ _unknown_text: Callable[..., str] = view("unknown_text")
 @frozen(slots=False)
 class Explainer:
     grammar: Grammar
-    feed: Feed
+    compiled: CompiledGrammar
     lookup: Lookup
     answers: Answers
     solver: Solver
@@ -38,8 +38,8 @@ class Explainer:
     diagnoser: Diagnoser
 
     @cached_property
-    def _judge(self) -> Judge:
-        return Judge(self.grammar, self.feed)
+    def _judge(self) -> TreeChecker:
+        return TreeChecker(self.grammar, self.compiled)
 
     @cached_property
     def _unpruned(self) -> Solver:

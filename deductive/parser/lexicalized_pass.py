@@ -11,7 +11,7 @@ from deductive.engine.solver.choice import BackendName
 from deductive.engine.solver.solver import Solver
 from deductive.errors import LimitError
 from deductive.grammar import Grammar
-from deductive.grammar.compiled import Feed
+from deductive.grammar.compiled import CompiledGrammar
 from deductive.grammar.head_words import NO_WORD, Affinities, HeadWords, folded_numbers
 from deductive.grammar.signatures import is_signature
 from deductive.parser.lookup import Lookup, Reading
@@ -47,14 +47,19 @@ def _headed_rules(grammar: Grammar) -> dict[str, Any]:
 LEXICALIZED = RuleSet(lexicalized, inputs=_headed_rules)
 
 
-class AnchoringLookup(Lookup):
+class LexicalizedLookup(Lookup):
     def __init__(
-        self, grammar: Grammar, feed: Feed, max_length: int, coarse: tuple[Lookup, Solver], backend: BackendName
+        self,
+        grammar: Grammar,
+        compiled: CompiledGrammar,
+        max_length: int,
+        coarse: tuple[Lookup, Solver],
+        backend: BackendName,
     ) -> None:
         """The coarse solver is under inside."""
-        super().__init__(grammar, feed, lexicalized, max_length, False)
+        super().__init__(grammar, compiled, lexicalized, max_length, False)
         self._coarse_lookup, self._coarse = coarse
-        inputs, labels = feed.fixed(False, False, complete=False)
+        inputs, labels = compiled.fixed(False, False, complete=False)
         self._asking = Solver(
             asking, inputs | _headed_rules(grammar), semiring="boolean", labels=labels, backend=backend
         )
@@ -74,10 +79,10 @@ class AnchoringLookup(Lookup):
             return reading._replace(refusal=str(error))
 
     def _anchors(self, reading: Reading, coarse: Reading) -> dict[str, object]:
-        spans, chances = self._coarse_spans(coarse)
-        sentence, asked = self._feed.sentence(reading.words), Columns([], [], [])
+        spans, probabilities = self._coarse_spans(coarse)
+        sentence, asked = self._compiled.sentence(reading.words), Columns([], [], [])
         for threshold in THRESHOLDS:
-            kept = spans[chances > threshold]
+            kept = spans[probabilities > threshold]
             tagged, heads = self._heads(reading, kept[self._is_tag[kept[:, 0]]])
             own: dict[str, Any] = {"kept": Facts(kept, np.ones(len(kept), bool)), "tagged": tagged}
             chart = self._asking.run(None, **sentence, **own)
@@ -88,7 +93,7 @@ class AnchoringLookup(Lookup):
 
     def _coarse_spans(self, reading: Reading) -> tuple[Integers, Floats]:
         """Rows of a nonterminal, a start and an end; and the probability of each."""
-        lookup, rows, chances = self._coarse_lookup, [], []
+        lookup, rows, probabilities = self._coarse_lookup, [], []
         relations = lookup.span_relations
         posterior = next(self._coarse.posterior_all([lookup.inputs(reading)], relations, jobs=1))
         for relation in relations:
@@ -100,12 +105,12 @@ class AnchoringLookup(Lookup):
             rows.append(
                 np.column_stack([labels, *(marginals.fields[k] for k in relation.position_fields)])[labels >= 0]
             )
-            chances.append(marginals.counts[labels >= 0])
+            probabilities.append(marginals.counts[labels >= 0])
         spans = np.concatenate(rows)
         if not reading.require and not reading.forbid:
-            return spans, np.concatenate(chances)
+            return spans, np.concatenate(probabilities)
         distinct, places = np.unique(spans, axis=0, return_inverse=True)
-        return distinct, np.bincount(places.ravel(), np.concatenate(chances), len(distinct)).astype(float)
+        return distinct, np.bincount(places.ravel(), np.concatenate(probabilities), len(distinct)).astype(float)
 
     def _heads(self, reading: Reading, tags: Integers) -> tuple[list[tuple[Any, ...]], dict[str, tuple[int, int]]]:
         """The facts of `tagged`, and each head's tag and word."""

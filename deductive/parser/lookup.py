@@ -11,7 +11,7 @@ from deductive._util.limits import LONGEST_TOKEN
 from deductive.engine.forest.proofs import Proof
 from deductive.errors import InputError, LimitError, OptionError
 from deductive.grammar import Grammar
-from deductive.grammar.compiled import Feed
+from deductive.grammar.compiled import CompiledGrammar
 from deductive.logic import AnyOf, Atom, Constraints, Relation, System, variables
 from deductive.text.passage import Passage
 from deductive.text.sentences import Constrained, Sentence, Span, Tagged, Token, Tokenized, passage_of
@@ -78,8 +78,10 @@ class Reading(NamedTuple):
 
 
 class Lookup:
-    def __init__(self, grammar: Grammar, feed: Feed, system: System, max_length: int, uses_estimate: bool) -> None:
-        self._grammar, self._feed, self._system = grammar, feed, system
+    def __init__(
+        self, grammar: Grammar, compiled: CompiledGrammar, system: System, max_length: int, uses_estimate: bool
+    ) -> None:
+        self._grammar, self._compiled, self._system = grammar, compiled, system
         self._max_length, self._uses_estimate = max_length, uses_estimate
 
     def read(self, sentence: Sentence) -> Reading:
@@ -135,7 +137,7 @@ class Lookup:
         terminal_for = self._grammar.terminal_for
         if not isinstance(token, Tagged):
             return token, {} if (word := terminal_for(token)) is None else {word: 1.0}
-        if own := self._feed.under_tag(token.tag, terminal_for(token.word)):
+        if own := self._compiled.under_tag(token.tag, terminal_for(token.word)):
             return token.word, own
         return "/".join(token), self._terminals(token.tag)[1]
 
@@ -152,7 +154,7 @@ class Lookup:
     def _labels(self) -> dict[str | None, AnyOf]:
         """A name stands for its annotated forms too, as `NP` for `NP^S`. None stands for all but `@` nodes."""
         found: dict[str | None, set[Hashable]] = {None: set()}
-        for label, name in self._feed.tree_names.items():
+        for label, name in self._compiled.tree_names.items():
             for own in {name, plain_name(name), name if is_intermediate(name) else None}:
                 found.setdefault(own, set()).add(label)
         return {name: AnyOf(labels) for name, labels in found.items()}
@@ -172,7 +174,7 @@ class Lookup:
         return found
 
     def _items(self, span: Span, exactly: bool) -> list[Atom]:
-        names = self._feed.tree_names
+        names = self._compiled.tree_names
         labels = AnyOf(own for own in names if names[own] == span.label) if exactly else self._labels[span.label]
         atoms = []
         for relation in self.span_relations:
@@ -184,7 +186,7 @@ class Lookup:
 
     def inputs(self, reading: Reading, without: Span | None = None) -> dict[str, object]:
         """`without` forbids one more constituent, whose label is as trees have it."""
-        inputs = self._feed.sentence(reading.words, reading.plain_words if self._uses_estimate else None)
+        inputs = self._compiled.sentence(reading.words, reading.plain_words if self._uses_estimate else None)
         if reading.require or reading.forbid or without:
             forbidden = [atom for span in reading.forbid for atom in self._items(span, False)]
             inputs["constraints"] = Constraints(

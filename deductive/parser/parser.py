@@ -17,7 +17,7 @@ from deductive.engine.solver.posterior import Posterior
 from deductive.engine.solver.solver import Solver
 from deductive.errors import DivergenceError, InputError, LimitError, OptionError
 from deductive.grammar import Grammar
-from deductive.grammar.compiled import Feed
+from deductive.grammar.compiled import CompiledGrammar
 from deductive.logic import System
 from deductive.parser.answers import Answers, Parse
 from deductive.parser.decoding import Decoded, Decoding, distinct
@@ -116,22 +116,25 @@ class Parser:
         fed = self.grammar if is_refined or self.semiring in (COUNT, BOOLEAN) else self.grammar.flattened()
         self.rules = as_rule_set(rules or ("parent" if self.grammar.parent_form else "cky"))
         self._backend = backend
-        self._feed, system = Feed(fed, self.rules.system, takes_tags=True, is_refined=is_refined), self.rules.system
-        self._lookup = Lookup(self.grammar, self._feed, system, max_length, self.strategy.uses_estimate)
+        self._compiled, system = (
+            CompiledGrammar(fed, self.rules.system, takes_tags=True, is_refined=is_refined),
+            self.rules.system,
+        )
+        self._lookup = Lookup(self.grammar, self._compiled, system, max_length, self.strategy.uses_estimate)
         if has_heads := bool(self.grammar.trained and self.grammar.trained.head_words):
             self._lexicalize()
         self.solver = self._make_solver(self.semiring, self._backend)
         zero = self.semiring.zero
-        self._answers = Answers(self._lookup, self._feed, self.rules, self.grammar.start, zero, not has_heads)
+        self._answers = Answers(self._lookup, self._compiled, self.rules, self.grammar.start, zero, not has_heads)
         if trained and self.semiring is COUNT and (rules is None or rules in RULE_SETS):
             from deductive.parser.tree_counts import TreeCounter
 
             unpruned = partial(self._make_solver, COUNT, backend, as_strategy("exhaustive"))
             counter = TreeCounter(
-                self.grammar, self._feed, self._lookup, unpruned, backend=backend, max_items=max_items
+                self.grammar, self._compiled, self._lookup, unpruned, backend=backend, max_items=max_items
             )
             self._answers.total = counter.count
-        self._decoding = Decoding(self.solver, self._lookup, self._feed, self._answers, bool(self.grammar.trained))
+        self._decoding = Decoding(self.solver, self._lookup, self._compiled, self._answers, bool(self.grammar.trained))
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process makes its own."""
@@ -139,30 +142,30 @@ class Parser:
 
     def _lexicalize(self) -> None:
         """The rules, the pruning and the back end that were asked for become those of the coarser pass."""
-        from deductive.parser.lexicalized_pass import LEXICALIZED, AnchoringLookup
+        from deductive.parser.lexicalized_pass import LEXICALIZED, LexicalizedLookup
 
         exhaustive = as_strategy("exhaustive")
         coarse = self._lookup, self._make_solver(INSIDE, self._backend, None if self.strategy.prunes else exhaustive)
         self.rules, self.strategy = LEXICALIZED, exhaustive
         self._backend = "interpreter" if self._backend == "interpreter" else "agenda"
-        self._feed = Feed(self.grammar, self.rules.system, takes_tags=True)
-        self._lookup = AnchoringLookup(self.grammar, self._feed, self.max_length, coarse, self._backend)
+        self._compiled = CompiledGrammar(self.grammar, self.rules.system, takes_tags=True)
+        self._lookup = LexicalizedLookup(self.grammar, self._compiled, self.max_length, coarse, self._backend)
 
     def _make_solver(
         self, semiring: Semiring[Any], backend: BackendName | None, strategy: Strategy | None = None
     ) -> Solver:
         strategy, own = strategy or self.strategy, self.rules.inputs(self.grammar) if self.rules.inputs else {}
-        inputs, labels = self._feed.fixed(strategy.prunes, strategy.uses_estimate, complete=not own)
+        inputs, labels = self._compiled.fixed(strategy.prunes, strategy.uses_estimate, complete=not own)
         with in_the_grammars_terms():
             return Solver(
                 self.rules.system,
                 {**inputs, **own},
                 semiring=semiring,
-                strategy=self._feed.projected(strategy, labels),
+                strategy=self._compiled.projected(strategy, labels),
                 labels=labels,
                 backend=backend,
                 max_items=self._max_items,
-                refinements=self._feed.refinements(),
+                refinements=self._compiled.refinements(),
             )
 
     @property
@@ -192,7 +195,7 @@ class Parser:
         if decode not in ("best", "mbr"):
             raise OptionError(f"unknown decoder {decode!r}: choose best or mbr, or call sample")
         own = self._for_many_trees() if decode == "mbr" or confidence else self
-        decoder = own._decoding.safest if decode == "mbr" else own._decoding.best
+        decoder = own._decoding.minimum_risk if decode == "mbr" else own._decoding.best
         found = own._by_line(sentences, partial(decoder, jobs=jobs), in_step, confidence, jobs)
         return (parses[0] for parses in found)
 
@@ -311,7 +314,7 @@ class Parser:
 
         diagnoser = Diagnoser(self.grammar, self.max_length, "interpreter" if self._backend == "interpreter" else None)
         unpruned = partial(self._make_solver, VITERBI, self._backend, as_strategy("exhaustive"))
-        return Explainer(self.grammar, self._feed, self._lookup, self._answers, self.solver, unpruned, diagnoser)
+        return Explainer(self.grammar, self._compiled, self._lookup, self._answers, self.solver, unpruned, diagnoser)
 
     def _need_viterbi(self) -> None:
         if self.semiring is not VITERBI:
@@ -374,4 +377,4 @@ class Parser:
         from deductive.parser.confidence import Confidences
 
         with in_the_grammars_terms():
-            return Confidences(self.grammar, self._feed, self._lookup, self.solver.under(INSIDE), self._answers)
+            return Confidences(self.grammar, self._compiled, self._lookup, self.solver.under(INSIDE), self._answers)

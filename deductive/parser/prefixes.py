@@ -17,7 +17,7 @@ from deductive.engine.jit.compiling import can_compile
 from deductive.engine.solver.solver import Solver
 from deductive.errors import InputError, LimitError
 from deductive.grammar import Grammar
-from deductive.grammar.compiled import Feed
+from deductive.grammar.compiled import CompiledGrammar
 from deductive.grammar.signatures import is_signature
 from deductive.parser.joining import reason_for_line
 from deductive.parser.lookup import check_length, tokenized
@@ -66,11 +66,11 @@ class PrefixParser:
         self.grammar, self.max_length = as_grammar(grammar, tokenize), max_length
         flat = self.grammar.flattened()
         self._system = system = prefixes if flat is self.grammar else corners
-        feed = Feed(conditioned(flat) if system is prefixes else flat, system, weighs_predictions=True)
-        inputs, labels = feed.fixed(prunes=False, uses_estimate=False)
+        compiled = CompiledGrammar(conditioned(flat) if system is prefixes else flat, system, weighs_predictions=True)
+        inputs, labels = compiled.fixed(prunes=False, uses_estimate=False)
         inputs |= {"corner": left_corners(flat.rules)} if system is corners else {}
         self.solver = Solver(system, inputs, semiring="inside", labels=labels)
-        self._lexical = feed.tables["lexical"]
+        self._lexical = compiled.tables["lexical"]
         symbols, self._words = (labels[sort] for sort in system.relations["lexical"].sorts)  # type: ignore[index]
         self._numbers = {label: number for number, label in enumerate(symbols)}
 
@@ -122,10 +122,11 @@ class PrefixParser:
         forward = np.full(len(self._numbers), -np.inf)
         forward[[self._numbers[label] for label in predictions]] = list(predictions.values())
         tags, words = self._lexical.columns.T
-        chances = np.bincount(words, np.exp(forward[tags] + self._lexical.log_weights))
-        order = np.flatnonzero(chances)
+        probabilities = np.bincount(words, np.exp(forward[tags] + self._lexical.log_weights))
+        order = np.flatnonzero(probabilities)
         return {
-            str(self._words[word]): chance for word, chance in zip(order.tolist(), chances[order].tolist(), strict=True)
+            str(self._words[word]): probability
+            for word, probability in zip(order.tolist(), probabilities[order].tolist(), strict=True)
         }
 
 
@@ -133,7 +134,7 @@ class Prefix:
     """The tokens so far. Each new one costs only its own column of the chart, unless the model is latent.
 
     Attributes:
-        log_probability: the natural logarithm of the chance that a sentence begins with these tokens.
+        log_probability: the natural logarithm of the probability that a sentence begins with these tokens.
     """
 
     def __init__(self, parser: PrefixParser) -> None:
@@ -170,20 +171,22 @@ class Prefix:
 
     @property
     def end_probability(self) -> float:
-        """The chance that the sentence ends here."""
+        """The probability that the sentence ends here."""
         whole = self._latest("whole")
         return math.exp(whole - self.log_probability) if whole > -math.inf else 0.0
 
     def next_tokens(self) -> dict[str | None, float]:
-        """The chance of each word that can come next, likeliest first, and that of the end.
+        """The probability of each word that can come next, likeliest first, and that of the end.
 
         The end is "</s>", or None if the grammar has such a word. After an impossible token there is nothing.
         """
         wanted = self._column("wanted")
-        chances = self._parser._next_words({label: value - self.log_probability for label, value in wanted.items()})
+        probabilities = self._parser._next_words(
+            {label: value - self.log_probability for label, value in wanted.items()}
+        )
         if self.end_probability:
-            chances[None if self._parser.grammar.terminal_for(END) else END] = self.end_probability
-        return dict(sorted(chances.items(), key=itemgetter(1), reverse=True))
+            probabilities[None if self._parser.grammar.terminal_for(END) else END] = self.end_probability
+        return dict(sorted(probabilities.items(), key=itemgetter(1), reverse=True))
 
 
 def _joined(sentences: Sequence[Surprisals], passage: Passage | None) -> Surprisals:

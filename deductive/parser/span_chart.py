@@ -29,7 +29,7 @@ _chart_fragment: Callable[..., str] = view("chart_fragment")
 
 
 @frozen
-class Entry:
+class ChartEntry:
     """One item. Under Viterbi, `children` is its best rule's right side and `splits` is where they meet."""
 
     start: int
@@ -126,19 +126,19 @@ class SpanChart:
         named = [own for own in ranked if own.text == label] or [own for own in ranked if plain_name(own.text) == label]
         return chart.proof(named[0].item(*span)) if named else None
 
-    def entries(self, only: ChartFilter = EVERYTHING) -> list[Entry]:
+    def entries(self, only: ChartFilter = EVERYTHING) -> list[ChartEntry]:
         """Sorted by start, end and label. A token's label is its text, and it does not count towards `only.best`."""
         semiring = self.items.semiring
-        found = [Entry(k, k + 1, token, semiring.one, is_token=True) for k, token in enumerate(self.tokens)]
+        found = [ChartEntry(k, k + 1, token, semiring.one, is_token=True) for k, token in enumerate(self.tokens)]
         found = [entry for entry in found if only.has_cell(entry.start, entry.end) and only.has_label(entry.label)]
-        ways = self.items.best_ways if semiring is VITERBI else None
+        ways = self.items.best_hyperedges if semiring is VITERBI else None
         for item, value in (self._items if only == EVERYTHING else self._filtered(only)).items():
             start, end = item.positions
             if not is_token(item.labels[0]):
                 children = list(children_as_written(item, ways)) or [(self.tokens[start], 1)] if ways else []
                 splits = tuple(accumulate((width for _, width in children[:-1]), initial=start))[1:]
                 found.append(
-                    Entry(start, end, label_text(item.labels), value, tuple(name for name, _ in children), splits)
+                    ChartEntry(start, end, label_text(item.labels), value, tuple(name for name, _ in children), splits)
                 )
         return sorted(found, key=lambda entry: (entry.start, entry.end, entry.label))
 

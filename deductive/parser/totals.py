@@ -8,7 +8,7 @@ from attrs import evolve
 from deductive.engine.solver.solver import Solver
 from deductive.errors import DivergenceError, GrammarError
 from deductive.grammar import Grammar
-from deductive.grammar.compiled import Feed
+from deductive.grammar.compiled import CompiledGrammar
 from deductive.grammar.rules import Floats, Rules
 from deductive.logic import Item, Symbol, System, variables
 from deductive.systems.shared import Word
@@ -32,7 +32,7 @@ def _reachable(grammar: Grammar) -> Rules:
 
 
 def _solver(rules: Rules, start: str) -> Solver:
-    inputs, labels = Feed(Grammar(rules, start, False), totals).fixed(False, False)
+    inputs, labels = CompiledGrammar(Grammar(rules, start, False), totals).fixed(False, False)
     return Solver(totals, inputs, semiring="inside", labels=labels)
 
 

@@ -13,7 +13,7 @@ from deductive.engine.forest.packed import Forest, forest_of
 from deductive.engine.solver.chart import Chart
 from deductive.engine.solver.solver import Solver
 from deductive.grammar import Grammar, Terminal
-from deductive.grammar.compiled import Feed
+from deductive.grammar.compiled import CompiledGrammar
 from deductive.grammar.determinizing import determinize
 from deductive.grammar.rules import number_rules
 from deductive.grammar.trained import Trained
@@ -45,9 +45,14 @@ class TreeCounter:
     """
 
     def __init__(
-        self, model: Grammar, feed: Feed, lookup: Lookup, make_unpruned: Callable[[], Solver], **settings: Any
+        self,
+        model: Grammar,
+        compiled: CompiledGrammar,
+        lookup: Lookup,
+        make_unpruned: Callable[[], Solver],
+        **settings: Any,
     ) -> None:
-        self._model, self._feed, self._lookup, self._unpruned = model, feed, lookup, cache(make_unpruned)
+        self._model, self._compiled, self._lookup, self._unpruned = model, compiled, lookup, cache(make_unpruned)
         self._settings = settings
 
     def count(self, reading: Reading, chart: Chart) -> Count:
@@ -87,7 +92,7 @@ class TreeCounter:
         by_leaf = defaultdict(list)
         for option in options:
             by_leaf[_leaf(reading, position, option)].append(option)
-        tags, terminals = self._feed.wildcard_tags, []
+        tags, terminals = self._compiled.wildcard_tags, []
         for alike in by_leaf.values():
             if len(alike) == 1 and alike[0] not in tags:
                 terminals.append(alike[0])
@@ -98,15 +103,15 @@ class TreeCounter:
     @cached_property
     def _unambiguous(self) -> _Unambiguous:
         grammar = _unambiguous_grammar(self._model)
-        feed = Feed(grammar, cky)
-        inputs, labels = feed.fixed(prunes=False, uses_estimate=False)
+        compiled = CompiledGrammar(grammar, cky)
+        inputs, labels = compiled.fixed(prunes=False, uses_estimate=False)
         solver = Solver(cky, inputs, semiring="count", labels=labels, **self._settings)
-        return _Unambiguous(frozenset(grammar.terminals), Lookup(grammar, feed, cky, 0, False), solver)
+        return _Unambiguous(frozenset(grammar.terminals), Lookup(grammar, compiled, cky, 0, False), solver)
 
     def _count_in_forest(self, reading: Reading, forest: Forest) -> int:
         phrases, tags, labels = defaultdict(list), defaultdict(list), dict[Any, Hashable]()
         for item, hyperedges in forest.ways.items():
-            if item.labels and (name := self._feed.tree_names.get(item.labels[0])):
+            if item.labels and (name := self._compiled.tree_names.get(item.labels[0])):
                 labels[item] = name, item.positions
             for hyperedge in hyperedges:
                 spans = (premise for premise in hyperedge.premises if len(premise.positions) == 2)

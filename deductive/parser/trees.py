@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from deductive.engine.forest.proofs import Outline, Proof
-from deductive.engine.forest.solution import Way
+from deductive.engine.forest.solution import Inference
 from deductive.errors import DivergenceError, RuleError
 from deductive.grammar.compiled import HiddenLabel
 from deductive.logic import Item, Rule
@@ -140,7 +140,7 @@ def in_the_grammars_terms() -> Iterator[None]:
         raise DivergenceError(list(names) or error.items, error.semiring, error.context) from None
 
 
-def children_as_written(item: Item, ways: Mapping[Item, Way]) -> Iterator[tuple[str, int]]:
+def children_as_written(item: Item, ways: Mapping[Item, Inference]) -> Iterator[tuple[str, int]]:
     """The label and the width of each child in an item's best rule, with long rules put together again."""
     pending = list(reversed(ways[item].premises))
     while pending:

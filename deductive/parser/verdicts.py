@@ -13,7 +13,7 @@ from deductive.engine.backend.interface import Columns
 from deductive.engine.solver.chart import Chart
 from deductive.grammar import Grammar, Production, Terminal
 from deductive.grammar.binarize import Children
-from deductive.grammar.compiled import Feed
+from deductive.grammar.compiled import CompiledGrammar
 from deductive.parser.trees import label_text
 from deductive.text.sentences import Span
 from deductive.treebank import Tree
@@ -61,9 +61,9 @@ class Verdict:
         return _verdict_text(self)
 
 
-class Judge:
-    def __init__(self, grammar: Grammar, feed: Feed) -> None:
-        self._grammar, self._feed, self._rules = grammar, feed, Children(grammar).rules
+class TreeChecker:
+    def __init__(self, grammar: Grammar, compiled: CompiledGrammar) -> None:
+        self._grammar, self._compiled, self._rules = grammar, compiled, Children(grammar).rules
         self._offsets = self._rules.offsets.tolist()
 
     @cached_property
@@ -129,11 +129,11 @@ class Judge:
             for place, child in enumerate(node.children):
                 width, before = 1 if isinstance(child, str) else len(child.leaves()), end
                 end += width
-                if (label := self._feed.covering(first + place)) and width and before > span.start:
+                if (label := self._compiled.covering(first + place)) and width and before > span.start:
                     entering.append(Span(span.start, end, label))
             widths = (1 if isinstance(child, str) else len(child.leaves()) for child in node.children)
             if is_word == [True] or (
-                self._feed.covering(first + len(is_word) - 1) is None and sum(map(bool, widths)) > 1
+                self._compiled.covering(first + len(is_word) - 1) is None and sum(map(bool, widths)) > 1
             ):
                 entering.append(span._replace(label=parent))
         for relation in chart.relations:

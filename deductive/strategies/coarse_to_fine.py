@@ -11,7 +11,7 @@ from deductive.strategies.item_function import Feature
 from deductive.strategies.strategy import KEEP_ALL, CellFilter, Strategy
 
 # An item has many ways, so each of those needs less.
-FOR_ITEMS, FOR_WAYS = 1e-3, 4e-5
+FOR_ITEMS, FOR_HYPEREDGES = 1e-3, 4e-5
 
 
 @frozen(eq=False)
@@ -36,9 +36,9 @@ class CoarseToFine(Strategy):
             raise OptionError(f"a threshold is between 0 and 1, as in coarse-to-fine:0.0001, not {threshold!r}")
 
     @property
-    def threshold_for_ways(self) -> float:
-        return self.threshold or FOR_WAYS
+    def threshold_for_hyperedges(self) -> float:
+        return self.threshold or FOR_HYPEREDGES
 
     def passes(self) -> tuple[CellFilter, ...]:
-        first, second = (CellFilter(least_chance=(self.threshold or FOR_ITEMS) * share) for share in (1, 1e-4))
+        first, second = (CellFilter(least_probability=(self.threshold or FOR_ITEMS) * share) for share in (1, 1e-4))
         return (first, second, KEEP_ALL) if self.retry else (first,)

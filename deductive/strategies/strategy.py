@@ -14,14 +14,14 @@ from deductive.strategies.item_function import ItemFunction
 class CellFilter:
     """What a pass keeps of a cell: the `keep` best, those within `ratio` of the best, those that pass `test`.
 
-    Or those whose class has `least_chance` in a coarser pass.
+    Or those whose class has `least_probability` in a coarser pass.
     """
 
     keep: int = 0
     ratio: float = 0.0
     use_estimate: bool = False
     test: ItemFunction | None = None
-    least_chance: float = 0.0
+    least_probability: float = 0.0
 
 
 KEEP_ALL = CellFilter()

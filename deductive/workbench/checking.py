@@ -11,7 +11,7 @@ from deductive._util.limits import DEFAULT_MAX_LENGTH
 from deductive.errors import DivergenceError, OptionError
 from deductive.grammar import Grammar
 from deductive.grammar.signatures import is_signature
-from deductive.parser.e_step import Expecter
+from deductive.parser.e_step import EStep
 from deductive.parser.parser import Parse, Parser
 from deductive.workbench import structure
 from deductive.workbench.findings import Finding, Located, Place
@@ -122,7 +122,7 @@ def _against_sentences(
 ) -> tuple[Perplexity, list[Finding]]:
     grammar, perplexity = located.grammar, Perplexity()
     sentences = [line.rstrip("\r\n").removeprefix("\ufeff") for _, line in lines]
-    counts, lengths, logs, faults, refused = Expecter(grammar.flattened(), max_length=max_length, jobs=jobs)(sentences)
+    counts, lengths, logs, faults, refused = EStep(grammar.flattened(), max_length=max_length, jobs=jobs)(sentences)
     for length, log_probability in zip(lengths, logs, strict=True):
         perplexity.add(length, log_probability)
     if stuck := [place for place in faults if place not in refused]:

@@ -18,7 +18,7 @@ from deductive.treebank import Tree
 # It gives up after so many draws in a row have failed, or have taken so many rules.
 MOST_DRAWS, MOST_STEPS = 50_000, 4_000_000
 _DEEP, _LONG, _DEAD = range(3)
-# For a nonterminal: the running sums of its rules' chances, and for each rule its log weight and children, last first.
+# For a nonterminal: the running sums of its rules' probabilities, and for each rule its log weight and children, last first.
 _Choices = tuple[list[float], list[tuple[float, list[int]]]]
 # What trees call a rule's parent, and its children, last first.
 _Step = tuple[str | None, list[int]]
@@ -61,7 +61,7 @@ def generate(
     return islice(_Drawer(grammar.flattened(), max_depth, max_length).draws(random.Random(seed)), count)
 
 
-def _chances(grammar: Grammar) -> Floats:
+def _probabilities(grammar: Grammar) -> Floats:
     """A model's classes of unknown words are no words, so their tags draw known ones."""
     rules = grammar.ordinary_rules
     if grammar.trained:
@@ -77,7 +77,7 @@ def _chances(grammar: Grammar) -> Floats:
 class _Drawer:
     def __init__(self, grammar: Grammar, max_depth: int, max_length: int) -> None:
         self._rules = rules = grammar.ordinary_rules
-        self._chances, self._offsets = _chances(grammar), rules.offsets
+        self._probabilities, self._offsets = _probabilities(grammar), rules.offsets
         self._order = np.argsort(rules.parents, kind="stable")
         self._firsts = np.searchsorted(rules.parents[self._order], np.arange(len(rules.nonterminals) + 1))
         self._names = [*map(grammar.tree_name, rules.nonterminals)]
@@ -86,10 +86,10 @@ class _Drawer:
 
     def _choices_of(self, parent: int) -> _Choices:
         rules, own = self._rules, self._order[self._firsts[parent] : self._firsts[parent + 1]]
-        own = own[self._chances[own] > 0]
+        own = own[self._probabilities[own] > 0]
         rows = zip(*(column[own].tolist() for column in (rules.log_weights, self._offsets, rules.lengths)), strict=True)
         found = self._choices[parent] = (
-            [*accumulate(self._chances[own].tolist())],
+            [*accumulate(self._probabilities[own].tolist())],
             [(weight, rules.children[first : first + length].tolist()[::-1]) for weight, first, length in rows],
         )
         return found

@@ -13,9 +13,9 @@ import numpy as np
 from deductive.engine.agenda.estimates import MakeEstimator
 from deductive.engine.agenda.evaluation import Evaluator
 from deductive.engine.agenda.finished import Finished
-from deductive.engine.agenda.judging import Judge
+from deductive.engine.agenda.judging import UserFunction
 from deductive.engine.agenda.kernel import priorities, queue
-from deductive.engine.agenda.model import Model
+from deductive.engine.agenda.model import AgendaModel
 from deductive.engine.agenda.pruning import Pruner
 from deductive.engine.agenda.reading import proof_of
 from deductive.engine.agenda.search import OutOfRoom, Room, Search
@@ -67,7 +67,7 @@ class Agenda(Backend):
     ) -> None:
         self._ordering = ordering = strategy if isinstance(strategy, Ordering) else None
         fold = semiring.commutative and strategy.allows_folding
-        self._model = model = Model(plan_joins(program, fold, incremental=False), fixed, semiring)
+        self._model = model = AgendaModel(plan_joins(program, fold, incremental=False), fixed, semiring)
         self._room = Room()
         self._has_scores = semiring in (VITERBI, BOOLEAN) or (
             semiring.selective and model.compiled is not None and not model.compiled.is_tuple
@@ -77,7 +77,7 @@ class Agenda(Backend):
                 f"{ordering.name} ranks by one float, and {semiring.name} does not select by the size of one"
             )
         self._pruner = Pruner(model, strategy.passes(), ranked_by) if strategy.prunes else None
-        self._judge = Judge(ordering.function, model, in_cell=False) if ordering and ordering.function else None
+        self._judge = UserFunction(ordering.function, model, in_cell=False) if ordering and ordering.function else None
         self._projection = None
         if isinstance(ordering, AStar) and not self._judge:
             try:
@@ -208,7 +208,9 @@ class Agenda(Backend):
             if not self._model.semiring.selective:
                 return Solution(values, {})
             records = finished.taken([relation for relation in declared if relation not in program.unweighted])
-            return Solution(values, proof_of(search, records[search.memory.array("best_edge")[records] != 0]).ways)
+            return Solution(
+                values, proof_of(search, records[search.memory.array("best_edge")[records] != 0]).hyperedges
+            )
 
         return self._each([problem], keep, NEVER_CANCELLED, read)[0]
 

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from threading import Event
 from typing import Any, Protocol
 
-from deductive.engine.agenda.model import Model
+from deductive.engine.agenda.model import AgendaModel
 from deductive.engine.inputs.problem import Problem
 from deductive.logic.rules import Relation
 from deductive.logic.sorts import Labels
@@ -34,4 +34,4 @@ class Estimator(Protocol):
 
 
 # From the agenda's model, and the class of each label.
-MakeEstimator = Callable[[Model, Mapping[Labels, Feature] | None], Estimator]
+MakeEstimator = Callable[[AgendaModel, Mapping[Labels, Feature] | None], Estimator]

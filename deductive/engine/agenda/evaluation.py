@@ -118,7 +118,7 @@ class Evaluator:
         """Whether a cycle is sure to diverge: the best ways go round it, or no item's growth is slowing."""
         if semiring.selective:
             best = self._memory.array("best_edge")
-            needs = {member: self.way(int(best[member]))[1:] if best[member] else () for member in members}
+            needs = {member: self.hyperedge(int(best[member]))[1:] if best[member] else () for member in members}
             return any(len(own) > 1 or own[0] in needs[own[0]] for own in components(needs))
         if semiring is not INSIDE or len(history) < 3 or not np.isfinite(history[0]).all():
             return False
@@ -126,7 +126,7 @@ class Evaluator:
         first, second = np.exp(history[0] - history[2]), np.exp(history[1] - history[2])
         return bool(((1 - second >= (2 - 1e-9) * (second - first)) & (second < 1 - 1e-9)).all())
 
-    def way(self, edge: int) -> tuple[int, ...]:
+    def hyperedge(self, edge: int) -> tuple[int, ...]:
         edges = self._memory.array("edges")
         return tuple(edges[edge + 1 : edge + 1 + self._memory.array("clause_length")[edges[edge + 1]]].tolist())
 
@@ -137,7 +137,7 @@ class Evaluator:
         return found[-2::-1]
 
     def _solved(self, edges: dict[int, list[int]], known: dict[int, Any], semiring: Semiring[Any]) -> dict[int, Any]:
-        equations = {record: [*map(self.way, own)] for record, own in edges.items()}
+        equations = {record: [*map(self.hyperedge, own)] for record, own in edges.items()}
         try:
             values = solve(equations, known, semiring)
         except DivergenceError as error:
@@ -150,7 +150,7 @@ class Evaluator:
         compiled = None if semiring in ENCODINGS else self._model.compiled
         stored = self._memory.array("values").reshape(-1, compiled.words if compiled else 1)
         edges = {member: self.edges(member) for member in members}
-        others = list({node for own in edges.values() for edge in own for node in self.way(edge)} - edges.keys())
+        others = list({node for own in edges.values() for edge in own for node in self.hyperedge(edge)} - edges.keys())
         known = compiled.decode(stored[others]) if compiled else stored[others, 0].tolist()
         values = self._solved(edges, dict(zip(others, known, strict=True)), semiring)
         stored[members] = np.array([values[member] for member in members], np.float64).reshape(len(members), -1)
@@ -165,7 +165,7 @@ class Evaluator:
         for record in pending:
             if record not in edges and record not in known:
                 edges[record] = self.edges(record)
-                pending += {node for edge in edges[record] for node in self.way(edge)}
+                pending += {node for edge in edges[record] for node in self.hyperedge(edge)}
         values = self._solved(edges, known, self._model.semiring)
         return [values[record] for record in records.tolist()]
 

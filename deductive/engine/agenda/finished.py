@@ -9,7 +9,7 @@ from deductive.engine.agenda.evaluation import Evaluator
 from deductive.engine.agenda.graph import AgendaGraph
 from deductive.engine.agenda.kernel import queue
 from deductive.engine.agenda.kernel.records import KEY
-from deductive.engine.agenda.pruning import Dropped
+from deductive.engine.agenda.pruning import DroppedItems
 from deductive.engine.agenda.reading import Records
 from deductive.engine.agenda.search import Search
 from deductive.engine.backend.interface import Columns
@@ -21,8 +21,8 @@ from deductive.semirings import BOOLEAN
 class Finished:
     """A search that has ended. Its items have scores, or else edges to find their values from."""
 
-    def __init__(self, search: Search, evaluator: Evaluator | None, dropped: Dropped | None = None) -> None:
-        self.search, self._evaluator, self.dropped = search, evaluator, dropped or Dropped.none()
+    def __init__(self, search: Search, evaluator: Evaluator | None, dropped: DroppedItems | None = None) -> None:
+        self.search, self._evaluator, self.dropped = search, evaluator, dropped or DroppedItems.none()
         self.pruned = len(self.dropped.records)
 
     def graph(self) -> AgendaGraph:

@@ -13,7 +13,7 @@ from deductive.engine.agenda.evaluation import Evaluator
 from deductive.engine.agenda.kernel.sums import DONE, FRAME_FIELDS
 from deductive.engine.agenda.reading import Records
 from deductive.engine.agenda.search import Search
-from deductive.engine.forest.hypergraph import Application, Edge, FixedCounts, Hypergraph, Node, Reader, Ways
+from deductive.engine.forest.hypergraph import Application, Edge, FixedCounts, Hyperedges, Hypergraph, Node, Reader
 from deductive.engine.forest.marginals import Marginals
 from deductive.engine.inputs.facts import Floats, Integers
 from deductive.engine.inputs.vocabulary import decoded
@@ -47,14 +47,14 @@ class AgendaGraph(Hypergraph):
         columns = model.given[relations[place]].columns[[number - firsts[place]]]
         return Item(relations[place], decoded(relations[place].sorts, columns, self.problem.vocabularies)[0])
 
-    def ways(self, node: Node) -> Ways:
+    def hyperedges(self, node: Node) -> Hyperedges:
         record, evaluator = node if isinstance(node, int) else self._numbers[node], self._evaluator
         best = self._search.memory.array("best_edge").item(record)
-        ways = [*map(evaluator.way, sorted(evaluator.edges(record), key=best.__ne__))]
+        hyperedges = [*map(evaluator.hyperedge, sorted(evaluator.edges(record), key=best.__ne__))]
 
         def edge(place: int) -> Edge:
-            clause, facts, children = self._model.joins.clauses[ways[place][0]], [], []
-            for slot, number in zip(clause.slots, ways[place][1:], strict=True):
+            clause, facts, children = self._model.joins.clauses[hyperedges[place][0]], [], []
+            for slot, number in zip(clause.slots, hyperedges[place][1:], strict=True):
                 item = self._item(number)
                 if item.relation.is_input:
                     facts.append((slot, item))
@@ -64,11 +64,11 @@ class AgendaGraph(Hypergraph):
             application = Application(clause.number, tuple(facts), tuple(slot for slot, _ in children))
             return application, tuple(child for _, child in children)
 
-        return Ways(np.array([sum(map(self._values.item, way)) for way in ways]), edge)
+        return Hyperedges(np.array([sum(map(self._values.item, hyperedge)) for hyperedge in hyperedges]), edge)
 
     @cached_property
     def _counts(self) -> Floats:
-        """A node's count is the sum, over the edges that use it, of their chances times their heads' counts."""
+        """A node's count is the sum, over the edges that use it, of their probabilities times their heads' counts."""
         search, memory, first = self._search, self._search.memory, self._model.first_record
         if self.root is None:
             return np.zeros(search.count)
@@ -82,20 +82,20 @@ class AgendaGraph(Hypergraph):
         heads, at = map(np.concatenate, zip(*found, strict=True))
         length = lengths[edges[at + 1]]
         if length.sum() > MOST_USES:
-            raise LimitError(f"the proofs use items and facts in more than {MOST_USES:,} ways")
-        users = np.concatenate([np.flatnonzero(length > place) for place in range(self._model.way_length)])
-        used = np.concatenate([edges[at[length > place] + 1 + place] for place in range(self._model.way_length)])
-        chances = np.bincount(users, self._values[used]) - self._values[heads]
+            raise LimitError(f"the proofs use items and facts in more than {MOST_USES:,} hyperedges")
+        users = np.concatenate([np.flatnonzero(length > place) for place in range(self._model.hyperedge_length)])
+        used = np.concatenate([edges[at[length > place] + 1 + place] for place in range(self._model.hyperedge_length)])
+        probabilities = np.bincount(users, self._values[used]) - self._values[heads]
         is_item = np.zeros(search.count, bool)
         is_item[items] = True
         own = is_item[used]
-        logs = self._solve_counts(items, used[own], heads[users[own]], chances[users[own]])
-        counts: Floats = np.bincount(used, np.exp(logs[heads] + chances)[users], search.count).astype(np.float64)
+        logs = self._solve_counts(items, used[own], heads[users[own]], probabilities[users[own]])
+        counts: Floats = np.bincount(used, np.exp(logs[heads] + probabilities)[users], search.count).astype(np.float64)
         counts[self._goal] += self.problem.weight
         return counts
 
-    def _solve_counts(self, items: Integers, used: Integers, heads: Integers, chances: Floats) -> Floats:
-        """Those equations are a forest too, so the evaluator takes them: each chance is a clause with one premise."""
+    def _solve_counts(self, items: Integers, used: Integers, heads: Integers, probabilities: Floats) -> Floats:
+        """Those equations are a forest too, so the evaluator takes them: each probability is a clause with one premise."""
         order, count = used.argsort(kind="stable"), len(used)
         # The goal's own use comes last, as a clause with no premise.
         base, nodes = count + 1, count + 1 + self._search.count
@@ -106,7 +106,7 @@ class AgendaGraph(Hypergraph):
         lasts = np.flatnonzero(np.diff(used, append=-1))
         first_edge[used[lasts]] = places[lasts]
         edges[places[-1]], first_edge[base + self._goal] = first_edge[base + self._goal], places[-1]
-        values = np.concatenate([chances[order], [math.log(self.problem.weight)], np.empty(self._search.count)])
+        values = np.concatenate([probabilities[order], [math.log(self.problem.weight)], np.empty(self._search.count)])
         reverse = copy(self._search)
         reverse.memory = memory = self._search.memory.copy()
         memory.set(edges=edges, first_edge=first_edge, values=values, first_record=base)

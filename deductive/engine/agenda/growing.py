@@ -6,7 +6,7 @@ import numpy as np
 
 from deductive.engine.agenda.evaluation import Evaluator
 from deductive.engine.agenda.finished import Finished
-from deductive.engine.agenda.model import Model
+from deductive.engine.agenda.model import AgendaModel
 from deductive.engine.agenda.search import OutOfRoom, Room, Search
 from deductive.engine.backend.interface import NEVER_CANCELLED
 from deductive.engine.backend.precision import check_value
@@ -18,7 +18,7 @@ from deductive.logic.rules import Item, Relation
 class GrowingChart:
     """Made by `Solver.start`. Each addition draws only the conclusions that are new."""
 
-    def __init__(self, model: Model, inputs: Inputs) -> None:
+    def __init__(self, model: AgendaModel, inputs: Inputs) -> None:
         self._model, self._inputs, self._room = model, inputs, Room()
         self._additions: list[Problem] = [inputs.addition({}, None)]
         self._start_over()

@@ -7,7 +7,7 @@ from typing import Any
 from deductive._util.limits import LARGEST_NUMBER
 from deductive.engine.inputs.problem import label_sorts
 from deductive.engine.jit.writing import SourceWriter
-from deductive.engine.plan.joins import Join, Joins, Lookup
+from deductive.engine.plan.joins import IndexLookup, Join, Joins
 from deductive.logic.checks import position_equations
 from deductive.logic.functions import Computed, Constructor
 from deductive.logic.linear import Linear
@@ -78,7 +78,7 @@ class JoinWriter:
         for place, field in enumerate(range(len(atom.arguments)) if fields is None else fields, 1):
             self._wanted.append((atom.arguments[field], f"{array}[{at} + {place}]", atom.relation.sorts[field]))
 
-    def _look_up(self, lookup: Lookup) -> None:
+    def _look_up(self, lookup: IndexLookup) -> None:
         atom, place, number = lookup.atom, lookup.place, self._module.joins.indexes.index(lookup.index)
         sorts = [
             nesting[-1][0].parts[nesting[-1][1]] if nesting else atom.relation.sorts[f]
@@ -200,8 +200,8 @@ class JoinWriter:
             self._test(condition)
         head, count = self._rule.head, len(self._rule.premises)
         key = self._key(self._module.joins.tags.index(head.relation), head.arguments, head.relation.sorts)
-        way = [str(self._join.clause), *(self._nodes[place] for place in range(count))]
-        self._write("draft = m.draft_count * (stride + m.way_length)")
+        hyperedge = [str(self._join.clause), *(self._nodes[place] for place in range(count))]
+        self._write("draft = m.draft_count * (stride + m.hyperedge_length)")
         self._write(*(f"drafts[draft + {place}] = {field}" for place, field in enumerate(key)))
-        self._write(*(f"drafts[draft + stride + {place}] = {node}" for place, node in enumerate(way)))
-        self._write(f"derive(m, {' + '.join(f'values[{node}]' for node in way)})")
+        self._write(*(f"drafts[draft + stride + {place}] = {node}" for place, node in enumerate(hyperedge)))
+        self._write(f"derive(m, {' + '.join(f'values[{node}]' for node in hyperedge)})")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from deductive.engine.agenda.kernel.priorities import BEST, RANK, RESULT, SCORE, SIZE, TABLES
-from deductive.engine.agenda.model import Model
+from deductive.engine.agenda.model import AgendaModel
 from deductive.engine.inputs.facts import Floats
 from deductive.engine.inputs.problem import Problem
 from deductive.engine.jit.user_functions import NotCompiled, adapter
@@ -19,10 +19,10 @@ _MEASURES = {"score": f"b[{SCORE}]", "size": f"int(b[{SIZE}])"}
 _CELL_MEASURES = _MEASURES | {"best": f"b[{BEST}]", "rank": f"int(b[{RANK}])"}
 
 
-class Judge:
+class UserFunction:
     """An item is passed over if its type lacks a field that the function names, or its label has no numbers."""
 
-    def __init__(self, asked: ItemFunction, model: Model, in_cell: bool) -> None:
+    def __init__(self, asked: ItemFunction, model: AgendaModel, in_cell: bool) -> None:
         self._asked, self._model, program = asked, model, model.program
         self._measures = _CELL_MEASURES if in_cell else _MEASURES
         items = [r for r in program.relations if not r.is_input and r in model.tags and r is not program.goal]

@@ -18,7 +18,7 @@ from deductive.engine.jit.cache import EntryPoint, load_kernel
 from deductive.engine.jit.header import Memory
 from deductive.engine.jit.scalars import HASH_FACTOR
 from deductive.engine.jit.user_functions import CompiledSemiring, NotCompiled, compiled_field, compiled_semiring
-from deductive.engine.plan.joins import Index, Joins
+from deductive.engine.plan.joins import JoinIndex, Joins
 from deductive.engine.plan.order import Order, find_order
 from deductive.engine.plan.schedule import NoOrder, candidate_levels
 from deductive.logic.functions import Constructor
@@ -31,7 +31,7 @@ def sorts_of(tag: Relation | Constructor) -> Sequence[Sort]:
     return tag.sorts if isinstance(tag, Relation) else tag.parts
 
 
-class Model:
+class AgendaModel:
     def __init__(self, joins: Joins, inputs: Problem, semiring: Semiring[Any]) -> None:
         self.joins, self.program, self.inputs, self.semiring = joins, joins.program, inputs, semiring
         self.source, self.label_sorts = _source(joins), label_sorts(joins.program)
@@ -42,7 +42,7 @@ class Model:
         self.mask_tag = len(joins.tags)
         arities = [len(sorts_of(kind)) for kind in joins.tags] + [arity for _, arity in self.source.functions]
         self.stride = KEY + 1 + max(arities)
-        self.way_length = 1 + max(len(clause.slots) for clause in joins.clauses)
+        self.hyperedge_length = 1 + max(len(clause.slots) for clause in joins.clauses)
 
         self.given: dict[Relation | None, Given] = {
             None: Given.of_rules([c.rule.weight for c in joins.clauses], semiring)
@@ -132,7 +132,7 @@ class Model:
             constants=[self.inputs.vocabularies[sort].find(label) for sort, label in self.source.constants],
             functions=[function.address for function in self._functions],
             stride=self.stride,
-            way_length=self.way_length,
+            hyperedge_length=self.hyperedge_length,
             first_record=self.first_record,
             mask_tag=self.mask_tag,
             goal_tag=self.tags[program.goal],
@@ -155,7 +155,7 @@ class Model:
                 rows.append(own)
         return {"tables": headers, "table_buckets": np.concatenate(buckets), "table_rows": np.concatenate(rows)}
 
-    def _table(self, index: Index) -> tuple[int, Integers, Integers]:
+    def _table(self, index: JoinIndex) -> tuple[int, Integers, Integers]:
         """The shift of a hash code, where each bucket starts, and the rows."""
         columns = self.given[index.relation].columns
         nodes = self.first_nodes[index.relation] + np.arange(len(columns))

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deductive.engine.agenda.evaluation import ENCODINGS, Evaluator
-from deductive.engine.agenda.judging import Judge
+from deductive.engine.agenda.judging import UserFunction
 from deductive.engine.agenda.kernel.records import KEY
-from deductive.engine.agenda.model import Model
+from deductive.engine.agenda.model import AgendaModel
 from deductive.engine.agenda.search import Search
 from deductive.engine.inputs.columns import MISSING, Index
 from deductive.engine.inputs.facts import Floats, Integers
@@ -24,7 +24,7 @@ from deductive.strategies import CellFilter
 LEAST_FIT = 1e-37
 
 
-class Dropped(NamedTuple):
+class DroppedItems(NamedTuple):
     """The items that pruning dropped, their values, and how many events a trace had by then."""
 
     records: Integers
@@ -32,8 +32,8 @@ class Dropped(NamedTuple):
     times: Integers
 
     @staticmethod
-    def none() -> "Dropped":
-        return Dropped(np.zeros(0, np.int64), np.zeros(0), np.zeros(0, np.int64))
+    def none() -> "DroppedItems":
+        return DroppedItems(np.zeros(0, np.int64), np.zeros(0), np.zeros(0, np.int64))
 
 
 class _Factor:
@@ -88,7 +88,7 @@ def _facts(atom: Atom, problem: Problem) -> tuple[Integers, Floats]:
 
 
 class Pruner:
-    def __init__(self, model: Model, passes: Sequence[CellFilter], ranked_by: Semiring[Any]) -> None:
+    def __init__(self, model: AgendaModel, passes: Sequence[CellFilter], ranked_by: Semiring[Any]) -> None:
         cell, inputs = model.program.cell, model.inputs
         assert cell is not None
         self._model, self._item = model, cell.item
@@ -100,10 +100,10 @@ class Pruner:
         if cell.exempt is not None and cell.exempt.relation in given:
             columns, _ = _facts(cell.exempt, inputs)
             self._exempt = Index(list(columns.T), len(columns)), [*map(cell.item.names.index, cell.exempt.names)]
-        self._judges = {keep.test: Judge(keep.test, model, in_cell=True) for keep in passes if keep.test}
+        self._judges = {keep.test: UserFunction(keep.test, model, in_cell=True) for keep in passes if keep.test}
         self._encoding = ENCODINGS[ranked_by]
 
-    def run(self, search: Search, evaluator: Evaluator, keep: CellFilter) -> Dropped:
+    def run(self, search: Search, evaluator: Evaluator, keep: CellFilter) -> DroppedItems:
         """Runs the search."""
         model, memory, relation = self._model, search.memory, self._item.relation
         family, levels, is_recursive = model.cell_levels
@@ -115,7 +115,7 @@ class Pruner:
             max(0, coefficients[k]) * search.problem.sizes[relation.sorts[k]] for k in relation.position_fields
         )
         fits = [(factor, factor.by_position(search.problem)) for factor in self._factors if keep.use_estimate]
-        dropped = [Dropped.none()]
+        dropped = [DroppedItems.none()]
         for _ in search.pauses("search"):
             listed = search.listed
             fields = search.records[listed, KEY + 1 : KEY + 1 + len(relation.sorts)]
@@ -130,13 +130,13 @@ class Pruner:
                 evaluator.forget(rivals)
                 lost = ~self._survivors(search, rivals, fields, merit, keep)
                 losers = rivals[lost]
-                dropped.append(Dropped(losers, values[lost], np.full(len(losers), memory.integer("event_count"))))
+                dropped.append(DroppedItems(losers, values[lost], np.full(len(losers), memory.integer("event_count"))))
                 memory.array("first_edge")[losers] = memory.array("state")[losers] = 0
                 listed = np.setdiff1d(listed, losers, assume_unique=True)
             search.listing(listed)
             memory.set(released=len(listed))
         evaluator.forget()
-        return Dropped(*map(np.concatenate, zip(*dropped, strict=True)))
+        return DroppedItems(*map(np.concatenate, zip(*dropped, strict=True)))
 
     def _survivors(self, search: Search, rivals: Integers, fields: Integers, merit: Floats, keep: CellFilter) -> Any:
         relation = self._item.relation

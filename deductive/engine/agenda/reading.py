@@ -9,8 +9,8 @@ import numpy as np
 from deductive.engine.agenda.kernel.records import KEY
 from deductive.engine.agenda.model import sorts_of
 from deductive.engine.agenda.search import Search
-from deductive.engine.forest.proofs import Derivation, way_as_written
-from deductive.engine.forest.solution import Way
+from deductive.engine.forest.proofs import Derivation, hyperedge_as_written
+from deductive.engine.forest.solution import Inference
 from deductive.engine.inputs.facts import Integers
 from deductive.engine.plan.steps import NO_SLOT
 from deductive.logic.functions import Compound, Constructor
@@ -69,41 +69,41 @@ class Records:
         return self._labels[label]
 
 
-class BestWays(Derivation):
+class BestHyperedges(Derivation):
     """The best ways of some records, which must include all that those ways need."""
 
     def __init__(self, search: Search, records: Integers) -> None:
         self._numbers, self._records = records, Records(search, records)
         edges = search.memory.array("best_edge")[records]
-        self._ways = search.memory.array("edges").take(
-            edges[:, None] + np.arange(1, 1 + search.model.way_length), mode="clip"
+        self._hyperedges = search.memory.array("edges").take(
+            edges[:, None] + np.arange(1, 1 + search.model.hyperedge_length), mode="clip"
         )
         self.root = search.model.program.goal_item
 
     @cached_property
-    def ways(self) -> Mapping[Item, Way]:
+    def hyperedges(self) -> Mapping[Item, Inference]:
         clauses, numbers = self._records.model.joins.clauses, self._numbers.tolist()
         items = dict(zip(numbers, self._records.items(), strict=True))
-        ways = dict(zip(numbers, self._ways.tolist(), strict=True))
+        hyperedges = dict(zip(numbers, self._hyperedges.tolist(), strict=True))
 
         def premises(record: int) -> Iterator[tuple[int, Item | int]]:
-            clause, *nodes = ways[record]
+            clause, *nodes = hyperedges[record]
             for slot, node in zip(clauses[clause].slots, nodes, strict=False):
                 if node in items:
                     yield slot, node if slot == NO_SLOT else items[node]
 
         return {
-            item: way_as_written(clauses[ways[n][0]].number, n, premises)
+            item: hyperedge_as_written(clauses[hyperedges[n][0]].number, n, premises)
             for n, item in items.items()
             if item.relation.is_declared
         }
 
 
-def proof_of(search: Search, records: Integers) -> BestWays:
+def proof_of(search: Search, records: Integers) -> BestHyperedges:
     memory = search.memory
     search.listing(records)
     memory.array("low")[records] = -1
     memory.set(tracing=True)
     search.model.kernel("search")(memory.header)
     memory.set(tracing=False, stale=True)
-    return BestWays(search, search.listed)
+    return BestHyperedges(search, search.listed)

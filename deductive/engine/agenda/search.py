@@ -14,7 +14,7 @@ from deductive.engine.agenda.kernel import records as status
 from deductive.engine.agenda.kernel.conclusions import MOST_DRAFTS
 from deductive.engine.agenda.kernel.records import ENTRY_FIELDS, KEY
 from deductive.engine.agenda.kernel.sums import FRAME_FIELDS
-from deductive.engine.agenda.model import Model
+from deductive.engine.agenda.model import AgendaModel
 from deductive.engine.agenda.weights import Given
 from deductive.engine.inputs.facts import Floats, Integers
 from deductive.engine.inputs.problem import Problem
@@ -47,10 +47,10 @@ class OutOfRoom(Exception):
         self.room = room
 
 
-def _blueprint(model: Model, records: int, edges: int, label_base: int) -> Memory:
+def _blueprint(model: AgendaModel, records: int, edges: int, label_base: int) -> Memory:
     memory, nodes, first = model.memory.copy(), model.first_record + records, model.first_record
     entries = records * max(1, sum(index.relation in model.tags for index in model.joins.indexes))
-    words, draft = model.compiled.words if model.compiled else 1, model.stride + model.way_length
+    words, draft = model.compiled.words if model.compiled else 1, model.stride + model.hyperedge_length
     memory.set(capacity=nodes, entry_capacity=entries, heap_capacity=2 * records, edge_capacity=edges)
     memory.set(shift=64 - FIRST_BITS, index_shift=64 - FIRST_BITS, edge_top=1, level=LOWEST_LEVEL)
     memory.set(value_words=words, label_base=label_base, count=first, entered=first, given=first, adopted=first)
@@ -78,7 +78,7 @@ def _blueprint(model: Model, records: int, edges: int, label_base: int) -> Memor
 
 
 class Search:
-    def __init__(self, model: Model, problem: Problem, room: Room, cancelled: Event) -> None:
+    def __init__(self, model: AgendaModel, problem: Problem, room: Room, cancelled: Event) -> None:
         """`start` must follow, with an arena of `size` bytes."""
         self.model, self.problem, self._cancelled = model, problem, cancelled
         self.room = room = Room(min(room.records, problem.max_items), room.edges)
@@ -194,7 +194,7 @@ class Search:
             raise OutOfRoom(self._more_records(culprit))
         if state == status.NO_EDGES:
             if self.room.edges >= MOST_EDGE_WORDS:
-                raise LimitError(f"the ways of proving the items take more than {4 * MOST_EDGE_WORDS >> 30} GiB")
+                raise LimitError(f"the hyperedges of proving the items take more than {4 * MOST_EDGE_WORDS >> 30} GiB")
             raise OutOfRoom(Room(self.room.records, min(GROWTH * self.room.edges, MOST_EDGE_WORDS)))
         if state == status.TOO_LARGE:
             raise too_large_a_number(self.model.joins.tags[culprit].name)

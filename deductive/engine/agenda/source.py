@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from deductive.engine.agenda.join_source import JoinWriter, ModuleWriter, hashed
 from deductive.engine.jit.writing import comment
-from deductive.engine.plan.joins import Index, Joins
+from deductive.engine.plan.joins import JoinIndex, Joins
 from deductive.logic.functions import Computed, Constructor
 from deductive.logic.rules import Relation
 from deductive.logic.sorts import Sort
@@ -15,7 +15,7 @@ _IMPORTS = """\
 from deductive.engine.jit.compiling import helper
 from deductive.engine.agenda.kernel.conclusions import compute, derive, list_proof, take_drafts
 from deductive.engine.jit.header import open_memory
-from deductive.engine.agenda.kernel.queue import WAYS_PER_CALL, enter_given, pop
+from deductive.engine.agenda.kernel.queue import HYPEREDGES_PER_CALL, enter_given, pop
 from deductive.engine.agenda.kernel.records import (
     KEY, NONE, TOO_LARGE, add_entry, build_term, first_entry, index_code, read_entry, table_range, term_at,
 )
@@ -71,7 +71,7 @@ class _Writer(ModuleWriter):
             with self._block("if m.tracing"):
                 self._write("list_proof(m)", "return True")
             self._write("enter_given(m)", "m.work = item = 0")
-            with self._block("while m.work < WAYS_PER_CALL and not m.status"):
+            with self._block("while m.work < HYPEREDGES_PER_CALL and not m.status"):
                 self._write("m.work += 1")
                 with self._block("if not m.seeded"):
                     self._write("m.seeded = 1", *triggers.pop(None), "take_drafts(m)", "continue")
@@ -96,7 +96,7 @@ class _Writer(ModuleWriter):
                         code = hashed(self._parts(index, tests))
                         self._write(f"add_entry(m, index_code({number}, {code}), item)")
 
-    def _parts(self, index: Index, tests: ExitStack) -> list[str]:
+    def _parts(self, index: JoinIndex, tests: ExitStack) -> list[str]:
         """An item is left out of an index that reaches into a term which it does not have."""
         values, terms = [], dict[tuple[str, Constructor], str]()
         for field, nesting in index.paths:

@@ -5,7 +5,7 @@ import numpy as np
 from deductive.engine.agenda.finished import Finished
 from deductive.engine.agenda.kernel.queue import EVENT_FIELDS, FIRST
 from deductive.engine.agenda.reading import Records
-from deductive.engine.backend.trace import Entry, Step, Trace
+from deductive.engine.backend.trace import AgendaEntry, Trace, TraceStep
 from deductive.semirings import BOOLEAN
 
 # Room for this many on average. A step that pushes more cuts the trace short.
@@ -33,13 +33,15 @@ def trace_of(finished: Finished, most: int) -> Trace:
     for record, time in zip(finished.dropped.records.tolist(), finished.dropped.times.tolist(), strict=True):
         dropped.setdefault(time, []).append(record)
 
-    steps, seen = [Step(None, [], [])], set()
+    steps, seen = [TraceStep(None, [], [])], set()
     rows = zip(events.tolist(), Records(search, records).items(), values, strict=True)
     for time, ((signed, _, priority), item, value) in enumerate(rows, 1):
         value = model.semiring.one if item.relation in model.program.unweighted else value
-        entry = Entry(written(item), value, None if recording or priority > FIRST / 2 else priority, signed in seen)
+        entry = AgendaEntry(
+            written(item), value, None if recording or priority > FIRST / 2 else priority, signed in seen
+        )
         if signed < 0:
-            steps.append(Step(entry, [], []))
+            steps.append(TraceStep(entry, [], []))
         elif not (recording and entry.again):  # such a push only releases a survivor of pruning
             steps[-1].pushed.append(entry)
         if time in dropped:

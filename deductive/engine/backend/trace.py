@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _trace_table: Callable[..., ConsoleRenderable] = view("trace_table")
 
 
-class Entry(NamedTuple):
+class AgendaEntry(NamedTuple):
     """An item on the agenda.
 
     Attributes:
@@ -32,11 +32,11 @@ class Entry(NamedTuple):
     again: bool = False
 
 
-class Step(NamedTuple):
+class TraceStep(NamedTuple):
     """The item that had its turn, or None for the facts; what followed from it; and what was then pruned."""
 
-    popped: Entry | None
-    pushed: list[Entry]
+    popped: AgendaEntry | None
+    pushed: list[AgendaEntry]
     dropped: list[Item]
 
 
@@ -45,7 +45,7 @@ class Trace:
     """`rich.print` shows it as a table. `left_out` is how many more steps there were."""
 
     semiring: Semiring[Any]
-    steps: list[Step]
+    steps: list[TraceStep]
     left_out: int
 
     def __rich__(self) -> ConsoleRenderable:

@@ -9,7 +9,7 @@ import numpy as np
 from deductive.engine.backend.encodings import Encoding, Scaled, Users, lowest_exponent
 from deductive.engine.dense.geometry import Geometry
 from deductive.engine.dense.kernel.axioms import ABSENT, AXIOM_FIELDS, FAR_LEVEL
-from deductive.engine.dense.tables import Tables
+from deductive.engine.dense.tables import LabelTables
 from deductive.engine.inputs.columns import MISSING, Table, matching
 from deductive.engine.inputs.facts import AnyFacts, Floats, Grid, Integers, Tokens, gathered, lifted, token_columns
 from deductive.engine.inputs.problem import Problem
@@ -24,7 +24,7 @@ from deductive.semirings.equations import product
 class _Axiom:
     """Its table is sorted by key: a fact's one label, or else the number of its combination of labels."""
 
-    def __init__(self, axiom: Axiom, tables: Tables) -> None:
+    def __init__(self, axiom: Axiom, tables: LabelTables) -> None:
         self.axiom, self.source, self._vocabularies = axiom, axiom.source, tables.vocabularies
         table = tables.axiom_tables[axiom]
         self._shared = [name for name in dict.fromkeys(axiom.source.label_names) if name in table.columns]
@@ -49,7 +49,7 @@ class _Axiom:
 
 
 class Axioms:
-    def __init__(self, tables: Tables, semiring: Semiring[Any]) -> None:
+    def __init__(self, tables: LabelTables, semiring: Semiring[Any]) -> None:
         self._tables, self._semiring = tables, semiring
         self._axioms = [_Axiom(axiom, tables) for axiom in tables.plan.axioms]
         self._selectors = {step.selector.relation for step in tables.plan.steps if step.selector}

@@ -11,10 +11,10 @@ from attrs import evolve
 
 from deductive.engine.backend.interface import NEVER_CANCELLED, Answer, Backend, Columns, Outcome, Read
 from deductive.engine.backend.precision import LARGE_SCORE
-from deductive.engine.dense.evaluation import Detail, Reading, dropped, method_for, survivors
+from deductive.engine.dense.evaluation import DenseAnswer, Detail, dropped, method_for, survivors
 from deductive.engine.dense.geometry import Geometry
 from deductive.engine.dense.masks import locate_masks
-from deductive.engine.dense.model import Model
+from deductive.engine.dense.model import DenseModel
 from deductive.engine.dense.run import Batch
 from deductive.engine.dense.solution import solution_of
 from deductive.engine.dense.source import kernel_source
@@ -37,7 +37,7 @@ CACHED_BYTES = 4 << 20
 MOST_IN_BATCH = 128
 
 
-def batch_size(model: Model | None, problem: Problem, arithmetic: Arithmetic) -> int:
+def batch_size(model: DenseModel | None, problem: Problem, arithmetic: Arithmetic) -> int:
     """Without a model that problems share, there are no batches."""
     if model is None:
         return 1
@@ -66,16 +66,16 @@ class Dense(Backend):
         self._make_agenda, self._has_filters = make_agenda, any(rule.filters for rule in plan.program.rules)
         self._takes_masks = is_builtin(semiring) and not self._has_filters
         # With labels that only a problem knows, each problem needs tables of its own.
-        self._shared = None if any(map(is_open, plan.axioms)) else Model(plan, fixed, semiring)
+        self._shared = None if any(map(is_open, plan.axioms)) else DenseModel(plan, fixed, semiring)
         self._guide = self._make_guide(fixed) if self._shared and prunes and not self._has_merit else None
 
     @property
     def source(self) -> str:
         return kernel_source(self._plan, self._method.arithmetic, self._prunes)
 
-    def _make_guide(self, inputs: Problem) -> Model:
+    def _make_guide(self, inputs: Problem) -> DenseModel:
         try:
-            return Model(self._plan, inputs, VITERBI)
+            return DenseModel(self._plan, inputs, VITERBI)
         except DivergenceError as error:
             raise DivergenceError(error.items, error.semiring, ", by which pruning ranks items") from None
 
@@ -90,7 +90,7 @@ class Dense(Backend):
         return self._agenda if self._has_filters else self
 
     def _suits(self, problems: Sequence[Problem]) -> bool:
-        # Reading a proof back allows for the rounding of the highest score everywhere, and scaling goes by it too.
+        # DenseAnswer a proof back allows for the rounding of the highest score everywhere, and scaling goes by it too.
         for problem in problems:
             if problem.highest > LARGE_SCORE:
                 return False
@@ -120,7 +120,7 @@ class Dense(Backend):
         model, readings = self._evaluate(problems, keep, cancelled, relation)
         return [self._as_columns(reading, relation, model.geometry(problems[0].sizes)) for reading in readings]
 
-    def _as_columns(self, reading: Reading, relation: Relation, geometry: Geometry) -> Columns:
+    def _as_columns(self, reading: DenseAnswer, relation: Relation, geometry: Geometry) -> Columns:
         (slab, row, lane), rows = reading.places, geometry.tables.rows[relation]
         own = (row >= rows.first) & (row < rows.first + len(rows))
         own[:1] &= reading.values[:1] != [self._semiring.zero]
@@ -149,12 +149,12 @@ class Dense(Backend):
 
     def _evaluate(
         self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event, detail: Detail | Relation
-    ) -> tuple[Model, list[Reading]]:
+    ) -> tuple[DenseModel, list[DenseAnswer]]:
         model, batch = self._prepare(problems, keep, cancelled)
         return model, self._method.evaluate(model, batch, detail)
 
-    def _prepare(self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event) -> tuple[Model, Batch]:
-        model = self._shared or Model(self._plan, problems[0], self._semiring)
+    def _prepare(self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event) -> tuple[DenseModel, Batch]:
+        model = self._shared or DenseModel(self._plan, problems[0], self._semiring)
         masks, rows = None, None
         if problems[0].mask is not None:
             masks, rows = locate_masks([own.mask for own in problems], model.geometry(problems[0].sizes))

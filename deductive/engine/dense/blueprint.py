@@ -11,7 +11,7 @@ from deductive.engine.dense.kernel import memory as fields
 from deductive.engine.dense.kernel.axioms import NOTE_FIELDS
 from deductive.engine.dense.kernel.estimates import ENDS, TILE, WIDTH
 from deductive.engine.dense.kernel.pruning import CONTENDER_FIELDS
-from deductive.engine.dense.model import Model
+from deductive.engine.dense.model import DenseModel
 from deductive.engine.jit.header import Memory
 from deductive.engine.plan.loops import Nest
 from deductive.errors import LimitError
@@ -38,7 +38,7 @@ class Shape(NamedTuple):
     keeps_candidates: bool
 
 
-def blueprint(model: Model, shape: Shape) -> Memory:
+def blueprint(model: DenseModel, shape: Shape) -> Memory:
     if (memory := model.blueprints.get(shape)) is None:
         if len(model.blueprints) >= MOST_REMEMBERED:
             model.blueprints.clear()
@@ -47,7 +47,7 @@ def blueprint(model: Model, shape: Shape) -> Memory:
 
 
 class _Architect:
-    def __init__(self, model: Model, shape: Shape) -> None:
+    def __init__(self, model: DenseModel, shape: Shape) -> None:
         self._model, self._shape, geometry, arithmetic = model, shape, shape.geometry, shape.encoding.arithmetic
         self.memory = memory = model.memory(shape.encoding).copy()
         batch, width, axioms = shape.count * arithmetic.words, arithmetic.width, len(model.plan.axioms)
@@ -73,7 +73,7 @@ class _Architect:
         memory.set(noting=shape.noting, slab_count=len(geometry.slab_start))
         memory.set(rows_at=rows_at, top=rows_at, level_count=geometry.level_count, row_count=model.tables.row_count)
         memory.set(fact_cells=geometry.first_cells[axioms], item_cells=geometry.cell_count, all_cells=self._cells)
-        most_ways = 1 + max(map(self._most_ways, model.plan.nests))
+        most_hyperedges = 1 + max(map(self._most_hyperedges, model.plan.nests))
         levels = dict.fromkeys(("level_exponent", "level_high", "level_low"), geometry.level_count * arithmetic.scaled)
         rows = dict.fromkeys(("first_level", "last_level", "picks"), model.tables.row_count + 1)
         memory.reserve(
@@ -85,16 +85,16 @@ class _Architect:
                 "exact_facts": fact_room * arithmetic.reads_back,
                 "notes": sum(shape.most_rows[:axioms]) * NOTE_FIELDS * shape.noting,
                 "latest_note": fact_room * shape.noting,
-                "addresses": (most_ways + 1) * model.weighted.arity,
-                "way_lanes": 2 * most_ways,
-                "factors": most_ways,
+                "addresses": (most_hyperedges + 1) * model.weighted.arity,
+                "hyperedge_lanes": 2 * most_hyperedges,
+                "factors": most_hyperedges,
                 "shared_factors": 2 * (geometry.longest + 1) + 1,
                 "where": self._cells,
                 "choices": axioms * stride,
             }
         )
 
-    def _most_ways(self, nest: Nest) -> int:
+    def _most_hyperedges(self, nest: Nest) -> int:
         """A way is a choice of the summed positions. If an axiom has them all, each is a place in one of its rows."""
         places, summed = self._shape.geometry.longest + 1, {loop.name for loop in nest.inner}
         # Measured from the lane, a position has twice the range.

@@ -12,7 +12,7 @@ from attrs import define, evolve
 from deductive.engine.backend.counting import exact_counts
 from deductive.engine.backend.encodings import LARGEST_SINGLE_LOG, Counts, Encoding, Estimates, Scaled, Truth, Users
 from deductive.engine.dense.geometry import Places
-from deductive.engine.dense.model import Model
+from deductive.engine.dense.model import DenseModel
 from deductive.engine.dense.reading import ForestProof, is_exact, read_forest
 from deductive.engine.dense.run import Batch, Run, running
 from deductive.engine.jit.arithmetic import LOG_SUM, MAX32, MAX64, MOST_WORDS, USERS, Arithmetic
@@ -30,7 +30,7 @@ class Detail(Enum):
 
 
 @define
-class Reading:
+class DenseAnswer:
     """Values from one problem's chart: the goal's first, then every other item's if they were asked for."""
 
     places: Places
@@ -39,14 +39,14 @@ class Reading:
     derivation: ForestProof | None = None
 
 
-Evaluate = Callable[[Model, Batch, Detail | Relation], list[Reading]]
+Evaluate = Callable[[DenseModel, Batch, Detail | Relation], list[DenseAnswer]]
 
 
-def _read(run: Run, detail: Detail | Relation) -> list[Reading]:
+def _read(run: Run, detail: Detail | Relation) -> list[DenseAnswer]:
     geometry = run.geometry
     if detail is Detail.GOAL:
         values = run.goal_values()
-        return [Reading(geometry.goal, [value], pruned) for value, pruned in zip(values, run.pruned, strict=True)]
+        return [DenseAnswer(geometry.goal, [value], pruned) for value, pruned in zip(values, run.pruned, strict=True)]
     plan = run.model.plan
     others = [
         store for store in plan.stores if store.relations[0].is_declared and plan.program.goal not in store.relations
@@ -57,11 +57,11 @@ def _read(run: Run, detail: Detail | Relation) -> list[Reading]:
     for problem, pruned in enumerate(run.pruned):
         parts = [geometry.goal, *(run.live(geometry.slab_ranges[store.number], problem) for store in others)]
         places = Places(*map(np.concatenate, zip(*parts, strict=True)))
-        readings.append(Reading(places, run.values(places, problem), pruned))
+        readings.append(DenseAnswer(places, run.values(places, problem), pruned))
     return readings
 
 
-def _add_proofs(run: Run, readings: list[Reading], first_of_ties: bool) -> bool:
+def _add_proofs(run: Run, readings: list[DenseAnswer], first_of_ties: bool) -> bool:
     """False if there are too many near ties. A Viterbi value becomes its proof's, in float64."""
     semiring = run.model.semiring
     owners = [k for k, reading in enumerate(readings) for value in reading.values if value != semiring.zero]
@@ -83,7 +83,7 @@ def _add_proofs(run: Run, readings: list[Reading], first_of_ties: bool) -> bool:
     return True
 
 
-def _best(model: Model, batch: Batch, detail: Detail | Relation) -> list[Reading]:
+def _best(model: DenseModel, batch: Batch, detail: Detail | Relation) -> list[DenseAnswer]:
     """Searches in float32, and in float64 for a problem with too many proofs within its rounding of the best."""
     with running(model, Encoding(MAX32), batch) as run:
         readings = _read(run, detail)
@@ -98,12 +98,12 @@ def _best(model: Model, batch: Batch, detail: Detail | Relation) -> list[Reading
         return readings
 
 
-def _one_by_one(evaluate: Evaluate, model: Model, batch: Batch, detail: Detail | Relation) -> list[Reading]:
+def _one_by_one(evaluate: Evaluate, model: DenseModel, batch: Batch, detail: Detail | Relation) -> list[DenseAnswer]:
     """So that which arithmetic a problem gets does not depend on the others in its batch."""
     return [evaluate(model, batch.only([problem]), detail)[0] for problem in range(len(batch.problems))]
 
 
-def _truth(model: Model, batch: Batch, detail: Detail | Relation) -> list[Reading]:
+def _truth(model: DenseModel, batch: Batch, detail: Detail | Relation) -> list[DenseAnswer]:
     with running(model, Truth(), batch) as run:
         readings = _read(run, detail)
         if detail is Detail.PROOFS:
@@ -111,7 +111,7 @@ def _truth(model: Model, batch: Batch, detail: Detail | Relation) -> list[Readin
         return readings
 
 
-def _sum(model: Model, batch: Batch, detail: Detail | Relation) -> list[Reading]:
+def _sum(model: DenseModel, batch: Batch, detail: Detail | Relation) -> list[DenseAnswer]:
     """Sums plain products, and logarithms for a problem whose values are too far apart for that."""
     with running(model, Scaled(), batch) as run:
         if run.reliable:
@@ -122,7 +122,7 @@ def _sum(model: Model, batch: Batch, detail: Detail | Relation) -> list[Reading]
         return _read(run, detail)
 
 
-def _count(model: Model, batch: Batch, detail: Detail | Relation) -> list[Reading]:
+def _count(model: DenseModel, batch: Batch, detail: Detail | Relation) -> list[DenseAnswer]:
     """Counts in float64, and puts a larger count together from its remainders."""
     with running(model, Counts(), batch) as run:
         readings = _read(run, detail)
@@ -137,12 +137,12 @@ def _count(model: Model, batch: Batch, detail: Detail | Relation) -> list[Readin
     return readings
 
 
-def _users(encoding: Users, model: Model, batch: Batch, detail: Detail | Relation) -> list[Reading]:
+def _users(encoding: Users, model: DenseModel, batch: Batch, detail: Detail | Relation) -> list[DenseAnswer]:
     with running(model, encoding, batch) as run:
         return _read(run, detail)
 
 
-def survivors(guide: Model, batch: Batch) -> Batch:
+def survivors(guide: DenseModel, batch: Batch) -> Batch:
     """A batch that keeps, by masks, what this one's filter keeps by Viterbi merit."""
     with running(guide, Estimates(), batch) as run:
         slabs, offset = (run.geometry.slab_ranges[guide.plan.cell_store.number], run.memory.integer("kept_offset"))
@@ -150,7 +150,7 @@ def survivors(guide: Model, batch: Batch) -> Batch:
         return evolve(batch, filter=KEEP_ALL, masks=masks, mask_rows=None, dropped=run.pruned)
 
 
-def dropped(model: Model, batch: Batch) -> Reading:
+def dropped(model: DenseModel, batch: Batch) -> DenseAnswer:
     """What the filter drops of the one problem's cells, under Viterbi or inside."""
     for encoding in [Estimates()] if model.semiring is VITERBI else [Scaled(), Encoding(LOG_SUM)]:
         with running(model, encoding, evolve(batch, keeps_candidates=True)) as run:
@@ -159,7 +159,7 @@ def dropped(model: Model, batch: Batch) -> Reading:
                 places = run.live(run.geometry.slab_ranges[model.plan.cell_store.number], 0, before)
                 lost = run.stored(places, 0, after) == encoding.arithmetic.zero
                 places = Places(*(column[lost] for column in places))
-                return Reading(places, run.values(places, 0, before), run.pruned[0])
+                return DenseAnswer(places, run.values(places, 0, before), run.pruned[0])
     raise AssertionError("logarithms are reliable")
 
 

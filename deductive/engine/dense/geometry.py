@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deductive.engine.dense.kernel import memory as fields
-from deductive.engine.dense.tables import Tables
+from deductive.engine.dense.tables import LabelTables
 from deductive.engine.inputs.facts import Integers
 from deductive.engine.jit.header import Memory
 from deductive.engine.plan.layouts import LANE
@@ -30,7 +30,7 @@ class Places(NamedTuple):
 
 
 class Geometry:
-    def __init__(self, tables: Tables, sizes: Mapping[Sort, int]) -> None:
+    def __init__(self, tables: LabelTables, sizes: Mapping[Sort, int]) -> None:
         self.tables, plan = tables, tables.plan
         self.sizes = {name: sizes[sort] for sort, name in plan.sizes.items()}
         self.longest = max(self.sizes.values(), default=0)

@@ -17,10 +17,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from deductive.engine.backend.encodings import Encoding, Scaled
-from deductive.engine.dense.model import MIXED, PIECE, Model
+from deductive.engine.dense.model import MIXED, PIECE, DenseModel
 from deductive.engine.dense.outside import OutOfRange, Outside, Uses
 from deductive.engine.dense.run import Batch, Run, running
-from deductive.engine.forest.hypergraph import Application, Edge, FixedCounts, Hypergraph, Node, Reader, Ways
+from deductive.engine.forest.hypergraph import Application, Edge, FixedCounts, Hyperedges, Hypergraph, Node, Reader
 from deductive.engine.forest.marginals import Marginals
 from deductive.engine.forest.proofs import Outline
 from deductive.engine.inputs.facts import Floats, Integers
@@ -34,7 +34,7 @@ FIRST_CAPACITY = 1024
 _first, _second = itemgetter(0), itemgetter(1)
 
 
-def explore(model: Model, batch: Batch, read: Callable[[Hypergraph], Answer]) -> list[Answer]:
+def explore(model: DenseModel, batch: Batch, read: Callable[[Hypergraph], Answer]) -> list[Answer]:
     """Ranking needs float64 throughout. A sum falls back on logarithms, as it does for its value."""
     if model.semiring is VITERBI:
         return _read_all(model, Encoding(MAX64), batch, read)
@@ -46,7 +46,9 @@ def explore(model: Model, batch: Batch, read: Callable[[Hypergraph], Answer]) ->
     return [explore(model, batch.only([problem]), read)[0] for problem in range(len(batch.problems))]
 
 
-def _read_all(model: Model, encoding: Encoding, batch: Batch, read: Callable[[Hypergraph], Answer]) -> list[Answer]:
+def _read_all(
+    model: DenseModel, encoding: Encoding, batch: Batch, read: Callable[[Hypergraph], Answer]
+) -> list[Answer]:
     with running(model, encoding, batch) as run, ExitStack() as stack:
         if not run.reliable:
             raise OutOfRange
@@ -82,14 +84,14 @@ class _Lister:
         self._memory, self._width = run.memory.copy(), run.model.weighted.arity + 1
         self._header = self._memory.header
         self._fields = self._header.data
-        self._kernel = run.model.kernel(run.encoding.arithmetic, run.batch.filter is not None, "list_ways")
+        self._kernel = run.model.kernel(run.encoding.arithmetic, run.batch.filter is not None, "list_hyperedges")
         names = ("wanted", "problem", "sorting", "found_capacity", "found_count")
         self._wanted, self._problem, self._sorting, self._capacity, self._count = map(self._memory.slot, names)
         self._make_room(FIRST_CAPACITY)
 
     def _make_room(self, capacity: int) -> None:
         self.scores, self.rows = np.empty(capacity + 1), np.empty((capacity + 1) * self._width, np.int64)
-        self._memory.set(found_scores=self.scores, found_ways=self.rows)
+        self._memory.set(found_scores=self.scores, found_hyperedges=self.rows)
         self.score_view: Any = self.scores.data
         self.row_view: Any = self.rows.data
 
@@ -117,25 +119,27 @@ class DenseGraph(Hypergraph):
         self.reader, self._width = _DenseReader(shared, number), run.model.weighted.arity + 1
 
     def _edge(self, rows: Any, place: int) -> Edge:
-        at, ends = place * self._width, self._model.way_ends
-        if (way := rows[at]) >= len(ends):
-            return (way - len(ends), rows[at + 1]), ()
-        if (end := ends[way]) > 0:
-            return way, tuple(rows[at + 1 : at + end])
-        entries, entry = self._model.entry_of(way)[1:]
+        at, ends = place * self._width, self._model.hyperedge_ends
+        if (hyperedge := rows[at]) >= len(ends):
+            return (hyperedge - len(ends), rows[at + 1]), ()
+        if (end := ends[hyperedge]) > 0:
+            return hyperedge, tuple(rows[at + 1 : at + end])
+        entries, entry = self._model.entry_of(hyperedge)[1:]
         items = (self._model.tables.fixed_items[column[entry]] for column in entries.fixed_items.values())
-        return way, (*rows[at + 1 : at - end], *items)
+        return hyperedge, (*rows[at + 1 : at - end], *items)
 
-    def ways(self, node: Node) -> Ways:
+    def hyperedges(self, node: Node) -> Hyperedges:
         if isinstance(node, Item):
-            return self._model.fixed_graph.ways(node)
+            return self._model.fixed_graph.hyperedges(node)
         lister = self._shared.lister
         count = lister.find(self.number, node, 0)
-        return Ways(lister.scores[:count].copy(), partial(self._edge, lister.rows[: count * self._width].copy().data))
+        return Hyperedges(
+            lister.scores[:count].copy(), partial(self._edge, lister.rows[: count * self._width].copy().data)
+        )
 
-    def best_ways(self, node: Node, most: int) -> tuple[list[float], Callable[[int], Edge]]:
+    def best_hyperedges(self, node: Node, most: int) -> tuple[list[float], Callable[[int], Edge]]:
         if most > FIRST_CAPACITY or type(node) is not int:
-            return super().best_ways(node, most)
+            return super().best_hyperedges(node, most)
         lister = self._shared.lister
         count = lister.find(self.number, node, most)
         return lister.score_view[:count].tolist(), partial(self._edge, lister.row_view[: count * self._width].tolist())
@@ -199,6 +203,6 @@ class _DenseReader(Reader):
         return Application(PIECE, tuple(zip(axiom.slots, facts, strict=True)), ())
 
     def outline(self, origins: Iterable[Any]) -> Outline | None:
-        steps = [*filter(None, map(self._model.way_outlines.get, origins))]
+        steps = [*filter(None, map(self._model.hyperedge_outlines.get, origins))]
         rules = [*map(_first, steps)]
         return None if MIXED in rules else (rules, [*map(_second, steps)])

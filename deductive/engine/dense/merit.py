@@ -11,7 +11,7 @@ from deductive.engine.dense.geometry import Geometry
 from deductive.engine.dense.kernel.estimates import ENDS, TILE, WIDTH
 from deductive.engine.dense.kernel.memory import CHART
 from deductive.engine.dense.kernel.pruning import COMPETES, EXEMPT, FOREIGN
-from deductive.engine.dense.tables import Tables
+from deductive.engine.dense.tables import LabelTables
 from deductive.engine.inputs.columns import Table, matching
 from deductive.engine.inputs.facts import Floats, Tokens, gathered
 from deductive.engine.inputs.problem import Problem
@@ -45,7 +45,7 @@ class Merit:
         fixed: the estimate's part of a kernel's memory; None if there is no estimate.
     """
 
-    def __init__(self, tables: Tables, inputs: Problem) -> None:
+    def __init__(self, tables: LabelTables, inputs: Problem) -> None:
         cell, store = tables.plan.program.cell, tables.plan.cell_store
         assert cell is not None
         self._tables, self._arrays, self._item, self._store = tables, inputs.arrays, cell.item, store

@@ -12,7 +12,7 @@ from deductive.engine.dense.geometry import Geometry
 from deductive.engine.dense.kernel.axioms import GRAIN
 from deductive.engine.dense.merit import Merit
 from deductive.engine.dense.source import kernel_source
-from deductive.engine.dense.tables import Entries, Tables
+from deductive.engine.dense.tables import Entries, LabelTables
 from deductive.engine.dense.weights import WeightedTables
 from deductive.engine.inputs.facts import Integers
 from deductive.engine.inputs.problem import Problem
@@ -32,13 +32,13 @@ from deductive.semirings import VITERBI, Semiring, is_builtin
 MIXED, PIECE = -1, -2
 
 
-class Model:
+class DenseModel:
     def __init__(self, plan: Plan, inputs: Problem, semiring: Semiring[Any]) -> None:
         self.plan, self.semiring, self.inputs = plan, semiring, inputs
         program = plan.program
         fixed_rules = [k for k, rule in enumerate(program.rules) if rule.head.relation in program.static]
         self.fixed = interpret(program, inputs, semiring, fixed_rules)
-        self.tables = Tables(plan, inputs, list(self.fixed.values), None if is_builtin(semiring) else semiring)
+        self.tables = LabelTables(plan, inputs, list(self.fixed.values), None if is_builtin(semiring) else semiring)
         self.weighted = WeightedTables(self.tables, semiring, self.fixed.values)
         self.axioms = Axioms(self.tables, semiring)
         self.blueprints: dict[Any, Memory] = {}
@@ -64,26 +64,26 @@ class Model:
             is_plain = own == sorted(own) and not entries.fixed_items
             rules.append(MIXED if not is_plain else step.rule if step.head.relation.is_declared else PIECE)
         # The last is for facts, whose way is -1.
-        return np.append(np.array(rules)[self.weighted.way_steps], PIECE)
+        return np.append(np.array(rules)[self.weighted.hyperedge_steps], PIECE)
 
     @cached_property
-    def way_outlines(self) -> dict[object, tuple[int, tuple[Hashable, ...]]]:
+    def hyperedge_outlines(self) -> dict[object, tuple[int, tuple[Hashable, ...]]]:
         """For each way that is no piece, `plain_rules` and the labels of its head."""
         heads = np.concatenate([entries.rows[:, 0] for entries in self.tables.entries])
         pairs = zip(self.plain_rules.tolist(), map(self.tables.row_labels.__getitem__, heads.tolist()), strict=False)
-        return {way: pair for way, pair in enumerate(pairs) if pair[0] != PIECE}
+        return {hyperedge: pair for hyperedge, pair in enumerate(pairs) if pair[0] != PIECE}
 
     @cached_property
-    def way_ends(self) -> list[int]:
+    def hyperedge_ends(self) -> list[int]:
         """For each way, one more than the number of its operands; negated if it has static items too."""
         pairs = zip(self.plan.steps, self.tables.entries, strict=True)
         ends = np.array([(len(step.operands) + 1) * (-1 if entries.fixed_items else 1) for step, entries in pairs])
-        found: list[int] = ends[self.weighted.way_steps].tolist()
+        found: list[int] = ends[self.weighted.hyperedge_steps].tolist()
         return found
 
-    def entry_of(self, way: int) -> tuple[Step, Entries, int]:
-        step = self.weighted.way_steps.item(way)
-        return self.plan.steps[step], self.tables.entries[step], way - self.weighted.step_starts.item(step)
+    def entry_of(self, hyperedge: int) -> tuple[Step, Entries, int]:
+        step = self.weighted.hyperedge_steps.item(hyperedge)
+        return self.plan.steps[step], self.tables.entries[step], hyperedge - self.weighted.step_starts.item(step)
 
     @cached_property
     def fixed_graph(self) -> InterpretedGraph:
@@ -145,8 +145,10 @@ class Model:
 
 @lru_cache(maxsize=256)
 def _kernel(plan: Plan, arithmetic: Arithmetic, pruning: bool, entry: str) -> EntryPoint:
-    part = {"retreat": "the outside values of ", "list_ways": "the forest of ", "harvest": "the likely ways of "}.get(
-        entry, ""
-    )
+    part = {
+        "backward": "the outside values of ",
+        "list_hyperedges": "the forest of ",
+        "extract": "the likely hyperedges of ",
+    }.get(entry, "")
     purpose = f"{part}{plan.program.name} ({arithmetic.name}{', with pruning' if pruning else ''})"
     return load_kernel(kernel_source(plan, arithmetic, pruning, entry), entry, purpose)

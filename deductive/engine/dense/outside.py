@@ -66,7 +66,7 @@ class Outside:
         self._is_scaled, elements = arithmetic.scaled, chart.integer("top") + 2 * chart.integer("choice_stride")
         cleared = {
             "outside": elements,
-            "entry_counts": len(model.weighted.way_steps) * arithmetic.width * counting,
+            "entry_counts": len(model.weighted.hyperedge_steps) * arithmetic.width * counting,
             "table_counts": len(chart.array("table_rows")) * counting,
             "fact_counts": uses.starts[-1],
         }
@@ -83,7 +83,7 @@ class Outside:
             memory.array(name).fill(arithmetic.zero)
         self._seed()
         memory.set(stage=1, levels_done=0, counting=counting)
-        run.finish("retreat", memory)
+        run.finish("backward", memory)
         self._fact_counts = self._counts(memory.array("fact_counts"))
 
     def _seed(self) -> None:
@@ -108,7 +108,7 @@ class Outside:
         store, rows = tables.plan.store_of[relation], tables.rows[relation]
         lowest, highest = geometry.stores[store.number, [fields.LOWEST_LEVEL, fields.HIGHEST_LEVEL]].tolist()
         memory.set(wanted=store.number, wanted_levels=highest - lowest + 1, problem=problem)
-        self._run.finish("retreat", memory)
+        self._run.finish("backward", memory)
         found = memory.integer("found_count")
         counts = self._counts(memory.array("found_scores")[:found].copy())
         places = memory.array("found_places")[: 3 * found].reshape(-1, 3).copy()
@@ -131,14 +131,16 @@ class Outside:
     def fixed_counts(self) -> FixedCounts:
         model, memory = self._run.model, self._memory
         plan, weighted, found = model.plan, model.weighted, FixedCounts.none(model.plan.program, model.inputs)
-        by_way, item_uses = np.empty(len(weighted.way_steps)), np.zeros(len(model.tables.fixed_items))
+        by_hyperedge, item_uses = np.empty(len(weighted.hyperedge_steps)), np.zeros(len(model.tables.fixed_items))
         width = self._run.encoding.arithmetic.width
-        by_way[weighted.entry_ways] = self._counts(memory.array("entry_counts")).reshape(-1, width) @ np.ones(width)
+        by_hyperedge[weighted.entry_hyperedges] = self._counts(memory.array("entry_counts")).reshape(
+            -1, width
+        ) @ np.ones(width)
 
         def add(totals: Floats, numbers: Integers, counts: Floats) -> None:
             totals += np.bincount(numbers, counts, len(totals))
 
-        by_step = np.split(by_way, weighted.step_starts[1:-1])
+        by_step = np.split(by_hyperedge, weighted.step_starts[1:-1])
         for step, entries, counts in zip(plan.steps, model.tables.entries, by_step, strict=True):
             found.rules[step.rule] += counts.sum() * step.head.relation.is_declared
             for slot, atom in step.fixed:

@@ -11,8 +11,8 @@ from deductive.engine.dense.kernel import best_proof as node
 from deductive.engine.dense.kernel.memory import CHART
 from deductive.engine.dense.model import MIXED, PIECE
 from deductive.engine.dense.run import Run
-from deductive.engine.forest.proofs import Derivation, Outline, way_as_written
-from deductive.engine.forest.solution import Way
+from deductive.engine.forest.proofs import Derivation, Outline, hyperedge_as_written
+from deductive.engine.forest.solution import Inference
 from deductive.engine.inputs.vocabulary import decoded
 from deductive.engine.jit.arithmetic import MAX64
 from deductive.engine.jit.header import Memory
@@ -44,7 +44,7 @@ def items_at(places: Places, geometry: Geometry) -> list[Item]:
     return items
 
 
-class Forest:
+class BestProofs:
     """The best way of some roots, from any problems of a batch, and of all the items that they need."""
 
     def __init__(self, run: Run, memory: Memory, roots: int, listed: int) -> None:
@@ -55,7 +55,7 @@ class Forest:
         self.scores: list[float] = memory.array("node_value")[:roots].tolist()
         self._starts = memory.array("order_starts")[: listed + 1].copy()
         self._in_order = self._nodes.take(memory.array("order")[: self._starts[-1]], axis=0)
-        self._rules = self.model.plain_rules.take(self._in_order[:, node.WAY])
+        self._rules = self.model.plain_rules.take(self._in_order[:, node.HYPEREDGE])
         self._uses: dict[Relation, tuple[list[int], list[tuple[Any, ...]]] | None] = {}
 
     @cached_property
@@ -104,49 +104,51 @@ class Forest:
             relation.sorts, columns, self.model.tables.vocabularies
         )
 
-    def ways(self, problem: int) -> dict[Item, Way]:
+    def hyperedges(self, problem: int) -> dict[Item, Inference]:
         own = np.flatnonzero(self._nodes[:, node.PROBLEM] == problem)
         nodes = self._nodes[own].astype(np.int64)
         items = items_at(Places(nodes[:, node.SLAB], nodes[:, node.ROW], nodes[:, node.LANE]), self._geometry)
         nodes[:, node.CHILDREN :] = own.searchsorted(nodes[:, node.CHILDREN :])
-        choices = nodes[:, node.WAY :].tolist()
+        choices = nodes[:, node.HYPEREDGE :].tolist()
         declared = ((number, item) for number, item in enumerate(items) if item.relation.is_declared)
-        found = {item: self._way(number, choices.__getitem__, items.__getitem__) for number, item in declared}
+        found = {item: self._hyperedge(number, choices.__getitem__, items.__getitem__) for number, item in declared}
         return {**self.model.fixed.best, **found}
 
-    def way_of(self, number: int) -> Way:
+    def hyperedge_of(self, number: int) -> Inference:
         nodes, item_at = self._nodes, self._geometry.item_at
-        return self._way(number, lambda k: nodes[k, node.WAY :].tolist(), lambda k: item_at(*nodes[k, :3].tolist()))
+        return self._hyperedge(
+            number, lambda k: nodes[k, node.HYPEREDGE :].tolist(), lambda k: item_at(*nodes[k, :3].tolist())
+        )
 
-    def _way(self, root: int, choice_of: Callable[[int], list[int]], item_of: Callable[[int], Item]) -> Way:
+    def _hyperedge(self, root: int, choice_of: Callable[[int], list[int]], item_of: Callable[[int], Item]) -> Inference:
         """A node's choice is its best way, and then that way's nodes."""
         model = self.model
 
         def premises(number: int) -> Iterator[tuple[int, Item | int]]:
-            way, *children = choice_of(number)
-            step, entries, entry = model.entry_of(way)
+            hyperedge, *children = choice_of(number)
+            step, entries, entry = model.entry_of(hyperedge)
             for slot, column in entries.fixed_items.items():
                 yield slot, model.tables.fixed_items[column[entry]]
             for (slot, atom), child in zip(step.operands, children, strict=False):
                 if slot == NO_SLOT or atom.relation.is_declared:
                     yield slot, child if slot == NO_SLOT else item_of(child)
 
-        return way_as_written(model.entry_of(choice_of(root)[0])[0].rule, root, premises)
+        return hyperedge_as_written(model.entry_of(choice_of(root)[0])[0].rule, root, premises)
 
 
 class ForestProof(Derivation):
     """One problem's share of a forest."""
 
-    def __init__(self, forest: Forest, problem: int, root: int) -> None:
+    def __init__(self, forest: BestProofs, problem: int, root: int) -> None:
         self._forest, self._problem, self._root = forest, problem, root
         self.root = forest.model.plan.program.goal_item
 
     @cached_property
-    def ways(self) -> Mapping[Item, Way]:
-        return self._forest.ways(self._problem)
+    def hyperedges(self) -> Mapping[Item, Inference]:
+        return self._forest.hyperedges(self._problem)
 
-    def way_of(self, node: int) -> Way:
-        return self._forest.way_of(node)
+    def hyperedge_of(self, node: int) -> Inference:
+        return self._forest.hyperedge_of(node)
 
     def outline(self) -> Outline:
         return self._forest.outline(self._root) or super().outline()
@@ -173,7 +175,7 @@ def _forest_blueprint(capacity: int, roots: int, listed: bool, arity: int, first
     return memory
 
 
-def read_forest(run: Run, roots: Places, problems: list[int], first_of_ties: bool, listed: bool) -> Forest | None:
+def read_forest(run: Run, roots: Places, problems: list[int], first_of_ties: bool, listed: bool) -> BestProofs | None:
     """None if there are too many near ties to settle. Only if `listed` does it have the roots' outlines."""
     count, levels, precise = len(problems), _levels(run), run.encoding.arithmetic is MAX64
     # Weights above one can cancel others, leaving a score far smaller than the errors in it.
@@ -193,7 +195,7 @@ def read_forest(run: Run, roots: Places, problems: list[int], first_of_ties: boo
         nodes[:count, node.PROBLEM] = problems
         run.finish("read_back", memory)
         if not memory.integer("overflow"):
-            return Forest(run, memory, count, count * listed)
+            return BestProofs(run, memory, count, count * listed)
         capacity *= 4 if capacity < MOST_TIES // 2 else 2
     if first_of_ties:
         raise LimitError(f"reading the proofs back takes more than {LARGEST_FOREST:,} items")

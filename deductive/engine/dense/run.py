@@ -16,7 +16,7 @@ from deductive.engine.backend.encodings import Encoding, Users
 from deductive.engine.dense.blueprint import Shape, blueprint
 from deductive.engine.dense.geometry import Places
 from deductive.engine.dense.kernel import memory as fields
-from deductive.engine.dense.model import Model
+from deductive.engine.dense.model import DenseModel
 from deductive.engine.inputs.columns import ranges
 from deductive.engine.inputs.facts import Integers
 from deductive.engine.inputs.problem import Problem
@@ -59,7 +59,7 @@ class Batch:
 
 
 @contextmanager
-def running(model: Model, encoding: Encoding, batch: Batch) -> Iterator[Run]:
+def running(model: DenseModel, encoding: Encoding, batch: Batch) -> Iterator[Run]:
     """Fills a chart. It can be read until the block ends."""
     run = Run(model, encoding, batch)
     with arena_for(run.size, batch.lasting) as arena:
@@ -68,7 +68,7 @@ def running(model: Model, encoding: Encoding, batch: Batch) -> Iterator[Run]:
 
 
 class Run:
-    def __init__(self, model: Model, encoding: Encoding, batch: Batch) -> None:
+    def __init__(self, model: DenseModel, encoding: Encoding, batch: Batch) -> None:
         self.model, self.encoding, self.batch = model, encoding, batch
         self.geometry = model.geometry(batch.problems[0].sizes)
         self._count, self._words = len(batch.problems), encoding.arithmetic.words

@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from deductive.engine.dense.evaluation import Reading
+from deductive.engine.dense.evaluation import DenseAnswer
 from deductive.engine.dense.geometry import Geometry, Places
-from deductive.engine.dense.model import Model
+from deductive.engine.dense.model import DenseModel
 from deductive.engine.dense.reading import items_at
 from deductive.engine.forest.solution import Solution
 from deductive.logic.rules import Item
@@ -75,7 +75,7 @@ class _Finder:
         return number
 
 
-def solution_of(model: Model, geometry: Geometry, reading: Reading) -> Solution:
+def solution_of(model: DenseModel, geometry: Geometry, reading: DenseAnswer) -> Solution:
     find, fixed, zero, size = _Finder(reading.places, geometry), model.fixed, model.semiring.zero, len(reading.values)
 
     def value(item: Item) -> Any:
@@ -90,9 +90,9 @@ def solution_of(model: Model, geometry: Geometry, reading: Reading) -> Solution:
     if (proofs := reading.derivation) is None:
         return Solution(_OnDemand(size, value, values), fixed.best)
 
-    def way(item: Item) -> Any:
+    def hyperedge(item: Item) -> Any:
         value(item)
         # The items that have a proof are the forest's first nodes, in their order.
-        return fixed.best[item] if item in fixed.best else proofs.way_of(find(item) - (reading.values[0] == zero))
+        return fixed.best[item] if item in fixed.best else proofs.hyperedge_of(find(item) - (reading.values[0] == zero))
 
-    return Solution(_OnDemand(size, value, values), _OnDemand(size, way, lambda: proofs.ways))
+    return Solution(_OnDemand(size, value, values), _OnDemand(size, hyperedge, lambda: proofs.hyperedges))

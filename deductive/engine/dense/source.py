@@ -28,7 +28,7 @@ from deductive.engine.dense.kernel.pruning import prune_level
 from deductive.engine.dense.kernel.rows import (
     WORK_PER_CALL, apply_rules, begin_level, finish_level, is_needed, sum_products, sum_ragged,
 )
-from deductive.engine.dense.kernel.scaling import foresee, measure_level, rescaling"""
+from deductive.engine.dense.kernel.scaling import bound_scale, measure_level, rescaling"""
 
 _BACKWARD_IMPORTS = """\
 from deductive.engine.dense.kernel.outside import (
@@ -39,22 +39,24 @@ from deductive.engine.dense.kernel.scaling import rescaling"""
 
 _LISTING_IMPORTS = """\
 from deductive.engine.dense.kernel.best_proof import address_of, survived
-from deductive.engine.dense.kernel.listing import add_way, begin_listing, key_of, list_facts
+from deductive.engine.dense.kernel.listing import add_hyperedge, begin_listing, key_of, list_facts
 from deductive.engine.dense.kernel.scaling import rescaling"""
 
-_HARVEST_IMPORTS = """\
-from deductive.engine.dense.kernel.extraction import REST_SHARE, keep_ways, needs_another_look, next_node, plant_goal
+_EXTRACT_IMPORTS = """\
+from deductive.engine.dense.kernel.extraction import REST_SHARE, keep_hyperedges, needs_another_look, next_node, plant_goal
 from deductive.engine.dense.kernel.rows import WORK_PER_CALL"""
 
 
 def kernel_source(plan: Plan, arithmetic: Arithmetic, pruning: bool, entry: str = "advance") -> str:
     """A module that has this function of a header, which is True when done.
 
-    `advance` fills the chart, and for a maximum `read_back` finds its best proofs. For a sum, `retreat` finds the
-    outside values. `list_ways` lists the ways of one item, and `harvest` all the likely ones.
+    `advance` fills the chart, and for a maximum `read_back` finds its best proofs. For a sum, `backward` finds the
+    outside values. `list_hyperedges` lists the ways of one item, and `extract` all the likely ones.
     """
     writer = _Writer(plan, arithmetic, pruning)
-    {"retreat": writer.backward, "list_ways": writer.listing, "harvest": writer.harvest}.get(entry, writer.forward)()
+    {"backward": writer.backward, "list_hyperedges": writer.listing, "extract": writer.extract}.get(
+        entry, writer.forward
+    )()
     return writer.text()
 
 
@@ -83,9 +85,9 @@ class _Writer(StepWriter):
             if not step.cyclic:
                 self._prove(number)
                 if self._arithmetic.scaled:
-                    self._foresee(number)
+                    self._bound_scale(number)
             if self._arithmetic.reads_back:
-                self._ways(number, "add_edge(m, way)", "m.edges[{}] = node_for(m, {})")
+                self._hyperedges(number, "add_edge(m, hyperedge)", "m.edges[{}] = node_for(m, {})")
         with self._entry("advance"):
             with self._block("if m.stage == 0"):
                 self._write("place_facts(m)", "m.stage = 1")
@@ -98,40 +100,42 @@ class _Writer(StepWriter):
         for number, step in self._each_step():
             if not step.cyclic:
                 self._pass_down(number)
-        with self._entry("retreat"):
+        with self._entry("backward"):
             with self._block("if m.stage == 0"):
                 self._write("list_counts(m)", "return True")
             self._each_level(self._empty_level, -1)
             self._write("count_facts(m)", "m.stage = 0")
 
     def listing(self) -> None:
-        self._list_ways(stops=False)
-        with self._entry("list_ways"):
-            self._write("slab, row, lane = begin_listing(m)", "find_ways(m, slab, row, lane)")
+        self._list_hyperedges(stops=False)
+        with self._entry("list_hyperedges"):
+            self._write("slab, row, lane = begin_listing(m)", "find_hyperedges(m, slab, row, lane)")
 
-    def harvest(self) -> None:
-        self._write(_HARVEST_IMPORTS)
-        self._list_ways(stops=True)
-        with self._entry("harvest"):
+    def extract(self) -> None:
+        self._write(_EXTRACT_IMPORTS)
+        self._list_hyperedges(stops=True)
+        with self._entry("extract"):
             with self._block("if m.node_count == 0"):
                 self._write("plant_goal(m)")
             with self._block("while m.next_node < m.node_count and not m.overflow"):
                 with self._block("if m.work > WORK_PER_CALL"):
                     self._write("return False")
-                self._write("slab, row, lane = next_node(m)", "find_ways(m, slab, row, lane)")
+                self._write("slab, row, lane = next_node(m)", "find_hyperedges(m, slab, row, lane)")
                 with self._block("if needs_another_look(m)"):
-                    self._write("find_ways(m, slab, row, lane)")
-                self._write("keep_ways(m, slab)")
+                    self._write("find_hyperedges(m, slab, row, lane)")
+                self._write("keep_hyperedges(m, slab)")
 
-    def _list_ways(self, stops: bool) -> None:
+    def _list_hyperedges(self, stops: bool) -> None:
         self._write(_LISTING_IMPORTS)
         for number, _ in self._each_step():
-            self._ways(number, "add_way(m, way, score)", "m.found_ways[{}] = key_of(m, {})", stops)
+            self._hyperedges(
+                number, "add_hyperedge(m, hyperedge, score)", "m.found_hyperedges[{}] = key_of(m, {})", stops
+            )
         self._write("", "", "@helper")
-        with self._block("def find_ways(m, slab, row, lane)"):
+        with self._block("def find_hyperedges(m, slab, row, lane)"):
             with self._block("if m.slab_store[slab] < m.axiom_count"):
                 self._write("list_facts(m, slab, row, lane)")
-            self._find_ways(cyclic_first=stops)
+            self._find_hyperedges(cyclic_first=stops)
 
     def _steps_into(self, store: Store, cyclic: bool) -> list[int]:
         steps = enumerate(self._plan.steps)
@@ -159,7 +163,7 @@ class _Writer(StepWriter):
         steps = self._steps_into(store, cyclic=False)
         self._write(f"begin_level(m, {store.number}, level)", "start = m.top")
         if self._arithmetic.scaled:
-            self._write(*(self._calls["foresee", k] for k in steps))
+            self._write(*(self._calls["bound_scale", k] for k in steps))
         if store is self._pruned:
             self._write("m.top = m.scratch_at")
         self._write(*(self._calls["prove", k] for k in steps))
@@ -184,15 +188,15 @@ class _Writer(StepWriter):
                 with self._block("if m.work > WORK_PER_CALL or m.overflow"):
                     self._write("return m.overflow != 0")
                 self._write("slab, row, lane = begin_node(m)")
-                self._find_ways()
+                self._find_hyperedges()
             with self._block("if not m.overflow"):
                 self._write("solve_forest(m)")
 
-    def _find_ways(self, cyclic_first: bool = False) -> None:
+    def _find_hyperedges(self, cyclic_first: bool = False) -> None:
         for store in (store for stage in self._plan.stages for store in stage):
             with self._block(f"if m.slab_store[slab] == {store.number}"):
                 for cyclic in (cyclic_first, not cyclic_first):
-                    calls = [self._calls["ways", k] for k in self._steps_into(store, cyclic)]
+                    calls = [self._calls["hyperedges", k] for k in self._steps_into(store, cyclic)]
                     if calls and store is self._pruned and not cyclic:
                         calls = ["if survived(m, slab, row, lane):", *(f"    {call}" for call in calls)]
                     self._write(*calls)

@@ -46,7 +46,7 @@ def _lane_count(nest: Nest) -> str:
 
 
 def _summing(nest: Nest) -> str:
-    return f"sum_{'ragged' if nest.ragged else 'products'}(m, ways, {len(nest.operands)}, count)"
+    return f"sum_{'ragged' if nest.ragged else 'products'}(m, hyperedges, {len(nest.operands)}, count)"
 
 
 def store_field(store: Store, name: str) -> str:
@@ -126,7 +126,9 @@ class StepWriter(SourceWriter):
                 yield
 
     @contextmanager
-    def _live_ways(self, inner: Sequence[Loop], operands: list[_Access], table: str, index: str) -> Iterator[None]:
+    def _live_hyperedges(
+        self, inner: Sequence[Loop], operands: list[_Access], table: str, index: str
+    ) -> Iterator[None]:
         """Loops over the summed positions, but only between the levels at which each operand's row is live."""
         for k in range(len(operands)):
             self._write(f"row{k} = m.{table}[{index} * m.arity + {k}]")
@@ -172,8 +174,8 @@ class StepWriter(SourceWriter):
         shared = [k for k in range(len(operands)) if k not in step.summed]
         target = f"{head.slab}, {head.offset} * batch, count"
 
-        def address(place: int, k: int, way: str) -> None:
-            self._write(f"at{k} = where[{operands[k].cells} + m.way_rows[{way} * m.arity + {k}]]")
+        def address(place: int, k: int, hyperedge: str) -> None:
+            self._write(f"at{k} = where[{operands[k].cells} + m.hyperedge_rows[{hyperedge} * m.arity + {k}]]")
             self._write(f"addresses[{place}] = at{k} + {operands[k].offset} * batch")
 
         def operand(k: int) -> str:
@@ -181,14 +183,14 @@ class StepWriter(SourceWriter):
 
         if self._arithmetic.scaled:
             self._write(f"m.factors[0] = {_rescaling(head, operands)}")
-        self._write("last = m.step_first_way[step]")
-        with self._block("while last < m.step_first_way[step + 1]"):
-            self._write("first, last = last, m.row_ways[m.step_ways[step] + m.way_head[last] + 1]")
+        self._write("last = m.step_first_hyperedge[step]")
+        with self._block("while last < m.step_first_hyperedge[step + 1]"):
+            self._write("first, last = last, m.row_hyperedges[m.step_hyperedges[step] + m.hyperedge_head[last] + 1]")
             for place, k in enumerate(shared):
                 address(place, k, "first")
             tests = [f"at{k}" for k in shared]
             if cells := self._filter_cells(nest):
-                tests.append(f"where[{cells} + m.way_filter[first]]")
+                tests.append(f"where[{cells} + m.hyperedge_filter[first]]")
             with self._block(f"if {' and '.join(tests) or True}"):
                 if step.selector is None:
                     summed = operand(step.summed[0]) if step.summed else "NO_OPERAND, 0, 0"
@@ -203,16 +205,18 @@ class StepWriter(SourceWriter):
                     self._write(
                         f"gather(m, first, first + 1, NO_OPERAND, 0, 0, {len(shared) + 1}, {target})", "continue"
                     )
-                with self._block("for way in range(first, last)"):
-                    address(len(shared), picked, "way")
-                    address(len(shared) + 1, selector, "way")
+                with self._block("for hyperedge in range(first, last)"):
+                    address(len(shared), picked, "hyperedge")
+                    address(len(shared) + 1, selector, "hyperedge")
                     with self._block(f"if at{picked} and at{selector}"):
-                        self._write(f"gather(m, way, way + 1, NO_OPERAND, 0, 0, {len(shared) + 2}, {target})")
+                        self._write(
+                            f"gather(m, hyperedge, hyperedge + 1, NO_OPERAND, 0, 0, {len(shared) + 2}, {target})"
+                        )
 
     def _by_operands(self, nest: Nest, head: _Access, operands: list[_Access]) -> None:
         """The sum over positions is taken once for each group, and then goes to all of its heads."""
         test = (cells := self._filter_cells(nest)) and f"is_needed(m, group, {cells})"
-        with self._groups(nest, head, operands, test), self._block(f"if ways and {_summing(nest)}"):
+        with self._groups(nest, head, operands, test), self._block(f"if hyperedges and {_summing(nest)}"):
             self._write(f"apply_rules(m, group, {head.slab}, {head.offset} * batch, count)")
 
     def _pass_down(self, number: int) -> None:
@@ -220,8 +224,8 @@ class StepWriter(SourceWriter):
             self._write(f"count = {_lane_count(nest)}")
             heads = f"{head.cells}, {head.offset} * batch"
             groups = self._groups(nest, head, operands, f"passes_down(m, group, {head.cells})")
-            with groups, self._block(f"if ways and pull(m, group, {heads}, count)"):
-                self._write(f"pass_down(m, ways, {len(operands)}, count, {bool(nest.ragged)})")
+            with groups, self._block(f"if hyperedges and pull(m, group, {heads}, count)"):
+                self._write(f"pass_down(m, hyperedges, {len(operands)}, count, {bool(nest.ragged)})")
                 with self._block(f"if m.counting and {_summing(nest)}"):
                     self._write(f"count_entries(m, group, m.entering, {heads}, m.product_at, count)")
 
@@ -238,38 +242,38 @@ class StepWriter(SourceWriter):
             if test:
                 with self._block(f"if not {test}"):
                     self._write("group += 1", "continue")
-            self._write("ways = 0")
-            with self._live_ways(loops, operands, "group_rows", "group"):
+            self._write("hyperedges = 0")
+            with self._live_hyperedges(loops, operands, "group_rows", "group"):
                 for k, operand in enumerate(operands):
                     self._write(f"at{k} = where[{operand.cells} + row{k}]")
-                    self._write(f"addresses[{arity} * ways + {k}] = at{k} + {operand.offset} * batch")
+                    self._write(f"addresses[{arity} * hyperedges + {k}] = at{k} + {operand.offset} * batch")
                 if self._arithmetic.scaled:
-                    self._write(f"m.factors[ways] = {factor}")
+                    self._write(f"m.factors[hyperedges] = {factor}")
                 for side, limit in enumerate(_limits(nest.ragged[-1])) if nest.ragged else ():
-                    self._write(f"m.way_lanes[2 * ways + {side}] = ({limit} - lane) * batch")
-                self._write(f"ways += {' & '.join(f'(at{k} != 0)' for k in range(arity)) or 1}")
+                    self._write(f"m.hyperedge_lanes[2 * hyperedges + {side}] = ({limit} - lane) * batch")
+                self._write(f"hyperedges += {' & '.join(f'(at{k} != 0)' for k in range(arity)) or 1}")
             yield
             self._write("group += 1")
 
-    def _foresee(self, number: int) -> None:
-        function = self._step_function("foresee", number, LEVEL)
+    def _bound_scale(self, number: int) -> None:
+        function = self._step_function("bound_scale", number, LEVEL)
         with function as (nest, head, operands), self._heads(nest), self._loops(nest.ragged[:-1] or nest.inner):
             totals = ", ".join(_total(bound, operands) for bound in ("high", "low"))
-            self._write(f"foresee(m, {head.level_index}, step, {totals})")
+            self._write(f"bound_scale(m, {head.level_index}, step, {totals})")
 
-    def _ways(self, number: int, add_way: str, name_operand: str, stops: bool = False) -> None:
+    def _hyperedges(self, number: int, add_hyperedge: str, name_operand: str, stops: bool = False) -> None:
         """Hands each way that reaches the threshold to the first function, and its operands to the second.
 
         If it `stops`, the heaviest ways come first, and it ends when the rest are too light together.
         """
         stops &= self._arithmetic.scaled
-        with self._step_function("ways", number, "slab, row, lane") as (nest, head, operands):
+        with self._step_function("hyperedges", number, "slab, row, lane") as (nest, head, operands):
             applies = [*nest.guard, *(bound for loop in (*nest.outer, nest.lane) for bound in loop.bounds)]
-            self._write("own, work = m.step_ways[step] + row, 0", *["unseen = m.unseen"] * stops)
+            self._write("own, work = m.step_hyperedges[step] + row, 0", *["unseen = m.unseen"] * stops)
             with (
                 self._block(f"if {_all_hold(applies)}"),
-                self._each_way(stops),
-                self._live_ways(nest.inner, operands, "way_rows", "way"),
+                self._each_hyperedge(stops),
+                self._live_hyperedges(nest.inner, operands, "hyperedge_rows", "hyperedge"),
             ):
                 for k, operand in enumerate(operands):
                     self._write(f"at{k} = address_of(m, {operand.cells} + row{k}, {operand.offset})")
@@ -278,13 +282,13 @@ class StepWriter(SourceWriter):
                 with self._block(f"if {' and '.join(f'at{k}' for k in range(len(operands))) or True}"):
                     if self._arithmetic.scaled:
                         # In the order of the forward pass, which keeps the product in range.
-                        factors = [_rescaling(head, operands), *values, "m.way_weight[way]"]
+                        factors = [_rescaling(head, operands), *values, "m.hyperedge_weight[hyperedge]"]
                         self._write(f"score = {' * '.join(factors)}", *["unseen -= score"] * stops)
                         self._write("if score <= m.least:", "    continue", "score = math.log(score)")
                     else:
-                        self._write(f"score = {' + '.join(['m.way_weight[way]', *values])}")
+                        self._write(f"score = {' + '.join(['m.hyperedge_weight[hyperedge]', *values])}")
                     with self._block("if score >= m.threshold and score > -math.inf"):
-                        self._write(f"children = {add_way}")
+                        self._write(f"children = {add_hyperedge}")
                         for k, operand in enumerate(operands):
                             self._write(
                                 name_operand.format(f"children + {k}", f"{operand.slab}, row{k}, {operand.lane}")
@@ -292,9 +296,13 @@ class StepWriter(SourceWriter):
             self._write("m.work += work", *["m.unseen = unseen"] * stops)
 
     @contextmanager
-    def _each_way(self, stops: bool) -> Iterator[None]:
-        with self._block(f"for {'place' if stops else 'way'} in range(m.row_ways[own], m.row_ways[own + 1])"):
-            self._write(*["if unseen < m.least * REST_SHARE:", "    break", "way = m.heaviest_ways[place]"] * stops)
+    def _each_hyperedge(self, stops: bool) -> Iterator[None]:
+        with self._block(
+            f"for {'place' if stops else 'hyperedge'} in range(m.row_hyperedges[own], m.row_hyperedges[own + 1])"
+        ):
+            self._write(
+                *["if unseen < m.least * REST_SHARE:", "    break", "hyperedge = m.heaviest_hyperedges[place]"] * stops
+            )
             yield
 
 

@@ -70,7 +70,7 @@ def is_open(axiom: Axiom) -> bool:
     return bool(axiom.label_names) and axiom.domain is None
 
 
-class Tables:
+class LabelTables:
     """A plan's rows and entries. Rows that no input could ever prove are left out.
 
     `problem` supplies the fixed inputs and, for open axioms, its own facts. In a `users` semiring, weights need

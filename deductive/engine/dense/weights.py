@@ -8,7 +8,7 @@ import numpy as np
 
 from deductive.engine.backend.encodings import Encoding, Residues, lowest_exponent
 from deductive.engine.dense.kernel.memory import CHART
-from deductive.engine.dense.tables import Entries, Tables
+from deductive.engine.dense.tables import Entries, LabelTables
 from deductive.engine.inputs.columns import Index
 from deductive.engine.inputs.facts import Floats, Integers
 from deductive.engine.jit.header import Memory
@@ -27,12 +27,12 @@ def _offsets(sizes: Sequence[int] | Integers) -> Integers:
 class WeightedTables:
     """All entries are numbered in one sequence, step after step; the kernel calls those numbers ways."""
 
-    def __init__(self, tables: Tables, semiring: Semiring[Any], fixed_values: Mapping[Item, Any]) -> None:
+    def __init__(self, tables: LabelTables, semiring: Semiring[Any], fixed_values: Mapping[Item, Any]) -> None:
         self.tables, self.semiring = tables, semiring
         plan = tables.plan
         self.arity = max(1, *(len(step.operands) for step in plan.steps))
         self.step_starts = _offsets([len(entries.rows) for entries in tables.entries])
-        self.way_steps = np.repeat(np.arange(len(plan.steps)), np.diff(self.step_starts))
+        self.hyperedge_steps = np.repeat(np.arange(len(plan.steps)), np.diff(self.step_starts))
         self._rows = np.concatenate(
             [np.pad(each.rows, ((0, 0), (0, self.arity + 1 - each.rows.shape[1]))) for each in tables.entries]
         )
@@ -58,8 +58,8 @@ class WeightedTables:
         matrix: dict[int, dict[int, Any]] = {}
         for number, step in enumerate(self.tables.plan.steps):
             if step.cyclic and step.head.relation in store.relations:
-                for way, (head, source) in enumerate(self.tables.entries[number].rows.tolist()):
-                    row, value = matrix.setdefault(head, {}), self._values[self.step_starts[number] + way]
+                for hyperedge, (head, source) in enumerate(self.tables.entries[number].rows.tolist()):
+                    row, value = matrix.setdefault(head, {}), self._values[self.step_starts[number] + hyperedge]
                     row[source] = self.semiring.plus(row[source], value) if source in row else value
         try:
             return closure(matrix, self.semiring)
@@ -78,7 +78,7 @@ class WeightedTables:
         weights = encoding.weights(self._values)
         updates = [encoding.weights([weight for _, _, weight in own]) for own in self._updates]
         memory = Memory(CHART, encoding.arithmetic.dtype)
-        memory.set(**structure, way_weight=weights, way_exact=weights)
+        memory.set(**structure, hyperedge_weight=weights, hyperedge_exact=weights)
         memory.set(entry_weight=weights.reshape(-1, encoding.arithmetic.words)[forward])
         memory.set(update_weight=np.concatenate(updates))
         if encoding.arithmetic.scaled:
@@ -89,46 +89,46 @@ class WeightedTables:
         return memory
 
     @property
-    def entry_ways(self) -> Integers:
+    def entry_hyperedges(self) -> Integers:
         """The way that each entry of the forward pass is."""
         return self._structure[1]
 
     @cached_property
     def _structure(self) -> tuple[dict[str, Any], Integers]:
-        """The integer tables, and `entry_ways`."""
+        """The integer tables, and `entry_hyperedges`."""
         plan, rows = self.tables.plan, self._rows
         leads = np.zeros(len(rows), np.int64)
-        step_ways, row_counts = [], [np.zeros(0, np.int64)]
+        step_hyperedges, row_counts = [], [np.zeros(0, np.int64)]
         for number, (step, entries) in enumerate(zip(plan.steps, self.tables.entries, strict=True)):
             # Sorting by the operand with most distinct rows reads each of those once, and keeps the rest cached.
             if step.operands:
                 lead = max(entries.rows.T[1:], key=lambda column: np.count_nonzero(np.bincount(column)))
                 leads[self.step_starts[number] : self.step_starts[number + 1]] = lead
             first, count = self.tables.store_rows[plan.store_of[step.head.relation].number]
-            step_ways.append(sum(map(len, row_counts)) - first)
+            step_hyperedges.append(sum(map(len, row_counts)) - first)
             row_counts.append(np.bincount(entries.rows[:, 0] - first, minlength=count))
-        groups = Index([self.way_steps * (self.tables.row_count + 1) + leads, *rows.T[1:]], len(rows))
+        groups = Index([self.hyperedge_steps * (self.tables.row_count + 1) + leads, *rows.T[1:]], len(rows))
         firsts = groups.firsts
-        runs = self.way_steps[firsts] * (self.tables.row_count + 1) + leads[firsts]
+        runs = self.hyperedge_steps[firsts] * (self.tables.row_count + 1) + leads[firsts]
         updates = np.array([update[:2] for own in self._updates for update in own], np.int32).reshape(-1, 2)
         filters = np.concatenate([entries.filter_rows for entries in self.tables.entries])
         structure = {
             "arity": self.arity,
-            "way_count": len(rows),
-            "step_groups": self.way_steps[firsts].searchsorted(np.arange(len(plan.steps) + 1)),
+            "hyperedge_count": len(rows),
+            "step_groups": self.hyperedge_steps[firsts].searchsorted(np.arange(len(plan.steps) + 1)),
             "group_rows": rows[firsts, 1:],
             "group_lead": leads[firsts],
             "group_skip": runs.searchsorted(runs, side="right"),
             "group_entries": _offsets(groups.counts),
             "entry_head": rows[groups.order, 0],
             "entry_filter": filters[groups.order],
-            "way_filter": filters,
-            "way_head": rows[:, 0],
-            "step_first_way": self.step_starts,
-            "step_ways": step_ways,
-            "row_ways": _offsets(np.concatenate(row_counts)),
-            "way_rows": rows[:, 1:],
-            "way_cyclic": np.array([step.cyclic for step in plan.steps])[self.way_steps],
+            "hyperedge_filter": filters,
+            "hyperedge_head": rows[:, 0],
+            "step_first_hyperedge": self.step_starts,
+            "step_hyperedges": step_hyperedges,
+            "row_hyperedges": _offsets(np.concatenate(row_counts)),
+            "hyperedge_rows": rows[:, 1:],
+            "hyperedge_cyclic": np.array([step.cyclic for step in plan.steps])[self.hyperedge_steps],
             "store_updates": _offsets([len(own) for own in self._updates]),
             "update_target": updates[:, 0],
             "update_source": updates[:, 1],

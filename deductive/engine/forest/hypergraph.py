@@ -22,14 +22,14 @@ Node = Hashable
 Edge = tuple[Any, tuple[Node, ...]]
 
 
-class Ways(NamedTuple):
+class Hyperedges(NamedTuple):
     """Each way's log weight, with the values of its nodes, up to a constant; and its edge, by its place."""
 
     scores: Floats
     edge: Callable[[int], Edge]
 
     @property
-    def chances(self) -> Floats:
+    def probabilities(self) -> Floats:
         weights = np.exp(self.scores - self.scores.max())
         shares: Floats = weights / weights.sum()
         return shares
@@ -96,12 +96,12 @@ class Hypergraph(ABC):
     root: Node | None
 
     @abstractmethod
-    def ways(self, node: Node) -> Ways:
+    def hyperedges(self, node: Node) -> Hyperedges:
         """Of ways that tie, the one that Viterbi would choose comes first."""
 
-    def best_ways(self, node: Node, most: int) -> tuple[list[float], Callable[[int], Edge]]:
-        """As `ways`, for the best few, in order."""
-        scores, edge = self.ways(node)
+    def best_hyperedges(self, node: Node, most: int) -> tuple[list[float], Callable[[int], Edge]]:
+        """As `hyperedges`, for the best few, in order."""
+        scores, edge = self.hyperedges(node)
         best = scores.max()
         ranks = np.where(scores >= best - NEAR_TIE * (10 + abs(best)), -best, -scores).argsort(kind="stable")[:most]
         return scores[ranks].tolist(), lambda place: edge(ranks.item(place))

@@ -43,51 +43,55 @@ def _regret(best: float, score: float) -> float:
 class _Ranker:
     def __init__(self, graph: Hypergraph) -> None:
         self._graph = graph
-        self._ways: dict[Node, tuple[Any, ...]] = {}
+        self._hyperedges: dict[Node, tuple[Any, ...]] = {}
         self._best: dict[Node, _Ranked] = {}
 
-    def _way(self, node: Node, place: int) -> _Ranked | None:
+    def _hyperedge(self, node: Node, place: int) -> _Ranked | None:
         """In the order of the scores. Most nodes are asked for two, and a back end can find few faster than all."""
-        scores, edge, asked = self._ways.get(node) or ([], None, 0)
+        scores, edge, asked = self._hyperedges.get(node) or ([], None, 0)
         if place >= asked == len(scores):
             asked = 8 * place + 2
-            scores, edge = self._graph.best_ways(node, asked)
-            self._ways[node] = scores, edge, asked
+            scores, edge = self._graph.best_hyperedges(node, asked)
+            self._hyperedges[node] = scores, edge, asked
         if place >= len(scores):
             return None
-        way = _Ranked(node, *edge(place))
-        way.rank, way.regret = place, _regret(scores[0], scores[place]) if place else _NO_REGRET
-        return way
+        hyperedge = _Ranked(node, *edge(place))
+        hyperedge.rank, hyperedge.regret = place, _regret(scores[0], scores[place]) if place else _NO_REGRET
+        return hyperedge
 
-    def other_way(self, node: Node, rank: int) -> _Ranked | None:
+    def other_hyperedge(self, node: Node, rank: int) -> _Ranked | None:
         """From rank 1 on. The best way need not be the first of those that tie."""
-        return self._way(node, rank - (rank <= self._best[node].rank))
+        return self._hyperedge(node, rank - (rank <= self._best[node].rank))
 
     def _settle(self, root: Node) -> _Ranked:
         """Finds a best way for the node and all below it, such that none goes round a cycle of weight one."""
-        best, path, barred = self._best, [self._way(root, 0)], {root}
+        best, path, barred = self._best, [self._hyperedge(root, 0)], {root}
         dead_ends: set[Node] = set()
         while path:
-            way = path[-1]
-            assert way is not None
-            node, size = way.node, 1
-            for child in way.children:
+            hyperedge = path[-1]
+            assert hyperedge is not None
+            node, size = hyperedge.node, 1
+            for child in hyperedge.children:
                 if child not in best:
                     break
                 size += best[child].size
             else:
                 if size > MOST_PROOF_STEPS:
                     raise too_long_a_proof()
-                best[node], way.size, scores = way, size, self._ways[node][0]
-                way.detour = _NO_REGRET if way.rank else _regret(scores[0], scores[1]) if len(scores) > 1 else 0
+                best[node], hyperedge.size, scores = hyperedge, size, self._hyperedges[node][0]
+                hyperedge.detour = (
+                    _NO_REGRET if hyperedge.rank else _regret(scores[0], scores[1]) if len(scores) > 1 else 0
+                )
                 barred.remove(node)
                 dead_ends.clear()
                 path.pop()
                 continue
             if child not in barred and child not in dead_ends:
                 barred.add(child)
-                path.append(self._way(child, 0))
-            elif (other := self._way(node, way.rank + 1)) and (other.regret == _NO_REGRET or len(path) == 1):
+                path.append(self._hyperedge(child, 0))
+            elif (other := self._hyperedge(node, hyperedge.rank + 1)) and (
+                other.regret == _NO_REGRET or len(path) == 1
+            ):
                 path[-1] = other
             else:
                 barred.remove(node)
@@ -99,9 +103,9 @@ class _Ranker:
         """End to end, in preorder."""
         known, pending = self._best.get, list(nodes[::-1])
         while pending:
-            way = known(node := pending.pop()) or self._settle(node)
-            proof.append(way)
-            pending += way.children[::-1]
+            hyperedge = known(node := pending.pop()) or self._settle(node)
+            proof.append(hyperedge)
+            pending += hyperedge.children[::-1]
 
 
 def ranked(graph: Hypergraph) -> Iterator[tuple[float, list[_Ranked]]]:
@@ -125,16 +129,16 @@ def ranked(graph: Hypergraph) -> Iterator[tuple[float, list[_Ranked]]]:
         offer_next_place(regret, proof, sorted(compress(count(), detours), key=detours.__getitem__, reverse=True))
         if not waiting:
             return
-        regret, _, before, source, places, place, rank, way = heappop(waiting)
+        regret, _, before, source, places, place, rank, hyperedge = heappop(waiting)
         replaced = source[place]
-        if way is None:
+        if hyperedge is None:
             offer_next_place(before, source, places)
-            way = ranker.other_way(replaced.node, 1)
-            assert way is not None
-        if following := ranker.other_way(replaced.node, rank + 1):
+            hyperedge = ranker.other_hyperedge(replaced.node, 1)
+            assert hyperedge is not None
+        if following := ranker.other_hyperedge(replaced.node, rank + 1):
             later = max(regret, before + following.regret)
             heappush(waiting, (later, next(serial), before, source, places, place, rank + 1, following))
         proof, first_free = source[:place], place + 1
-        proof.append(way)
-        ranker.add_best_proofs(way.children, proof)
+        proof.append(hyperedge)
+        ranker.add_best_proofs(hyperedge.children, proof)
         proof += source[place + replaced.size :]

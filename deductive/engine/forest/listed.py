@@ -7,7 +7,7 @@ from typing import Any
 
 from deductive.engine.forest.hypergraph import Node, Reader
 from deductive.engine.forest.proofs import Derivation, Outline
-from deductive.engine.forest.solution import Way
+from deductive.engine.forest.solution import Inference
 from deductive.logic.rules import Item
 
 _origin_of = attrgetter("origin")
@@ -48,9 +48,9 @@ class Listed(Derivation):
         return next(reversed(self._whole))
 
     @cached_property
-    def _whole(self) -> dict[Item, Way]:
+    def _whole(self) -> dict[Item, Inference]:
         """With facts among the premises. The root comes last."""
-        ways: dict[Item, Way] = {}
+        hyperedges: dict[Item, Inference] = {}
         # For each node that waits for its parent: its item, or for a piece of a rule the premises that it has.
         built: list[Any] = []
         for choice in reversed(self._choices):
@@ -63,12 +63,14 @@ class Listed(Derivation):
                 built.append(premises)
             else:
                 built.append(Occurrence(*item))
-                ways[built[-1]] = Way(rule, tuple(premise for _, premise in sorted(premises, key=itemgetter(0))))
-        return ways
+                hyperedges[built[-1]] = Inference(
+                    rule, tuple(premise for _, premise in sorted(premises, key=itemgetter(0)))
+                )
+        return hyperedges
 
     @cached_property
-    def ways(self) -> Mapping[Item, Way]:
-        return {item: way.without_facts() for item, way in self._whole.items()}
+    def hyperedges(self) -> Mapping[Item, Inference]:
+        return {item: hyperedge.without_facts() for item, hyperedge in self._whole.items()}
 
     def premises(self, item: Item) -> tuple[Item, ...]:
         return self._whole[item].premises

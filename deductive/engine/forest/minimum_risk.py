@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deductive.engine.forest.hypergraph import Hypergraph, Node, Ways
+from deductive.engine.forest.hypergraph import Hyperedges, Hypergraph, Node
 from deductive.engine.forest.listed import Choice
 from deductive.engine.forest.proofs import MOST_PROOF_STEPS, too_long_a_proof
 from deductive.engine.inputs.facts import Floats, Integers
@@ -29,7 +29,7 @@ class _Best(NamedTuple):
     """`parts` are those of the proof that have its root's positions."""
 
     gain: float
-    log_chance: float
+    log_probability: float
     choice: Choice
     parts: tuple[Hashable, ...] = ()
 
@@ -40,8 +40,8 @@ class _Seen(NamedTuple):
     positions: tuple[int, ...] | None
     part: Hashable
     uses: float
-    ways: Ways
-    chances: Floats
+    hyperedges: Hyperedges
+    probabilities: Floats
     order: Integers
     tried: list[tuple[float, Choice]]
 
@@ -63,41 +63,48 @@ class _Decoder:
         self._dead_ends: set[Node] = set()
 
     def _see(self, node: Node, count: float) -> _Seen:
-        item, ways = self._graph.reader.item(node), self._graph.ways(node)
+        item, hyperedges = self._graph.reader.item(node), self._graph.hyperedges(node)
         part = self._part(self._graph.program.as_written(item)) if item and item.relation.position_fields else None
-        chances, count = ways.chances, self._counts.get(item, count) if item else count
-        order = (-chances).argsort(kind="stable")
-        self._seen[node] = seen = _Seen(item.positions if item else None, part, count, ways, chances, order, [])
+        probabilities, count = hyperedges.probabilities, self._counts.get(item, count) if item else count
+        order = (-probabilities).argsort(kind="stable")
+        self._seen[node] = seen = _Seen(
+            item.positions if item else None, part, count, hyperedges, probabilities, order, []
+        )
         return seen
 
     def _gain(self, part: Hashable, below: int) -> float:
-        chances = self._copies.get(part) or [self._parts.get(part, 0.0)]
-        return min(1.0, chances[below] if below < len(chances) else 0.0) - 0.5
+        probabilities = self._copies.get(part) or [self._parts.get(part, 0.0)]
+        return min(1.0, probabilities[below] if below < len(probabilities) else 0.0) - 0.5
 
     def _visit(self, node: Node, count: float) -> Generator[tuple[Node, float], None, None]:
         """Yields each node that it needs first. It goes round no cycle."""
         seen, best = self._seen.get(node) or self._see(node, count), None
         self._barred.add(node)
         for rank, place in enumerate(seen.order):
-            chance = seen.chances.item(place)
-            if not chance or (best and seen.uses * chance < LEAST_PROBABILITY):
+            probability = seen.probabilities.item(place)
+            if not probability or (best and seen.uses * probability < LEAST_PROBABILITY):
                 break
             if rank == len(seen.tried):
-                seen.tried.append((chance, Choice(node, *seen.ways.edge(place))))
-            choice, gain, log_chance, parts = seen.tried[rank][1], 0.0, math.log(chance), tuple[Hashable, ...]()
+                seen.tried.append((probability, Choice(node, *seen.hyperedges.edge(place))))
+            choice, gain, log_probability, parts = (
+                seen.tried[rank][1],
+                0.0,
+                math.log(probability),
+                tuple[Hashable, ...](),
+            )
             for child in choice.children:
                 if child not in self.best and child not in self._barred and child not in self._dead_ends:
-                    yield child, seen.uses * chance
+                    yield child, seen.uses * probability
                 if (below := self.best.get(child)) is None:
                     break
-                gain, log_chance = gain + below.gain, log_chance + below.log_chance
+                gain, log_probability = gain + below.gain, log_probability + below.log_probability
                 if seen.positions is None or self._seen[child].positions in (None, seen.positions):
                     parts += below.parts
             else:
                 if seen.part is not None:
                     gain, parts = gain + self._gain(seen.part, parts.count(seen.part)), (*parts, seen.part)
-                if not best or gain - best.gain > TIE_BREAKER * (best.log_chance - log_chance):
-                    best = _Best(gain, log_chance, choice, parts)
+                if not best or gain - best.gain > TIE_BREAKER * (best.log_probability - log_probability):
+                    best = _Best(gain, log_probability, choice, parts)
         self._barred.remove(node)
         if best:
             self.best[node] = best
@@ -113,7 +120,7 @@ class _Decoder:
             else:
                 visits.pop()
 
-    def _copy_chances(self, part: Hashable, nodes: list[Node]) -> list[float]:
+    def _copy_probabilities(self, part: Hashable, nodes: list[Node]) -> list[float]:
         """For each k, the probability of k or more; nothing if it cannot lie over itself.
 
         From the top down, the nodes that have its positions form a Markov chain.
@@ -121,25 +128,25 @@ class _Decoder:
         places, positions = {node: k for k, node in enumerate(nodes)}, self._seen[nodes[0]].positions
         own, steps = len(nodes), []
         for place, node in enumerate(nodes):
-            for chance, choice in self._seen[node].tried:
+            for probability, choice in self._seen[node].tried:
                 for child in choice.children:
                     if child in self._seen and self._seen[child].positions in (None, positions):
                         if places.setdefault(child, len(nodes)) == len(nodes):
                             nodes.append(child)
-                        steps.append((place, places[child], chance))
+                        steps.append((place, places[child], probability))
         if all(target >= own for _, target, _ in steps):
             return []
         moves, counts = np.zeros((len(nodes), len(nodes))), np.array([self._seen[node].uses for node in nodes[:own]])
-        for source, target, chance in steps:
-            moves[source, target] += chance
+        for source, target, probability in steps:
+            moves[source, target] += probability
         detours = np.linalg.pinv(np.eye(len(nodes) - own) - moves[own:, own:]) @ moves[own:, :own]
-        returns, chances = moves[:own, :own] + moves[:own, own:] @ detours, []
+        returns, probabilities = moves[:own, :own] + moves[:own, own:] @ detours, []
         # A chain with k or more copies has just one with k - 1 below it.
         exactly = 1 - returns.sum(axis=1)
         for _ in range(own):
-            chances.append(float(counts @ exactly))
+            probabilities.append(float(counts @ exactly))
             exactly = returns @ exactly
-        return [chances[0] + max(0.0, self._parts[part] - counts.sum()), *chances[1:]]
+        return [probabilities[0] + max(0.0, self._parts[part] - counts.sum()), *probabilities[1:]]
 
     def solve(self, root: Node) -> None:
         """The first search finds the ways, and with them the parts that can lie over themselves."""
@@ -148,7 +155,9 @@ class _Decoder:
         for node, seen in self._seen.items():
             if seen.part is not None:
                 nodes.setdefault(seen.part, []).append(node)
-        self._copies = {part: chances for part, own in nodes.items() if (chances := self._copy_chances(part, own))}
+        self._copies = {
+            part: probabilities for part, own in nodes.items() if (probabilities := self._copy_probabilities(part, own))
+        }
         if self._copies:
             self._search(root)
 
@@ -164,4 +173,4 @@ def least_risky(graph: Hypergraph, part: Part) -> tuple[float, list[Choice]] | N
         pending += proof[-1].children[::-1]
         if len(proof) > MOST_PROOF_STEPS:
             raise too_long_a_proof()
-    return graph.value + decoder.best[graph.root].log_chance, proof
+    return graph.value + decoder.best[graph.root].log_probability, proof

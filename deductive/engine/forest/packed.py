@@ -17,7 +17,7 @@ from deductive.errors import LimitError
 from deductive.logic.rules import Item, Rule
 from deductive.semirings import VITERBI
 
-MOST_WAYS = 1_000_000
+MOST_HYPEREDGES = 1_000_000
 
 _forest_record: Callable[..., dict[str, Any]] = view("forest_record")
 _forest_dot: Callable[..., str] = view("forest_dot")
@@ -54,15 +54,15 @@ class Forest:
 
 
 def _check_size(ways: int) -> None:
-    if ways > MOST_WAYS:
-        raise LimitError(f"the forest has more than {MOST_WAYS:,} ways: prune it, as with the strategy topk:5")
+    if ways > MOST_HYPEREDGES:
+        raise LimitError(f"the forest has more than {MOST_HYPEREDGES:,} ways: prune it, as with the strategy topk:5")
 
 
 def _all_edges(graph: Hypergraph) -> dict[Node, list[Edge]]:
     edges: dict[Node, list[Edge]] = {graph.root: []}
     nodes, count = [graph.root], 0
     for node in nodes:
-        scores, edge = graph.ways(node)
+        scores, edge = graph.hyperedges(node)
         _check_size(count := count + len(scores))
         edges[node] = [*map(edge, range(len(scores)))]
         for child in (child for _, children in edges[node] for child in children):

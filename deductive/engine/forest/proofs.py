@@ -9,7 +9,7 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 from deductive._util.views import view
-from deductive.engine.forest.solution import Way
+from deductive.engine.forest.solution import Inference
 from deductive.engine.inputs.problem import Problem
 from deductive.engine.plan.matching import Database, Matcher
 from deductive.errors import LimitError
@@ -41,24 +41,24 @@ class Derivation(ABC):
 
     @property
     @abstractmethod
-    def ways(self) -> Mapping[Item, Way]:
+    def hyperedges(self) -> Mapping[Item, Inference]:
         """How each item of the proof is proved."""
 
     @cached_property
     def items(self) -> list[Item]:
         """The proof's items, each before its premises, and these from left to right."""
-        ways, pending = self.ways, [self.root]
+        hyperedges, pending = self.hyperedges, [self.root]
         found: list[Item] = []
         while pending:
             found.append(pending.pop())
-            pending += reversed(ways[found[-1]].premises)
+            pending += reversed(hyperedges[found[-1]].premises)
             if len(found) > MOST_PROOF_STEPS:
                 raise too_long_a_proof()
         return found
 
     def outline(self) -> Outline:
-        ways = self.ways
-        return [ways[item].rule for item in self.items], [item.labels for item in self.items]
+        hyperedges = self.hyperedges
+        return [hyperedges[item].rule for item in self.items], [item.labels for item in self.items]
 
     def premises(self, item: Item) -> tuple[Item, ...] | None:
         """With the facts among them, if it knows those."""
@@ -69,7 +69,9 @@ class Derivation(ABC):
         return None
 
 
-def way_as_written(rule: int, node: int, premises_of: Callable[[int], Iterable[tuple[int, Item | int]]]) -> Way:
+def hyperedge_as_written(
+    rule: int, node: int, premises_of: Callable[[int], Iterable[tuple[int, Item | int]]]
+) -> Inference:
     """Undoes folding. `premises_of` gives each with its place in the rule: an item, or the node of a temporary."""
     found, nodes = [], [node]
     for each in nodes:
@@ -78,16 +80,16 @@ def way_as_written(rule: int, node: int, premises_of: Callable[[int], Iterable[t
                 found.append((slot, premise))
             else:
                 nodes.append(premise)
-    return Way(rule, tuple(premise for _, premise in sorted(found, key=itemgetter(0))))
+    return Inference(rule, tuple(premise for _, premise in sorted(found, key=itemgetter(0))))
 
 
-class ChosenWays(Derivation):
-    def __init__(self, root: Item, ways: Mapping[Item, Way]) -> None:
-        self.root, self._ways = root, ways
+class ChosenHyperedges(Derivation):
+    def __init__(self, root: Item, hyperedges: Mapping[Item, Inference]) -> None:
+        self.root, self._hyperedges = root, hyperedges
 
     @property
-    def ways(self) -> Mapping[Item, Way]:
-        return self._ways
+    def hyperedges(self) -> Mapping[Item, Inference]:
+        return self._hyperedges
 
 
 class Prover:
@@ -109,10 +111,10 @@ class Prover:
     def _database(self) -> Database:
         return Database(self.facts)
 
-    def premises(self, item: Item, way: Way) -> tuple[Item, ...]:
-        written, matcher = self.rules[way.rule].premises, self._matchers[way.rule]
+    def premises(self, item: Item, hyperedge: Inference) -> tuple[Item, ...]:
+        written, matcher = self.rules[hyperedge.rule].premises, self._matchers[hyperedge.rule]
         slots = [slot for slot, premise in enumerate(written) if not premise.relation.is_input]
-        given = dict(zip([*slots, len(written)], [*way.premises, item], strict=True))
+        given = dict(zip([*slots, len(written)], [*hyperedge.premises, item], strict=True))
         binding = matcher.bind(given)
         if binding is not None and all(name in binding for premise in written for name in premise.names):
             return tuple(premise.ground(binding) for premise in written)
@@ -153,7 +155,7 @@ class Proof:
 
     @property
     def rule(self) -> Rule | None:
-        return None if self._own.relation.is_input else self.rules[self._derivation.ways[self._own].rule]
+        return None if self._own.relation.is_input else self.rules[self._derivation.hyperedges[self._own].rule]
 
     @property
     def premises(self) -> tuple[Proof, ...]:
@@ -161,7 +163,7 @@ class Proof:
         if (rule := self.rule) is None:
             return ()
         item, derivation = self._own, self._derivation
-        items = derivation.premises(item) or self._prover.premises(item, derivation.ways[item])
+        items = derivation.premises(item) or self._prover.premises(item, derivation.hyperedges[item])
         return tuple(Proof(premise, derivation, self._prover) for premise in items[: len(rule.premises)])
 
     @property
@@ -185,7 +187,9 @@ class Proof:
 
     def outline(self) -> Outline:
         """The quickest walk through its items."""
-        return (self._derivation if self._node is None else ChosenWays(self._node, self._derivation.ways)).outline()
+        return (
+            self._derivation if self._node is None else ChosenHyperedges(self._node, self._derivation.hyperedges)
+        ).outline()
 
     def walk(self) -> Iterator[tuple[int, Proof]]:
         """This proof and all within it, each with its depth, conclusions first."""
@@ -202,7 +206,7 @@ class Proof:
             return found
         if relation.is_input:
             return [proof._own.fields for _, proof in self.walk() if proof._own.relation is relation]
-        items = ChosenWays(self._own, self._derivation.ways).items if self.rule else ()
+        items = ChosenHyperedges(self._own, self._derivation.hyperedges).items if self.rule else ()
         return [item.fields[: len(relation.sorts)] for item in items if item.relation is own]
 
     def __rich__(self) -> ConsoleRenderable:

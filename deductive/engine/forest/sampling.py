@@ -12,16 +12,16 @@ from deductive.engine.forest.proofs import MOST_PROOF_STEPS, too_long_a_proof
 
 class _Urn:
     def __init__(self, graph: Hypergraph, node: Node) -> None:
-        self._node, self._ways = node, graph.ways(node)
-        self._chances = self._ways.chances
-        self._limits: list[float] = self._chances.cumsum().tolist()
+        self._node, self._hyperedges = node, graph.hyperedges(node)
+        self._probabilities = self._hyperedges.probabilities
+        self._limits: list[float] = self._probabilities.cumsum().tolist()
         self._drawn: dict[int, tuple[Choice, float]] = {}
 
     def draw(self, random: Random) -> tuple[Choice, float]:
-        """A way, and the logarithm of its chance."""
+        """A way, and the logarithm of its probability."""
         place = bisect_right(self._limits, random.random() * self._limits[-1])
         if place not in self._drawn:
-            self._drawn[place] = Choice(self._node, *self._ways.edge(place)), math.log(self._chances[place])
+            self._drawn[place] = Choice(self._node, *self._hyperedges.edge(place)), math.log(self._probabilities[place])
         return self._drawn[place]
 
 
@@ -33,9 +33,9 @@ def samples(graph: Hypergraph, random: Random) -> Iterator[tuple[float, list[Cho
         while pending:
             if (node := pending.pop()) not in urns:
                 urns[node] = _Urn(graph, node)
-            choice, log_chance = urns[node].draw(random)
+            choice, log_probability = urns[node].draw(random)
             proof.append(choice)
-            log_weight += log_chance
+            log_weight += log_probability
             pending += choice.children[::-1]
             if len(proof) > MOST_PROOF_STEPS:
                 raise too_long_a_proof()

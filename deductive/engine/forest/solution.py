@@ -8,7 +8,7 @@ from attrs import frozen
 from deductive.logic.rules import Item
 
 
-class Way(NamedTuple):
+class Inference(NamedTuple):
     """One application of a rule, by its number, to these premises."""
 
     rule: int
@@ -18,8 +18,8 @@ class Way(NamedTuple):
     def factors(self) -> tuple[Item | int, ...]:
         return (self.rule, *self.premises)
 
-    def without_facts(self) -> "Way":
-        return Way(self.rule, tuple(premise for premise in self.premises if not premise.relation.is_input))
+    def without_facts(self) -> "Inference":
+        return Inference(self.rule, tuple(premise for premise in self.premises if not premise.relation.is_input))
 
 
 @frozen
@@ -32,7 +32,7 @@ class Solution:
     """
 
     values: Mapping[Item, Any]
-    best: Mapping[Item, Way]
-    ways: Mapping[Item, Iterable[Way]] = {}
+    best: Mapping[Item, Inference]
+    hyperedges: Mapping[Item, Iterable[Inference]] = {}
     factors: Mapping[Item | int, Any] = {}
     dropped: Mapping[Item, float] = {}

@@ -39,7 +39,7 @@ class Clause:
 
 
 @frozen
-class Index:
+class JoinIndex:
     """Finds a relation's items by some parts of them. A guard's has only the `kept` fields, each combination once."""
 
     relation: Relation
@@ -48,12 +48,12 @@ class Index:
 
 
 @frozen
-class Lookup:
+class IndexLookup:
     """`place` counts through the clause's premises, filters and guards."""
 
     place: int
     atom: Atom
-    index: Index
+    index: JoinIndex
     key: tuple[Argument, ...]
 
 
@@ -63,7 +63,7 @@ class Join:
 
     clause: int
     place: int | None
-    lookups: tuple[Lookup, ...]
+    lookups: tuple[IndexLookup, ...]
 
 
 @frozen(eq=False)
@@ -75,7 +75,7 @@ class Joins:
     program: Program
     clauses: tuple[Clause, ...]
     joins: tuple[Join, ...]
-    indexes: tuple[Index, ...]
+    indexes: tuple[JoinIndex, ...]
     tags: tuple[Relation | Constructor, ...]
 
 
@@ -120,7 +120,7 @@ def _as_clause(step: Step) -> Clause:
     return Clause(step.rule, Rule(step.head, premises, tuple(conditions), step.weight), slots, guards)
 
 
-def _lookups(clause: Clause, start: int | None) -> Iterator[Lookup]:
+def _lookups(clause: Clause, start: int | None) -> Iterator[IndexLookup]:
     """Greedily: next comes the premise that is likely to have fewest matches."""
     rule = clause.rule
     atoms = (*rule.atoms[1:], *clause.guards)
@@ -138,8 +138,8 @@ def _lookups(clause: Clause, start: int | None) -> Iterator[Lookup]:
             for found in _known_parts(atom, argument, (field, ()), bound)
         ]
         kept = tuple(k for k, argument in enumerate(atom.arguments) if set(argument.names) <= used)
-        index = Index(atom.relation, tuple(path for path, _ in keyed), kept if is_guard else None)
-        yield Lookup(place, atom, index, tuple(argument for _, argument in keyed))
+        index = JoinIndex(atom.relation, tuple(path for path, _ in keyed), kept if is_guard else None)
+        yield IndexLookup(place, atom, index, tuple(argument for _, argument in keyed))
         done.append(place)
 
 

@@ -5,7 +5,7 @@ from threading import Event
 from typing import Any
 
 from deductive.engine.backend.interface import Answer, Backend, Columns, Outcome, Read
-from deductive.engine.forest.proofs import ChosenWays
+from deductive.engine.forest.proofs import ChosenHyperedges
 from deductive.engine.forest.solution import Solution
 from deductive.engine.inputs.problem import Problem
 from deductive.engine.reference.graph import InterpretedGraph
@@ -27,7 +27,7 @@ class Interpreter(Backend):
     def solve(self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event) -> list[Outcome]:
         goal, outcomes = self._program.goal_item, []
         for solution in (self.solve_every_item(problem, keep) for problem in problems):
-            derivation = ChosenWays(goal, solution.best) if goal in solution.best else None
+            derivation = ChosenHyperedges(goal, solution.best) if goal in solution.best else None
             outcomes.append(Outcome(solution.values.get(goal, self._semiring.zero), derivation, len(solution.dropped)))
         return outcomes
 

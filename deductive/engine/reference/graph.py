@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from deductive.engine.forest.hypergraph import Application, Edge, FixedCounts, Hypergraph, Node, Reader, Ways
+from deductive.engine.forest.hypergraph import Application, Edge, FixedCounts, Hyperedges, Hypergraph, Node, Reader
 from deductive.engine.forest.marginals import Marginals
-from deductive.engine.forest.solution import Solution, Way
+from deductive.engine.forest.solution import Inference, Solution
 from deductive.engine.inputs.facts import Floats
 from deductive.engine.inputs.problem import Problem
 from deductive.engine.inputs.vocabulary import decoded
@@ -30,20 +30,23 @@ class InterpretedGraph(Hypergraph):
         self.value, self.pruned = solution.values.get(program.goal_item, -math.inf), len(solution.dropped)
         self.root = program.goal_item if self.value > -math.inf else None
 
-    def _score(self, way: Way) -> float:
-        return math.fsum(self._solution.factors[factor] for factor in way.factors)
+    def _score(self, hyperedge: Inference) -> float:
+        return math.fsum(self._solution.factors[factor] for factor in hyperedge.factors)
 
-    def ways(self, node: Node) -> Ways:
+    def hyperedges(self, node: Node) -> Hyperedges:
         assert isinstance(node, Item)
-        ways = sorted(self._solution.ways[node], key=lambda way: way.without_facts() != self._solution.best.get(node))
+        hyperedges = sorted(
+            self._solution.hyperedges[node],
+            key=lambda hyperedge: hyperedge.without_facts() != self._solution.best.get(node),
+        )
 
         def edge(place: int) -> Edge:
-            premises = list(enumerate(ways[place].premises))
+            premises = list(enumerate(hyperedges[place].premises))
             facts = tuple((slot, premise) for slot, premise in premises if premise.relation.is_input)
             items = {slot: premise for slot, premise in premises if not premise.relation.is_input}
-            return Application(ways[place].rule, facts, tuple(items)), tuple(items.values())
+            return Application(hyperedges[place].rule, facts, tuple(items)), tuple(items.values())
 
-        return Ways(np.array([*map(self._score, ways)]), edge)
+        return Hyperedges(np.array([*map(self._score, hyperedges)]), edge)
 
     def counts(self, uses: Mapping[Item, float]) -> Counter[Item | int]:
         """Of each item, fact and rule, by its number, given how often these items are used from outside."""
@@ -53,14 +56,14 @@ class InterpretedGraph(Hypergraph):
         )
         reached = list(uses)
         for head in reached:
-            for way in self._solution.ways[head]:
-                known[head, way] = self._score(way) - self._solution.values[head]
-                if known[head, way] < NEGLIGIBLE_LOG:
+            for hyperedge in self._solution.hyperedges[head]:
+                known[head, hyperedge] = self._score(hyperedge) - self._solution.values[head]
+                if known[head, hyperedge] < NEGLIGIBLE_LOG:
                     continue
-                for factor in way.factors:
+                for factor in hyperedge.factors:
                     if isinstance(factor, Item) and not factor.relation.is_input and factor not in equations:
                         reached.append(factor)
-                    equations[factor].append((head, (head, way)))
+                    equations[factor].append((head, (head, hyperedge)))
         logs = solve(equations, known, INSIDE)
         return Counter({factor: math.exp(logs[factor]) for factor in equations})
 

@@ -11,7 +11,7 @@ from typing import Any
 from attrs import evolve
 
 from deductive._util.limits import LARGEST_NUMBER, too_large_a_number, too_many_items
-from deductive.engine.forest.solution import Solution, Way
+from deductive.engine.forest.solution import Inference, Solution
 from deductive.engine.inputs.problem import Problem
 from deductive.engine.plan.matching import Database, Matcher
 from deductive.engine.reference.pruning import CellPruner
@@ -23,7 +23,7 @@ from deductive.semirings import Semiring
 from deductive.semirings.equations import best_terms, solve
 from deductive.strategies.strategy import KEEP_ALL, CellFilter
 
-MOST_WAYS = 10_000_000
+MOST_HYPEREDGES = 10_000_000
 # An item, a fact, or the number of a rule.
 Factor = Item | int
 
@@ -43,15 +43,15 @@ def interpret(
         search.draw_conclusions()
     else:
         dropped = _search_with_pruning(search, pruner, keep)
-    ways = search.ways
-    equations: dict[Factor, list[tuple[Factor, ...]]] = {item: search.terms(item) for item in ways}
+    hyperedges = search.hyperedges
+    equations: dict[Factor, list[tuple[Factor, ...]]] = {item: search.terms(item) for item in hyperedges}
     values = solve(equations, search.weights(semiring), semiring)
     best = {}
     for item, term in best_terms(equations, values, semiring).items() if semiring.selective else ():
         if isinstance(item, Item) and item.relation not in program.unweighted:
-            best[item] = list(ways[item])[term].without_facts()
-    proved = {item: values[item] for item in ways if not semiring.is_zero(values[item])}
-    return Solution(proved, best, ways, values, dropped)
+            best[item] = list(hyperedges[item])[term].without_facts()
+    proved = {item: values[item] for item in hyperedges if not semiring.is_zero(values[item])}
+    return Solution(proved, best, hyperedges, values, dropped)
 
 
 class _Search:
@@ -64,7 +64,7 @@ class _Search:
 
     def __init__(self, program: Program, problem: Problem, semiring: Semiring[Any], rules: Iterable[int]) -> None:
         self.program, self.problem = program, problem
-        self.ways: dict[Item, dict[Way, None]] = {}
+        self.hyperedges: dict[Item, dict[Inference, None]] = {}
         self.agenda: deque[Item] = deque()
         self.extended: set[Item] = set()
         self._applied = 0
@@ -98,15 +98,15 @@ class _Search:
         for item, premises in self._matchers[number].matches(given, self._database):
             if self._is_masked(item, number):
                 continue
-            if item not in self.ways:
-                _check_limits(item, len(self.ways), self.problem)
-                self.ways[item] = {}
+            if item not in self.hyperedges:
+                _check_limits(item, len(self.hyperedges), self.problem)
+                self.hyperedges[item] = {}
                 self.agenda.append(item)
-            self.ways[item][Way(number, premises[: len(self.program.rules[number].premises)])] = None
+            self.hyperedges[item][Inference(number, premises[: len(self.program.rules[number].premises)])] = None
             self.extended.add(item)
             self._applied += 1
-            if self._applied > MOST_WAYS:
-                raise LimitError(f"the interpreter stops at {MOST_WAYS:,} rule applications")
+            if self._applied > MOST_HYPEREDGES:
+                raise LimitError(f"the interpreter stops at {MOST_HYPEREDGES:,} rule applications")
 
     def _is_masked(self, item: Item, rule: int) -> bool:
         cell = self.program.cell
@@ -116,7 +116,11 @@ class _Search:
 
     def terms(self, item: Item) -> list[tuple[Factor, ...]]:
         """The products whose sum is the item's value."""
-        return [()] if item.relation in self.program.unweighted else [way.factors for way in self.ways[item]]
+        return (
+            [()]
+            if item.relation in self.program.unweighted
+            else [hyperedge.factors for hyperedge in self.hyperedges[item]]
+        )
 
     def weights(self, semiring: Semiring[Any]) -> dict[Factor, Any]:
         """The value of each rule, and of each fact of the inputs that the rules mention."""
@@ -158,8 +162,8 @@ def _search_with_pruning(search: _Search, pruner: CellPruner, keep: CellFilter) 
         own = {item: scores.pop(item) for item in rivals}
         for item in pruner.losers(own, search.problem, keep):
             dropped[item] = own[item]
-            del search.ways[item]
-        search.agenda.extend(item for item in items if item in search.ways)
+            del search.hyperedges[item]
+        search.agenda.extend(item for item in items if item in search.hyperedges)
 
 
 def _with_scores(

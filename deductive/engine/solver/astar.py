@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from deductive.engine.agenda.kernel.priorities import ESTIMATE_FIELDS
-from deductive.engine.agenda.model import Model
+from deductive.engine.agenda.model import AgendaModel
 from deductive.engine.backend.encodings import LARGEST_SINGLE_LOG, Estimates
 from deductive.engine.backend.interface import NEVER_CANCELLED
 from deductive.engine.dense.backend import batch_size
-from deductive.engine.dense.model import Model as DenseModel
+from deductive.engine.dense.model import DenseModel
 from deductive.engine.dense.reading import ERROR_PER_LEVEL
 from deductive.engine.dense.run import Batch, Run, running
 from deductive.engine.dense.tables import is_open
@@ -37,7 +37,7 @@ from deductive.strategies.item_function import Feature
 class Projection:
     """Raises `NoOrder` or `RuleError` for a system whose coarse rules the dense back end cannot run."""
 
-    def __init__(self, model: Model, classes: Mapping[Labels, Feature] | None) -> None:
+    def __init__(self, model: AgendaModel, classes: Mapping[Labels, Feature] | None) -> None:
         self._model, self._classes = model, Classes(model.program, model.inputs, classes)
         self._coarsening = self._classes.coarsening
         coarse, self._outside = with_outside(self._coarsening.program)

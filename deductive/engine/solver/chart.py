@@ -14,9 +14,9 @@ from deductive.engine.backend.precision import check_ranking
 from deductive.engine.backend.trace import Trace
 from deductive.engine.forest.minimum_risk import Part
 from deductive.engine.forest.packed import Forest, forest_of
-from deductive.engine.forest.proofs import ChosenWays, Derivation, Proof, Prover
+from deductive.engine.forest.proofs import ChosenHyperedges, Derivation, Proof, Prover
 from deductive.engine.forest.proving import best_proofs, least_risky_proof, sampled_proofs
-from deductive.engine.forest.solution import Solution, Way
+from deductive.engine.forest.solution import Inference, Solution
 from deductive.engine.inputs.problem import Problem, as_item
 from deductive.engine.solver.posterior import Posterior
 from deductive.engine.solver.runner import Runner
@@ -117,13 +117,15 @@ class Chart:
         return Columns([each[: len(relation.label_fields)] for each in labels], positions, values)
 
     @cached_property
-    def best_ways(self) -> Mapping[Item, Way]:
+    def best_hyperedges(self) -> Mapping[Item, Inference]:
         """For each item, the number of its best rule and those of its premises that are items."""
         self._need_selective()
         if not self._program.written:
             return self._solution.best
-        ways = ((item, self._solution.best[version]) for item, version in self._merged[1].items())
-        return {item: Way(rule, (*map(self._program.as_written, premises),)) for item, (rule, premises) in ways}
+        hyperedges = ((item, self._solution.best[version]) for item, version in self._merged[1].items())
+        return {
+            item: Inference(rule, (*map(self._program.as_written, premises),)) for item, (rule, premises) in hyperedges
+        }
 
     def proof(self, item: Atom | Item | None = None) -> Proof | None:
         """The best proof of an item, by default the goal; None if it has none."""
@@ -133,8 +135,8 @@ class Chart:
             check_ranking(self.value if item is None else self[root], [self._problem])
         if item is None and (self.derivation or not self.proved):
             return Proof(None, self.derivation, self._prover, self.value) if self.derivation else None
-        root, ways = self._merged[1].get(root, root) if self._program.written else root, self._solution.best
-        return Proof(None, ChosenWays(root, ways), self._prover) if root in ways else None
+        root, hyperedges = self._merged[1].get(root, root) if self._program.written else root, self._solution.best
+        return Proof(None, ChosenHyperedges(root, hyperedges), self._prover) if root in hyperedges else None
 
     def _need_selective(self) -> None:
         if not self.semiring.selective:

@@ -24,14 +24,14 @@ MOST_SCALAR_POSITIONS = 4
 MOST_DENSE_POSITIONS = 3
 
 
-class Choice(NamedTuple):
+class BackendChoice(NamedTuple):
     backend: BackendName
     reason: str
 
 
 def choose_backend(
     program: Program, semiring: Semiring[Any], strategy: Strategy, wanted: str | None = None, is_refined: bool = False
-) -> Choice:
+) -> BackendChoice:
     """Raises `OptionError` if the semiring, the strategy and the wanted back end do not go together."""
     if wanted not in (None, "dense", "agenda", "interpreter"):
         raise OptionError(f"unknown back end {wanted!r}: choose dense, agenda or interpreter")
@@ -44,33 +44,33 @@ def choose_backend(
         check_compiling("a latent model, such as the English one,")
         if wanted not in (None, "dense"):
             raise OptionError(f"subsymbols, as a latent model has them, need the dense back end and not the {wanted}")
-        return Choice("dense", "its sums give the forest in which subsymbols are weighed")
+        return BackendChoice("dense", "its sums give the forest in which subsymbols are weighed")
     if wanted == "interpreter":
         if needs_agenda:
             raise OptionError("the interpreter does not take items in the order of a Priority: use the agenda back end")
-        return Choice("interpreter", "it was asked for")
+        return BackendChoice("interpreter", "it was asked for")
     if needs_agenda:
         check_compiling("a Priority strategy")
     if not can_compile():
         warn_once("NUMBA_DISABLE_JIT is set, so the interpreter does all the work, which is far slower")
-        return Choice("interpreter", "NUMBA_DISABLE_JIT is set")
+        return BackendChoice("interpreter", "NUMBA_DISABLE_JIT is set")
     obstacle = _against_dense(program, semiring, strategy)
     if wanted == "dense":
         if obstacle:
             raise OptionError(f"the dense back end cannot run {program.name}: {obstacle}")
-        return Choice("dense", "it was asked for")
+        return BackendChoice("dense", "it was asked for")
     if wanted is None and not (obstacle := obstacle or _agenda_is_faster(program)):
-        return Choice("dense", "the items can be proved level by level, many at once")
+        return BackendChoice("dense", "the items can be proved level by level, many at once")
     if any(len(rule.atoms) > MOST_PREMISES + 1 for rule in program.rules):
         if wanted or needs_agenda:
             raise OptionError(f"the agenda takes at most {MOST_PREMISES} premises in a rule: split the longer ones")
-        return Choice("interpreter", f"a rule has more than {MOST_PREMISES} premises")
+        return BackendChoice("interpreter", f"a rule has more than {MOST_PREMISES} premises")
     if wanted is None and not is_builtin(semiring) and not strategy.prunes and not isinstance(strategy, Ordering):
         try:
             compiled_semiring(semiring)
         except NotCompiled as error:
-            return Choice("interpreter", f"the {semiring.name} semiring does not compile: {error}")
-    return Choice("agenda", "it was asked for" if wanted else str(obstacle))
+            return BackendChoice("interpreter", f"the {semiring.name} semiring does not compile: {error}")
+    return BackendChoice("agenda", "it was asked for" if wanted else str(obstacle))
 
 
 def _against_dense(program: Program, semiring: Semiring[Any], strategy: Strategy) -> str | None:

@@ -18,7 +18,7 @@ from deductive.strategies import CellFilter
 from deductive.strategies.strategy import KEEP_ALL
 
 
-class Guided(Backend):
+class CoarseToFineBackend(Backend):
     def __init__(self, fine: Backend, program: Program, classes: Classes, coarse: Backend) -> None:
         """The coarse back end is under inside."""
         assert program.cell is not None
@@ -35,13 +35,13 @@ class Guided(Backend):
         return self._fine.batch_size(problem)
 
     def for_chart(self) -> Backend:
-        return Guided(self._fine.for_chart(), self._program, self._classes, self._coarse)
+        return CoarseToFineBackend(self._fine.for_chart(), self._program, self._classes, self._coarse)
 
     def masked(
         self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event
     ) -> tuple[list[Problem], list[int]]:
         """With how many items over classes each has lost."""
-        if not keep.least_chance:
+        if not keep.least_probability:
             return list(problems), [0] * len(problems)
         if problems[0].mask is not None:
             raise OptionError("coarse-to-fine makes its own masks: use exhaustive, beam or topk with yours")
@@ -49,7 +49,7 @@ class Guided(Backend):
 
         def likely(graph: Hypergraph) -> tuple[Any, int]:
             marginals = graph.item_counts(relation)
-            kept = marginals.counts >= keep.least_chance
+            kept = marginals.counts >= keep.least_probability
             fields = np.array([own[kept] for own in marginals.fields], np.int64)
             return fields.T.reshape(-1, len(relation.sorts)), int((~kept).sum())
 

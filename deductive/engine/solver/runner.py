@@ -16,7 +16,7 @@ from deductive.engine.inputs.problem import Problem
 from deductive.engine.plan.plan import make_plan
 from deductive.engine.reference.backend import Interpreter
 from deductive.engine.reference.pruning import CellPruner
-from deductive.engine.solver.choice import Choice, choose_backend
+from deductive.engine.solver.choice import BackendChoice, choose_backend
 from deductive.errors import LimitError, OptionError
 from deductive.logic.rules import Relation
 from deductive.logic.system import Program
@@ -48,7 +48,7 @@ class Runner:
         strategy: Strategy,
         wanted: str | None,
         ranked_by: Semiring[Any] | None = None,
-        choice: Choice | None = None,
+        choice: BackendChoice | None = None,
     ) -> None:
         self.program, self.fixed, self.semiring, self.strategy, self._wanted = (
             program,
@@ -75,14 +75,14 @@ class Runner:
 
     def _guided(self, fine: Backend, strategy: CoarseToFine) -> Backend:
         from deductive.engine.solver.classes import Classes
-        from deductive.engine.solver.coarse_to_fine import Guided
+        from deductive.engine.solver.coarse_to_fine import CoarseToFineBackend
 
         if not strategy.projection or not takes_numbers(self.semiring):
             raise OptionError("coarse-to-fine needs a built-in semiring, and CoarseToFine(projection={sort: classes})")
         classes = Classes(self.program, self.fixed, strategy.projection, strategy.priors)
         wanted = "interpreter" if self._wanted == "interpreter" else None
         coarse = Runner(classes.coarsening.program, classes.inputs, INSIDE, Exhaustive(), wanted)
-        return Guided(fine, self.program, classes, coarse.backend)
+        return CoarseToFineBackend(fine, self.program, classes, coarse.backend)
 
     def _make_plain_backend(self, chosen: str) -> Backend:
         if chosen == "dense":
@@ -118,11 +118,11 @@ class Runner:
 
     def _for_agenda(self, problem: Problem, keep: CellFilter) -> tuple[Problem, CellFilter]:
         """The problem and the filter with which the agenda keeps the same items. Coarse-to-fine becomes a mask."""
-        from deductive.engine.solver.coarse_to_fine import Guided
+        from deductive.engine.solver.coarse_to_fine import CoarseToFineBackend
 
-        if isinstance(self.backend, Guided):
+        if isinstance(self.backend, CoarseToFineBackend):
             (problem,), _ = self.backend.masked([problem], keep, NEVER_CANCELLED)
-        return problem, KEEP_ALL if keep.least_chance else keep
+        return problem, KEEP_ALL if keep.least_probability else keep
 
     @property
     def item_backend(self) -> Backend:

@@ -32,7 +32,7 @@ from deductive.strategies.strategy import KEEP_ALL
 
 if TYPE_CHECKING:
     from deductive.engine.agenda.growing import GrowingChart
-    from deductive.engine.agenda.model import Model
+    from deductive.engine.agenda.model import AgendaModel
     from deductive.engine.dense.subsymbols.refinement import Refinement
     from deductive.engine.solver.constraining import Constrainer
 
@@ -61,7 +61,7 @@ class Solver:
         backend: "dense", "agenda" or "interpreter"; by default the fastest that can run the system.
         max_items: the most items that an agenda or the interpreter may derive for one problem.
         refinements: subsymbols for the labels, from coarse to fine. Each prunes for the next. The last gives the
-            values, and Viterbi finds the proof whose rules' chances have the greatest product.
+            values, and Viterbi finds the proof whose rules' probabilities have the greatest product.
 
     Attributes:
         rules: those that it runs, which derivations give the numbers of.
@@ -124,11 +124,11 @@ class Solver:
         return GrowingChart(self._growing, self._inputs)
 
     @cached_property
-    def _growing(self) -> Model:
-        from deductive.engine.agenda.model import Model
+    def _growing(self) -> AgendaModel:
+        from deductive.engine.agenda.model import AgendaModel
 
         joins = plan_joins(self._program, self.semiring.commutative, incremental=True)
-        return Model(joins, self._inputs.fixed, self.semiring)
+        return AgendaModel(joins, self._inputs.fixed, self.semiring)
 
     def run(self, mask: Iterable[Atom | Item] | None = None, /, **inputs: object) -> Chart:
         """Solves one problem, given the inputs that have positions, and any `constraints=Constraints(…)`.

@@ -11,7 +11,7 @@ import numpy as np
 
 from deductive._util.files import write_bytes
 from deductive.errors import InputError
-from deductive.models.latent.tables import Tables
+from deductive.models.latent.tables import SubsymbolCounts
 
 VERSION = 1
 _HEADER = "checkpoint"
@@ -25,13 +25,13 @@ class Checkpoint:
         scores: the first grammar's F1 after each cycle that was scored.
     """
 
-    def __init__(self, path: str | os.PathLike[str] | None, fingerprint: str, unsplit: Tables) -> None:
+    def __init__(self, path: str | os.PathLike[str] | None, fingerprint: str, unsplit: SubsymbolCounts) -> None:
         self._path, self._identity, self._writing = (
             Path(path) if path else None,
             [VERSION, fingerprint],
             threading.Lock(),
         )
-        self.tables: dict[str, Tables] = {}
+        self.tables: dict[str, SubsymbolCounts] = {}
         self.scores: dict[int, float] = {}
         if self._path and self._path.exists():
             try:
@@ -39,7 +39,7 @@ class Checkpoint:
             except (OSError, ValueError, LookupError, EOFError, zipfile.BadZipFile):
                 raise InputError(f"{self._path}: no checkpoint, or a damaged one; move it away to start anew") from None
 
-    def _load(self, path: Path, unsplit: Tables) -> None:
+    def _load(self, path: Path, unsplit: SubsymbolCounts) -> None:
         with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as arrays:
             header = json.loads(arrays[_HEADER].item())
             if header["identity"] != self._identity:
@@ -49,13 +49,13 @@ class Checkpoint:
             self.scores = dict(header["scores"])
             for name in header["names"]:
                 counts = [arrays[f"{name} {symbol}"] for symbol in range(len(unsplit.counts))]
-                own = self.tables[name] = Tables(
+                own = self.tables[name] = SubsymbolCounts(
                     unsplit.rules, arrays[f"{name} lineage"], arrays[f"{name} rows"], counts
                 )
                 if not own.is_sound:
                     raise ValueError
 
-    def keep(self, name: str, tables: Tables) -> None:
+    def keep(self, name: str, tables: SubsymbolCounts) -> None:
         with self._writing:
             self.tables[name] = tables
             if self._path:

@@ -11,7 +11,7 @@ from deductive.engine.dense.subsymbols.refinement import Blocks, padded
 from deductive.engine.jit.arenas import aligned_zeros
 from deductive.grammar.rules import Floats
 from deductive.models.latent.estimation import TINY, Estimator
-from deductive.models.latent.tables import Tables
+from deductive.models.latent.tables import SubsymbolCounts
 
 # Far more noise than Petrov's 1% parts the halves in fewer rounds, and scores no worse.
 NOISE, SPLIT_ROUNDS, MERGED_ROUNDS = 0.2, 25, 10
@@ -23,7 +23,7 @@ class Fitter:
     def __init__(self, proofs: Proofs, estimator: Estimator, pool: Executor, stopped: Event) -> None:
         self._proofs, self._estimator, self._pool, self._stopped = proofs, estimator, pool, stopped
 
-    def cycle(self, tables: Tables, random: np.random.Generator) -> Tables:
+    def cycle(self, tables: SubsymbolCounts, random: np.random.Generator) -> SubsymbolCounts:
         # The start symbol stays whole.
         chosen = np.arange(len(tables.widths)) > 0
         tables = self._fit(tables.split(chosen, NOISE, random), SPLIT_ROUNDS)
@@ -35,13 +35,13 @@ class Fitter:
         is_new[firsts[np.argsort(losses[firsts], kind="stable")[: len(firsts) // 2]] + 1] = 0
         return self._fit(tables.merged(is_new.cumsum()), MERGED_ROUNDS)
 
-    def _fit(self, tables: Tables, rounds: int) -> Tables:
+    def _fit(self, tables: SubsymbolCounts, rounds: int) -> SubsymbolCounts:
         for number in range(1, rounds + 1):
             tables, _ = self._step(tables)
             tables = tables if number % THINNING_ROUNDS else tables.thinned(LEAST_COUNT)
         return tables
 
-    def _step(self, tables: Tables, kin_shares: Floats | None = None) -> tuple[Tables, Floats]:
+    def _step(self, tables: SubsymbolCounts, kin_shares: Floats | None = None) -> tuple[SubsymbolCounts, Floats]:
         if self._stopped.is_set():
             raise CancelledError
         strides = padded(tables.widths)

@@ -8,7 +8,7 @@ import numpy as np
 from deductive.grammar.rules import Floats, Ids
 from deductive.grammar.signatures import ANY_WORD, signatures
 from deductive.models.latent.skeleton import NO_CHILD, Skeleton
-from deductive.models.latent.tables import Matrix, Tables
+from deductive.models.latent.tables import Matrix, SubsymbolCounts
 from deductive.models.lexicon import Lexicon
 
 # Words that a tag has at most so often speak for their classes.
@@ -48,7 +48,7 @@ class WordClasses:
     def narrowest(self, chain: Sequence[str]) -> int:
         return next(self.numbers[name] for name in reversed(chain) if name in self.numbers)
 
-    def chances(self, counts: Matrix, overall: Matrix) -> Matrix:
+    def probabilities(self, counts: Matrix, overall: Matrix) -> Matrix:
         """Of each subsymbol, given each class. Each rare word has one vote."""
         if not len(self._members):
             return overall[None]
@@ -60,7 +60,7 @@ class WordClasses:
 
 
 class Estimator:
-    """A word's factor is how much likelier it makes a subsymbol. A rule's is a subsymbol's chance of the row."""
+    """A word's factor is how much likelier it makes a subsymbol. A rule's is a subsymbol's probability of the row."""
 
     def __init__(self, skeleton: Skeleton, lexicon: Lexicon) -> None:
         self._skeleton, self._lexicon = skeleton, lexicon
@@ -80,7 +80,7 @@ class Estimator:
         }
         return found | lexicon.classes
 
-    def factors(self, tables: Tables, is_final: bool = False) -> list[Matrix]:
+    def factors(self, tables: SubsymbolCounts, is_final: bool = False) -> list[Matrix]:
         """If `is_final`, a tag's classes follow its words. Until then a word does not vouch for itself."""
         found, smooth = [], 1 if is_final else WHILE_TRAINING
         for symbol, counts in enumerate(tables.counts):
@@ -88,12 +88,12 @@ class Estimator:
             kin = _kinship(tables.lineage[:, tables.firsts[symbol] : tables.firsts[symbol + 1]], totals)
             if classes := self.classes.get(symbol):
                 overall = totals / totals.sum()
-                by_class = classes.chances(counts, overall)
+                by_class = classes.probabilities(counts, overall)
                 others = classes.uses - (0 if is_final else 1)
-                chances = (counts * (others / classes.uses) + WORD_PRIOR * by_class[classes.of_words]) / (
+                probabilities = (counts * (others / classes.uses) + WORD_PRIOR * by_class[classes.of_words]) / (
                     others + WORD_PRIOR
                 )
-                own = (np.vstack([chances, by_class]) if is_final else chances) / overall
+                own = (np.vstack([probabilities, by_class]) if is_final else probabilities) / overall
                 share = np.full(len(totals), WORD_SMOOTHING * smooth)
             else:
                 own, share = counts / totals, RULE_SMOOTHING * smooth + RULE_PRIOR / (totals + RULE_PRIOR)

@@ -9,7 +9,7 @@ from deductive.grammar.rules import Ids, Rules
 from deductive.grammar.trained import START
 from deductive.models.latent.estimation import Estimator
 from deductive.models.latent.skeleton import NO_CHILD, Skeleton
-from deductive.models.latent.tables import Tables
+from deductive.models.latent.tables import SubsymbolCounts
 
 # A projection onto this cycle's subsymbols prunes for the whole grammar. It also guards against overfitting.
 PROJECTED_CYCLE = 2
@@ -61,14 +61,14 @@ class Packer:
                 blocks.append(block)
         return np.array(blocks)
 
-    def latent(self, trained: Sequence[Tables]) -> Latent:
+    def latent(self, trained: Sequence[SubsymbolCounts]) -> Latent:
         first = trained[0]
         coarse = [first.merged(first.lineage[PROJECTED_CYCLE])] if first.cycles > PROJECTED_CYCLE else []
         return Latent(
             self._blocks, self._parents, (*map(self._subsymbols, coarse),), (*map(self._subsymbols, trained),)
         )
 
-    def _subsymbols(self, tables: Tables) -> Subsymbols:
+    def _subsymbols(self, tables: SubsymbolCounts) -> Subsymbols:
         tables, count = tables.thinned(LEAST_COUNT), len(self._rules.nonterminals)
         widths, priors = np.ones(count, np.int64), [np.ones(1)] * count
         widths[self._nonterminals] = tables.widths

@@ -11,7 +11,7 @@ from deductive.models.assembly import Counts, glue_counts, numbered, shown_label
 from deductive.models.latent.estimation import Estimator
 from deductive.models.latent.packing import Packer
 from deductive.models.latent.skeleton import NO_CHILD, Skeleton
-from deductive.models.latent.tables import Tables
+from deductive.models.latent.tables import SubsymbolCounts
 from deductive.models.lexicon import estimate_lexicon
 from deductive.models.nodes import Nodes
 from deductive.treebank.cleaning import folded_word
@@ -39,5 +39,5 @@ class Plain:
         self.estimator = Estimator(skeleton, lexicon)
         self._packer = Packer(skeleton, self.estimator, self._rules)
 
-    def model(self, trained: Sequence[Tables]) -> Grammar:
+    def model(self, trained: Sequence[SubsymbolCounts]) -> Grammar:
         return Grammar(self._rules, START, False, evolve(self._trained, latent=self._packer.latent(trained)))

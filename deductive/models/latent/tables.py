@@ -16,7 +16,7 @@ Matrix = NDArray[np.float32]
 
 
 @frozen(eq=False, slots=False)
-class Tables:
+class SubsymbolCounts:
     """Subsymbols are numbered through all the symbols.
 
     Attributes:
@@ -32,10 +32,10 @@ class Tables:
     counts: Sequence[Matrix]
 
     @staticmethod
-    def unsplit(rules: Ids, uses: Ids) -> Tables:
+    def unsplit(rules: Ids, uses: Ids) -> SubsymbolCounts:
         rows = np.column_stack([np.arange(len(rules)), np.zeros((len(rules), 2), np.int64)])
         counts = np.split(uses.astype(np.float32)[:, None], np.bincount(rules[:, 0]).cumsum()[:-1])
-        return Tables(rules, np.arange(len(counts))[None], rows, counts)
+        return SubsymbolCounts(rules, np.arange(len(counts))[None], rows, counts)
 
     @cached_property
     def widths(self) -> Ids:
@@ -71,7 +71,7 @@ class Tables:
         """How often the trees have each subsymbol."""
         return np.concatenate([own.sum(axis=0, dtype=np.float64) for own in self.counts])
 
-    def split(self, chosen: NDArray[np.bool_], noise: float, random: np.random.Generator) -> Tables:
+    def split(self, chosen: NDArray[np.bool_], noise: float, random: np.random.Generator) -> SubsymbolCounts:
         """Each subsymbol of the chosen symbols becomes two, which differ by the noise."""
         parts = np.append(1 + chosen, 1)
         left, right = parts[self.rules[self.rows[:, 0], 1:]].T
@@ -85,9 +85,9 @@ class Tables:
             found = np.repeat(self.counts[symbol][own - self.row_firsts[symbol]] / shares, parts[symbol], axis=1)
             counts.append(found * (1 + noise * random.uniform(-1, 1, found.shape)).astype(np.float32))
         lineage = np.repeat(self.lineage, parts[self.lineage[0]], axis=1)
-        return Tables(self.rules, np.vstack([lineage, np.arange(lineage.shape[1])]), rows, counts)
+        return SubsymbolCounts(self.rules, np.vstack([lineage, np.arange(lineage.shape[1])]), rows, counts)
 
-    def merged(self, targets: Ids) -> Tables:
+    def merged(self, targets: Ids) -> SubsymbolCounts:
         """Neighbouring subsymbols with the same target become one."""
         is_first = np.diff(targets, prepend=-1) > 0
         numbers = np.cumsum(is_first) - 1
@@ -106,9 +106,9 @@ class Tables:
             counts.append(np.add.reduceat(own, np.flatnonzero(begins[first:end])))
         lineage = self.lineage[:, is_first]
         lineage[-1] = np.arange(lineage.shape[1])
-        return Tables(self.rules, lineage, rows[order[begins]], counts)
+        return SubsymbolCounts(self.rules, lineage, rows[order[begins]], counts)
 
-    def thinned(self, least: float) -> Tables:
+    def thinned(self, least: float) -> SubsymbolCounts:
         """Without the rows whose count is less, but for the best of each block."""
         sums = np.concatenate([own.sum(axis=1) for own in self.counts])
         best = np.maximum.reduceat(sums, np.flatnonzero(np.diff(self.rows[:, 0], prepend=-1)))

@@ -17,7 +17,7 @@ from deductive.grammar import Grammar
 from deductive.models.latent.checkpoints import Checkpoint
 from deductive.models.latent.cycles import Fitter
 from deductive.models.latent.plain import Plain
-from deductive.models.latent.tables import Tables
+from deductive.models.latent.tables import SubsymbolCounts
 from deductive.parser.parser import Parser
 from deductive.treebank import Tree
 from deductive.treebank.evaluation import evaluate
@@ -55,7 +55,7 @@ class Trainer:
     def __init__(self, plain: Plain, settings: Settings) -> None:
         self._plain, self._settings, self._stopped = plain, settings, Event()
         skeleton = plain.skeleton
-        self._unsplit = Tables.unsplit(skeleton.rules, skeleton.uses)
+        self._unsplit = SubsymbolCounts.unsplit(skeleton.rules, skeleton.uses)
         identity = skeleton.symbols, skeleton.words, settings.seed, settings.cycles, [*map(str, settings.dev)]
         fingerprint = hashlib.sha256(repr(identity).encode() + skeleton.premises_as_bytes()).hexdigest()
         self._kept = Checkpoint(settings.checkpoint, fingerprint, self._unsplit)
@@ -74,7 +74,7 @@ class Trainer:
                 self._stopped.set()
         return self._plain.model(trained)
 
-    def _grow(self, number: int, cycles: int, pool: Executor, name: str | None = None) -> Tables:
+    def _grow(self, number: int, cycles: int, pool: Executor, name: str | None = None) -> SubsymbolCounts:
         """Each cycle has random numbers of its own, so going on from a checkpoint changes nothing."""
         tables = self._kept.tables.get(name or str(number)) or self._kept.tables.get(str(number), self._unsplit)
         fitter = Fitter(self._plain.skeleton.proofs(), self._plain.estimator, pool, self._stopped)

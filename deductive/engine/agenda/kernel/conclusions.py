@@ -50,7 +50,7 @@ def derive(m: Any, score: float) -> None:
 @helper
 def take_drafts(m: Any) -> None:
     """A large chart is far from the cache, so the memory of many conclusions is fetched at once."""
-    drafts, stride, count = m.drafts, m.stride + m.way_length, m.draft_count
+    drafts, stride, count = m.drafts, m.stride + m.hyperedge_length, m.draft_count
     m.work, m.draft_count = m.work + count, 0
     for draft in range(count):
         keep_rolled()
@@ -87,7 +87,7 @@ def take_drafts(m: Any) -> None:
 def _take_draft(m: Any, code: int, score: float, estimate: float) -> None:
     """Takes note that the way at hand proves the key at hand."""
     tag, clause, edge = m.key[0], m.key[m.stride], m.edge_top
-    if edge + 2 * m.way_length >= m.edge_capacity:
+    if edge + 2 * m.hyperedge_length >= m.edge_capacity:
         m.status = NO_EDGES
     if m.status:
         return
@@ -138,7 +138,7 @@ def _improve(m: Any, item: int, role: int, score: float) -> None:
         m.ignored += 1
         return
     if m.best_edge[item] == NONE:
-        m.best_edge[item], m.edge_top = m.edge_top, m.edge_top + 1 + m.way_length
+        m.best_edge[item], m.edge_top = m.edge_top, m.edge_top + 1 + m.hyperedge_length
     _write_edge(m, m.best_edge[item])
     m.values[item] = score
     by_user = m.order == BY_PRIORITY and role == ORDERED

@@ -22,7 +22,7 @@ QUEUED, POPPED = 1, 2
 # Added to the priority of an item that goes first. Scores still tell those apart.
 FIRST = 2.0**40
 # A kernel returns to Python after this many ways, so that Ctrl-C is heard.
-WAYS_PER_CALL = 2_000_000
+HYPEREDGES_PER_CALL = 2_000_000
 
 # An event is an item that was pushed, or its negative if it was popped; its score; and its priority.
 EVENT_FIELDS = 3

@@ -74,7 +74,7 @@ ARRAYS: dict[str, Any] = {
 INTEGERS = """
     stride value_words first_record count capacity entered given adopted code shift label_base
     entry_count entry_capacity index_shift
-    edge_top edge_capacity way_length heap_size heap_capacity status culprit work stale seeded tracing clipped
+    edge_top edge_capacity hyperedge_length heap_size heap_capacity status culprit work stale seeded tracing clipped
     draft_count is_evaluated event_count event_capacity
     recording masked mask_tag order reopens stops goal_tag goal level released listed_count pushed popped ignored
     user_priority user_plus user_times estimate_batch estimate_problem

@@ -6,7 +6,7 @@ Tarjan's algorithm orders them. A cycle is swept until it settles, and Python lo
 import math
 from typing import Any
 
-from deductive.engine.agenda.kernel.queue import WAYS_PER_CALL
+from deductive.engine.agenda.kernel.queue import HYPEREDGES_PER_CALL
 from deductive.engine.agenda.kernel.records import FINISHED, FUNCTION_FAILED, NONE, PAUSED, WORKING, precedes
 from deductive.engine.jit.compiling import helper, inline, keep_rolled
 from deductive.engine.jit.scalars import call, operate
@@ -170,7 +170,7 @@ def _go_on(m: Any, at: int) -> None:
 def add_up(m: Any) -> bool:
     """False if it should be called again at once. Python ends a cycle that it has solved by making `sweeps` -1."""
     m.work = 0
-    while m.status == WORKING and m.work < WAYS_PER_CALL:
+    while m.status == WORKING and m.work < HYPEREDGES_PER_CALL:
         if m.cycle_start:
             _sweep(m)
         elif m.depth == 0 and m.next_root == m.listed_count:

@@ -11,7 +11,7 @@ from deductive.engine.jit.compiling import helper, inline
 from deductive.engine.jit.tolerances import TIE
 
 # A node is an item. Once solved, it has its best way and, from CHILDREN on, that way's nodes.
-SLAB, ROW, LANE, PROBLEM, ADDRESS, FIRST_EDGE, WAY, CHILDREN = range(8)
+SLAB, ROW, LANE, PROBLEM, ADDRESS, FIRST_EDGE, HYPEREDGE, CHILDREN = range(8)
 NONE = -1
 
 
@@ -70,17 +70,17 @@ def survived(m: Any, slab: int, row: int, lane: int) -> bool:
 
 
 @helper
-def add_edge(m: Any, way: int) -> int:
+def add_edge(m: Any, hyperedge: int) -> int:
     """Returns where the edge's children go."""
     if m.edge_count == m.capacity - 1:
         m.overflow = 1
     else:
         m.edge_count += 1
     at: int = (m.edge_count - 1) * (m.arity + 1)
-    m.edges[at] = way
+    m.edges[at] = hyperedge
     for operand in range(m.arity):
         m.edges[at + 1 + operand] = NONE
-    if m.overflow or (m.greedy and not m.way_cyclic[way]):
+    if m.overflow or (m.greedy and not m.hyperedge_cyclic[hyperedge]):
         m.threshold = math.inf
     return at + 1
 
@@ -88,7 +88,7 @@ def add_edge(m: Any, way: int) -> int:
 @inline
 def _score(m: Any, edge: int) -> float:
     at = edge * (m.arity + 1)
-    score: float = m.way_exact[m.edges[at]]
+    score: float = m.hyperedge_exact[m.edges[at]]
     for operand in range(m.arity):
         if m.edges[at + 1 + operand] != NONE:
             score += m.node_value[m.edges[at + 1 + operand]]
@@ -98,7 +98,7 @@ def _score(m: Any, edge: int) -> float:
 @inline
 def _choose(m: Any, node: int, edge: int) -> None:
     for field in range(m.arity + 1):
-        m.nodes[node * m.node_stride + WAY + field] = m.edges[edge * (m.arity + 1) + field]
+        m.nodes[node * m.node_stride + HYPEREDGE + field] = m.edges[edge * (m.arity + 1) + field]
 
 
 @helper
@@ -107,7 +107,7 @@ def solve_forest(m: Any) -> None:
     nodes[m.node_count * stride + FIRST_EDGE] = m.edge_count
     for node in range(m.node_count):
         at = node * stride
-        nodes[at + WAY] = NONE
+        nodes[at + HYPEREDGE] = NONE
         is_fact = nodes[at + FIRST_EDGE] == nodes[at + stride + FIRST_EDGE]
         value[node] = m.exact_facts[nodes[at + ADDRESS] - m.rows_at] if is_fact else -math.inf
     # Only a clear gain is taken, so no choice goes round a cycle of weight one. The last sweep changes
@@ -120,7 +120,7 @@ def solve_forest(m: Any) -> None:
                 score = _score(m, edge)
                 margin = TIE * (10 + abs(score))
                 if settled:
-                    if score + margin >= value[node] and not m.way_cyclic[m.edges[edge * (m.arity + 1)]]:
+                    if score + margin >= value[node] and not m.hyperedge_cyclic[m.edges[edge * (m.arity + 1)]]:
                         _choose(m, node, edge)
                         break
                 elif score - margin > value[node]:
@@ -145,7 +145,7 @@ def _list_in_order(m: Any, root: int, start: int) -> int:
         node = m.pending[depth]
         m.order[count] = node
         count += 1
-        if m.nodes[node * m.node_stride + WAY] != NONE:
+        if m.nodes[node * m.node_stride + HYPEREDGE] != NONE:
             for operand in range(m.arity - 1, -1, -1):
                 m.pending[depth] = m.nodes[node * m.node_stride + CHILDREN + operand]
                 depth += m.pending[depth] != NONE

@@ -1,7 +1,7 @@
 """Inside and outside values over a forest whose labels have subsymbols, so that a node's value is a vector.
 
 An edge has a block: for each pair of its premises' subsymbols that matters, a row of factors over its own node's.
-A node's vector is scaled by a power of two of its own. It and its outside vector multiply to chances.
+A node's vector is scaled by a power of two of its own. It and its outside vector multiply to probabilities.
 """
 
 import math
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from deductive.engine.dense.kernel.packed import CHILDREN, FOREST_ARRAYS, NO_NODE, WAY
+from deductive.engine.dense.kernel.packed import CHILDREN, FOREST_ARRAYS, HYPEREDGE, NO_NODE
 from deductive.engine.dense.kernel.scaling import EMPTY
 from deductive.engine.jit.arithmetic import PLAIN32
 from deductive.engine.jit.compiling import helper, inline, keep_rolled
@@ -22,17 +22,17 @@ SAME = -1
 REFINE, DECODE, WEIGH_PROOF, COUNT = range(4)
 # What is smaller than this beside a vector's largest is dropped, as float32 would be slow on it and then lose it.
 NEGLIGIBLE, LEAST_EXPONENT = 1e-14, -60
-LEAST_CHANCE = 1e-30
+LEAST_PROBABILITY = 1e-30
 
 BLOCKS = Schema(
     "blocks",
     {
         **FOREST_ARRAYS,
         # By way: its block, which of its children have the block's second and third axes, and whether it is a rule's.
-        "way_block": np.int32,
-        "way_left": np.int8,
-        "way_right": np.int8,
-        "way_is_rule": np.int8,
+        "hyperedge_block": np.int32,
+        "hyperedge_left": np.int8,
+        "hyperedge_right": np.int8,
+        "hyperedge_is_rule": np.int8,
         "label_first": np.int32,  # where each label's subsymbols begin
         "block_rows": np.int32,
         "block_first": np.int64,
@@ -50,7 +50,7 @@ BLOCKS = Schema(
         "live_end": np.int32,
         "edge_factor": np.float64,
         "edge_exponent": np.int64,
-        "edge_chance": np.float64,
+        "edge_probability": np.float64,
         "edge_score": np.float64,
         "node_score": np.float64,
         "best_edge": np.int32,
@@ -63,7 +63,7 @@ BLOCKS = Schema(
         "merge_loss": np.float64,
     },
     "task arity stride base node_count is_first proof_room proof_size forest_count merging",
-    "least_chance log_total",
+    "least_probability log_total",
 )
 
 
@@ -83,10 +83,10 @@ def _width(m: Any, node: int) -> int:
 def _parts(m: Any, edge: int) -> tuple[int, int, int]:
     """Its block, and where the vectors of its premises are."""
     at = edge * (CHILDREN + m.arity)
-    way = m.edge_fields[at + WAY]
-    left, right = m.way_left[way], m.way_right[way]
+    hyperedge = m.edge_fields[at + HYPEREDGE]
+    left, right = m.hyperedge_left[hyperedge], m.hyperedge_right[hyperedge]
     return (
-        m.way_block[way],
+        m.hyperedge_block[hyperedge],
         _vector(m, m.edge_fields[at + CHILDREN + left]) if left >= 0 else 0,
         _vector(m, m.edge_fields[at + CHILDREN + right]) if right >= 0 else 0,
     )
@@ -96,13 +96,13 @@ def _parts(m: Any, edge: int) -> tuple[int, int, int]:
 def _weigh_edge(m: Any, edge: int) -> int:
     """Takes in the premises that have no subsymbols. Returns about the exponent of the edge's value."""
     at, factor, exponent = edge * (CHILDREN + m.arity), m.edge_share[edge], 0
-    way = m.edge_fields[at + WAY]
+    hyperedge = m.edge_fields[at + HYPEREDGE]
     for operand in range(m.arity):
         keep_rolled()
         child = m.edge_fields[at + CHILDREN + operand]
         if child != NO_NODE:
             exponent += m.node_exponent[child]
-            if operand != m.way_left[way] and operand != m.way_right[way]:
+            if operand != m.hyperedge_left[hyperedge] and operand != m.hyperedge_right[hyperedge]:
                 factor *= m.inside[_vector(m, child)]
     own = exponent_of(factor)
     m.edge_factor[edge], m.edge_exponent[edge] = factor * power_of_two(max(-1022, -own)), exponent + own
@@ -177,16 +177,16 @@ def _find_inside(m: Any, first: int, end: int) -> float:
 
 @inline
 def _pass_down(m: Any, edge: int, own: int, width: int, scale: float) -> float:
-    """Returns the edge's chance."""
+    """Returns the edge's probability."""
     inside, outside, factors, zero = m.inside, m.outside, m.factors, zeros(m.inside, 1)
-    lefts, rights, chance = m.row_left, m.row_right, np.float32(0)
+    lefts, rights, probability = m.row_left, m.row_right, np.float32(0)
     block, left, right = _parts(m, edge)
     for lane in range(0, width, m.width):
         keep_rolled()
         above = load(outside, own + lane, zero) * spread(np.float32(m.edge_factor[edge] * scale), zero)
         if block == SAME:
             store(outside, left + lane, load(outside, left + lane, zero) + above)
-            chance += lane_sum(above * load(inside, left + lane, zero))
+            probability += lane_sum(above * load(inside, left + lane, zero))
             continue
         at, stride = m.block_first[block] + lane, m.block_stride[block]
         for row in range(m.block_rows[block], m.block_rows[block + 1]):
@@ -195,23 +195,28 @@ def _pass_down(m: Any, edge: int, own: int, width: int, scale: float) -> float:
             share, a, b = lane_sum(above * load(factors, at, zero)), inside[first], inside[second]
             outside[first] += share * b
             outside[second] += share * a
-            chance += share * (a * b)
+            probability += share * (a * b)
             if m.task == COUNT:
                 store(m.counts, at, load(m.counts, at, zero) + above * spread(a * b, zero))
             at += stride
     at = edge * (CHILDREN + m.arity)
-    way = m.edge_fields[at + WAY]
+    hyperedge = m.edge_fields[at + HYPEREDGE]
     for operand in range(m.arity):
         keep_rolled()
         child = m.edge_fields[at + CHILDREN + operand]
-        if child != NO_NODE and operand != m.way_left[way] and operand != m.way_right[way] and chance > 0:
-            outside[_vector(m, child)] += chance / inside[_vector(m, child)]
-    return float(chance)
+        if (
+            child != NO_NODE
+            and operand != m.hyperedge_left[hyperedge]
+            and operand != m.hyperedge_right[hyperedge]
+            and probability > 0
+        ):
+            outside[_vector(m, child)] += probability / inside[_vector(m, child)]
+    return float(probability)
 
 
 @helper
 def _find_outside(m: Any, first: int, end: int) -> None:
-    """Also drops the edges that are less likely than `least_chance`, but for each node's best."""
+    """Also drops the edges that are less likely than `least_probability`, but for each node's best."""
     inside, outside, root = m.inside, m.outside, m.node_order[first]
     outside[_vector(m, root)] = 1 / inside[_vector(m, root)]
     for place in range(first, end):
@@ -225,20 +230,24 @@ def _find_outside(m: Any, first: int, end: int) -> None:
             keep_rolled()
             outside[lane] = outside[lane] if inside[lane] > 0 else 0.0
         for at in range(m.first_edge[place], m.live_end[place]):
-            chance = m.edge_chance[m.live[at]] = _pass_down(m, m.live[at], own, width, m.node_scale[node])
-            total, best = total + chance, max(best, chance)
+            probability = m.edge_probability[m.live[at]] = _pass_down(m, m.live[at], own, width, m.node_scale[node])
+            total, best = total + probability, max(best, probability)
         kept = m.first_edge[place]
         for at in range(m.first_edge[place], m.live_end[place]):
             keep_rolled()
             edge = m.live[at]
-            fields, chance = edge * (CHILDREN + m.arity), m.edge_chance[edge]
-            if chance < min(best, m.least_chance):
+            fields, probability = edge * (CHILDREN + m.arity), m.edge_probability[edge]
+            if probability < min(best, m.least_probability):
                 continue
             m.live[kept], kept = edge, kept + 1
             if m.task == REFINE:
                 # An axiom is no rule, and only chooses among its facts.
-                share = chance if m.way_is_rule[m.edge_fields[fields + WAY]] or total == 0 else chance / total
-                m.edge_score[edge] += math.log(max(share, LEAST_CHANCE))
+                share = (
+                    probability
+                    if m.hyperedge_is_rule[m.edge_fields[fields + HYPEREDGE]] or total == 0
+                    else probability / total
+                )
+                m.edge_score[edge] += math.log(max(share, LEAST_PROBABILITY))
             for operand in range(m.arity):
                 keep_rolled()
                 child = m.edge_fields[fields + CHILDREN + operand]
@@ -257,7 +266,7 @@ def _revive(m: Any, first: int, end: int) -> None:
 
 @helper
 def _decode(m: Any) -> None:
-    """Lists, in preorder, the edges of the proof whose rules' chances have the greatest product."""
+    """Lists, in preorder, the edges of the proof whose rules' probabilities have the greatest product."""
     stride = CHILDREN + m.arity
     for place in range(m.node_count - 1, -1, -1):
         node = m.node_order[place]

@@ -1,6 +1,6 @@
 """Takes the likely part of a chart of sums as a forest, from the goal down.
 
-A node's chance is the sum over the edges that were kept above it, so no outside pass is needed. A node whose ways are
+A node's probability is the sum over the edges that were kept above it, so no outside pass is needed. A node whose ways are
 all too unlikely keeps its best, so the forest always has a proof.
 """
 
@@ -10,7 +10,7 @@ from typing import Any
 from deductive.engine.dense.kernel.best_proof import address_of
 from deductive.engine.dense.kernel.listing import begin_listing, raise_threshold
 from deductive.engine.dense.kernel.memory import LEVEL_ORIGIN, STORE_FIELDS
-from deductive.engine.dense.kernel.packed import CHILDREN, NO_NODE, USE, WAY
+from deductive.engine.dense.kernel.packed import CHILDREN, HYPEREDGE, NO_NODE, USE
 from deductive.engine.jit.compiling import helper, inline
 
 # A node's ways may add up to this much of its value.
@@ -32,7 +32,7 @@ def _node_for(m: Any, key: int) -> int:
     if new == m.node_capacity:
         m.overflow = 1
         return 0
-    m.node_count, m.node_at[address], m.node_address[new], m.node_chance[new] = new + 1, new, address, 0.0
+    m.node_count, m.node_at[address], m.node_address[new], m.node_probability[new] = new + 1, new, address, 0.0
     m.node_key[new], m.node_label[new] = key, row
     m.next_waiting[new], m.buckets[bucket] = m.buckets[bucket], new
     return new
@@ -44,7 +44,7 @@ def plant_goal(m: Any) -> None:
     for bucket in range(m.bucket_count):
         m.buckets[bucket] = NO_NODE
     m.bucket, m.edge_count, m.next_node, m.overflow = m.bucket_count - 1, 0, 0, 0
-    m.node_chance[_node_for(m, m.wanted)], m.first_edge[0] = 1.0, 0
+    m.node_probability[_node_for(m, m.wanted)], m.first_edge[0] = 1.0, 0
 
 
 @inline
@@ -62,11 +62,11 @@ def next_node(m: Any) -> tuple[int, int, int]:
     m.buckets[m.bucket], m.wanted, m.sorting, m.found_capacity = m.next_waiting[node], m.node_key[node], 0, m.capacity
     slab, row, lane = begin_listing(m)
     m.unseen = m.values[m.node_address[node]] * ROUNDING
-    if m.least_chance > 0 and m.slab_store[slab] >= m.axiom_count:
-        if m.node_chance[node] < 2 * m.least_chance:
+    if m.least_probability > 0 and m.slab_store[slab] >= m.axiom_count:
+        if m.node_probability[node] < 2 * m.least_probability:
             m.sorting, m.found_capacity = 1, 1
         else:
-            raise_threshold(m, _log_value(m, node) + math.log(m.least_chance / m.node_chance[node]))
+            raise_threshold(m, _log_value(m, node) + math.log(m.least_probability / m.node_probability[node]))
     return slab, row, lane
 
 
@@ -81,7 +81,7 @@ def needs_another_look(m: Any) -> bool:
 
 
 @helper
-def keep_ways(m: Any, slab: int) -> None:
+def keep_hyperedges(m: Any, slab: int) -> None:
     node, count, stride = m.node_order[m.next_node], min(m.found_count, m.found_capacity), CHILDREN + m.arity
     if m.edge_count + count >= m.capacity:
         m.overflow = 1
@@ -93,14 +93,17 @@ def keep_ways(m: Any, slab: int) -> None:
     is_axiom = m.slab_store[slab] < m.axiom_count
     for found in range(count):
         edge, at = m.edge_count + found, found * (m.arity + 1)
-        way, share = m.found_ways[at], math.exp(m.found_scores[found] - (m.node_log[node] if is_axiom else total))
-        m.edge_share[edge], m.edge_fields[edge * stride + WAY] = share, way
-        m.edge_fields[edge * stride + USE] = m.found_ways[at + 1] if is_axiom else 0
+        hyperedge, share = (
+            m.found_hyperedges[at],
+            math.exp(m.found_scores[found] - (m.node_log[node] if is_axiom else total)),
+        )
+        m.edge_share[edge], m.edge_fields[edge * stride + HYPEREDGE] = share, hyperedge
+        m.edge_fields[edge * stride + USE] = m.found_hyperedges[at + 1] if is_axiom else 0
         for operand in range(m.arity):
             child = NO_NODE
-            if not is_axiom and operand < m.way_operands[way]:
-                child = _node_for(m, m.found_ways[at + 1 + operand])
-                m.node_chance[child] += share * m.node_chance[node]
+            if not is_axiom and operand < m.hyperedge_operands[hyperedge]:
+                child = _node_for(m, m.found_hyperedges[at + 1 + operand])
+                m.node_probability[child] += share * m.node_probability[node]
             m.edge_fields[edge * stride + CHILDREN + operand] = child
     m.work += 64 * count
     m.edge_count, m.next_node = m.edge_count + count, m.next_node + 1

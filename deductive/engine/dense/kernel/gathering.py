@@ -15,16 +15,16 @@ NO_OPERAND = -1
 def _gather_tile(
     m: Any, total: Any, first: int, end: int, summed: int, cells: int, at: int, shared: int, lane: int
 ) -> Any:
-    values, where, rows, weights, arity = m.values, m.where, m.way_rows, m.way_weight, m.arity
+    values, where, rows, weights, arity = m.values, m.where, m.hyperedge_rows, m.hyperedge_weight, m.arity
     if summed == NO_OPERAND:
-        for way in range(first, end):
+        for hyperedge in range(first, end):
             keep_rolled()
-            total += stored_value(weights, way, total)
+            total += stored_value(weights, hyperedge, total)
     else:
-        for way in range(first, end):
+        for hyperedge in range(first, end):
             keep_rolled()
-            total += stored_value(weights, way, total) * load(
-                values, where[cells + rows[way * arity + summed]] + at + lane, total
+            total += stored_value(weights, hyperedge, total) * load(
+                values, where[cells + rows[hyperedge * arity + summed]] + at + lane, total
             )
     if m.scaled:
         total *= spread(m.factors[0], total)
@@ -42,11 +42,11 @@ def gather(
 
     `cells` and `at` find the summed operand's lanes; the shared rows' are in `addresses`.
     """
-    while summed != NO_OPERAND and m.where[cells + m.way_rows[first * m.arity + summed]] == 0:
+    while summed != NO_OPERAND and m.where[cells + m.hyperedge_rows[first * m.arity + summed]] == 0:
         first += 1
         if first == end:
             return
-    values, lane, target = m.values, 0, row_at(m, slab, m.slab_cells[slab] + m.way_head[first]) + offset
+    values, lane, target = m.values, 0, row_at(m, slab, m.slab_cells[slab] + m.hyperedge_head[first]) + offset
     m.work += (end - first + 1) * (count + 16)
     wide, narrow = zeros(values, 4), zeros(values, 1)
     while count - lane >= size_of(wide):
@@ -72,14 +72,14 @@ def pick(
 
     This copies that term's `picked` operand into the product row. `chosen` is the first place of the tokens.
     """
-    values, picks, choices, rows, product = m.values, m.picks, m.choices, m.way_rows, m.product_at
+    values, picks, choices, rows, product = m.values, m.picks, m.choices, m.hyperedge_rows, m.product_at
     first_row = m.stores[axiom * STORE_FIELDS + FIRST_ROW]
     for row in range(first_row, first_row + m.stores[axiom * STORE_FIELDS + ROWS]):
         picks[row] = 0
     picks[m.row_count], chosen = 0, axiom * m.choice_stride + chosen // m.words
-    for way in range(first, end):
+    for hyperedge in range(first, end):
         keep_rolled()
-        picks[rows[way * m.arity + selector]] = m.where[cells + rows[way * m.arity + picked]] + at
+        picks[rows[hyperedge * m.arity + selector]] = m.where[cells + rows[hyperedge * m.arity + picked]] + at
     for place in range(count // m.words):
         for word in range(place * m.words, (place + 1) * m.words):
             values[product + word] = values[picks[choices[chosen + place]] + word]

@@ -1,6 +1,6 @@
 """Lists the ways in which one item is proved: all of them in their order, or the best few, sorted.
 
-A way is a row of `found_ways`: its number, and the keys of its operands. An axiom's has the number of its table entry,
+A way is a row of `found_hyperedges`: its number, and the keys of its operands. An axiom's has the number of its table entry,
 counted on from the last way, and that of its fact.
 """
 
@@ -36,9 +36,9 @@ def raise_threshold(m: Any, score: float) -> None:
 
 
 @helper
-def add_way(m: Any, way: int, score: float) -> int:
+def add_hyperedge(m: Any, hyperedge: int, score: float) -> int:
     """Returns where its operands' keys go. Past the capacity, unsorted ways are only counted."""
-    scores, ways, stride = m.found_scores, m.found_ways, m.arity + 1
+    scores, hyperedges, stride = m.found_scores, m.found_hyperedges, m.arity + 1
     place: int = min(m.found_count, m.found_capacity)
     m.found_count += 1
     beaten = score - NEAR_TIE * (10 + abs(score))
@@ -46,9 +46,9 @@ def add_way(m: Any, way: int, score: float) -> int:
         scores[place] = scores[place - 1]
         for field in range(place * stride, (place + 1) * stride):
             keep_rolled()
-            ways[field] = ways[field - stride]
+            hyperedges[field] = hyperedges[field - stride]
         place -= 1
-    scores[place], ways[place * stride] = score, way
+    scores[place], hyperedges[place * stride] = score, hyperedge
     if m.sorting and m.found_count >= m.found_capacity:
         raise_threshold(m, scores[m.found_capacity - 1])
     at: int = place * stride + 1
@@ -62,5 +62,5 @@ def list_facts(m: Any, slab: int, row: int, lane: int) -> None:
         at = note * NOTE_FIELDS
         entry, weight = m.notes[at + ENTRY], m.notes[at + WEIGHT]
         score = m.table_logs[entry] + (0.0 if weight == ABSENT else m.fact_logs[weight])
-        m.found_ways[add_way(m, m.way_count + entry, score)] = m.notes[at + USE]
+        m.found_hyperedges[add_hyperedge(m, m.hyperedge_count + entry, score)] = m.notes[at + USE]
         note = m.notes[at + PREVIOUS]

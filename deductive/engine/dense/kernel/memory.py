@@ -20,15 +20,15 @@ ARRAYS: dict[str, Any] = {
     "entry_filter": np.int32,  # the row without which the head is not needed
     "entry_weight": VALUES,
     # The same entries by step and head row, for steps that sum over no position and for reading back.
-    "step_ways": np.int32,  # plus a head row: its place in `row_ways`
-    "row_ways": np.int32,
-    "way_head": np.int32,
-    "way_filter": np.int32,
-    "step_first_way": np.int32,
-    "way_rows": np.int32,
-    "way_weight": VALUES,
-    "way_exact": np.float64,
-    "way_cyclic": np.int8,
+    "step_hyperedges": np.int32,  # plus a head row: its place in `row_hyperedges`
+    "row_hyperedges": np.int32,
+    "hyperedge_head": np.int32,
+    "hyperedge_filter": np.int32,
+    "step_first_hyperedge": np.int32,
+    "hyperedge_rows": np.int32,
+    "hyperedge_weight": VALUES,
+    "hyperedge_exact": np.float64,
+    "hyperedge_cyclic": np.int8,
     # Each store's closure, as updates to make in order.
     "store_updates": np.int32,
     "update_target": np.int32,
@@ -54,7 +54,7 @@ ARRAYS: dict[str, Any] = {
     "level_low": np.int64,
     # The live ways of the group at hand.
     "addresses": np.int64,
-    "way_lanes": np.int64,  # where each begins and ends, if they differ
+    "hyperedge_lanes": np.int64,  # where each begins and ends, if they differ
     "factors": VALUES,
     "shared_factors": VALUES,  # by the summed position: what every group's way there would have
     "picks": np.int64,  # by a selector's row: where the row that goes with it is
@@ -85,7 +85,7 @@ ARRAYS: dict[str, Any] = {
     "fact_counts": VALUES,
     # An answer to Python.
     "found_scores": np.float64,
-    "found_ways": np.int64,
+    "found_hyperedges": np.int64,
     "found_places": np.int32,
     # Pruning.
     "row_role": np.int8,
@@ -124,15 +124,15 @@ ARRAYS: dict[str, Any] = {
     **FOREST_ARRAYS,
     "node_key": np.int64,
     "node_address": np.int32,
-    "node_chance": np.float64,
+    "node_probability": np.float64,
     "node_log": np.float64,
     "node_at": np.int32,  # by address; it need not be cleared, as `node_address` confirms it
     "next_waiting": np.int32,
     "buckets": np.int32,
     "slab_rank": np.int32,
     "row_rank": np.int32,
-    "way_operands": np.int8,
-    "heaviest_ways": np.int32,  # those of each step and row, by weight
+    "hyperedge_operands": np.int8,
+    "heaviest_hyperedges": np.int32,  # those of each step and row, by weight
 }
 INTEGERS = """
     arity coordinates batch top stage levels_done work unreliable product_at rows_at
@@ -141,9 +141,9 @@ INTEGERS = """
     kept_offset scratch_at keep ranking masked estimating estimate_places context_count
     problem capacity node_stride node_count edge_count next_node roots listed_roots greedy overflow
     noting note_count use_count counting candidate_offset
-    wanted wanted_levels sorting found_count found_capacity way_count bucket bucket_count node_capacity
+    wanted wanted_levels sorting found_count found_capacity hyperedge_count bucket bucket_count node_capacity
 """
-FLOATS = "lowest_log highest_log log_ratio slack magnitude threshold least least_chance unseen"
+FLOATS = "lowest_log highest_log log_ratio slack magnitude threshold least least_probability unseen"
 
 # Where a store's rows, levels and slabs begin and how many there are; and what turns coordinates into them.
 (FIRST_ROW, ROWS, LOWEST_LEVEL, HIGHEST_LEVEL, FIRST_SLAB, LEVEL_SLABS, SLAB_ORIGIN, CELL_ORIGIN, LEVEL_ORIGIN) = range(

@@ -99,20 +99,25 @@ def pull(m: Any, group: int, cells: int, offset: int, count: int) -> bool:
 
 
 @inline
-def _pass_tile(m: Any, like: Any, ways: int, arity: int, lane: int, count: int, ragged: bool, is_last: bool) -> None:
+def _pass_tile(
+    m: Any, like: Any, hyperedges: int, arity: int, lane: int, count: int, ragged: bool, is_last: bool
+) -> None:
     """The factor goes with a sibling first, as in the forward pass, which keeps the product in range."""
-    values, outside, addresses, factors, limits = m.values, m.outside, m.addresses, m.factors, m.way_lanes
+    values, outside, addresses, factors, limits = m.values, m.outside, m.addresses, m.factors, m.hyperedge_lanes
     above = load(outside, m.product_at + lane, like)
-    for way in range(ways if live_bits(above) else 0):
+    for hyperedge in range(hyperedges if live_bits(above) else 0):
         keep_rolled()
-        first, end = (limits[2 * way] - lane, limits[2 * way + 1] - lane) if ragged else (0, count - lane)
+        first, end = (limits[2 * hyperedge] - lane, limits[2 * hyperedge + 1] - lane) if ragged else (0, count - lane)
         if ragged and (first >= size_of(like) or end <= 0):
             continue
         for operand in range(arity):
-            share, at = spread(factors[way] if m.scaled else 0.0, like), addresses[way * arity + operand] + lane
+            share, at = (
+                spread(factors[hyperedge] if m.scaled else 0.0, like),
+                addresses[hyperedge * arity + operand] + lane,
+            )
             for other in range(arity):
                 if other != operand:
-                    share *= load(values, addresses[way * arity + other] + lane, like)
+                    share *= load(values, addresses[hyperedge * arity + other] + lane, like)
             share *= above
             if ragged or is_last:
                 share = lanes_between(share, first, end) if ragged else first_lanes(share, end)
@@ -120,17 +125,17 @@ def _pass_tile(m: Any, like: Any, ways: int, arity: int, lane: int, count: int, 
 
 
 @inline
-def pass_down(m: Any, ways: int, arity: int, count: int, ragged: bool) -> None:
+def pass_down(m: Any, hyperedges: int, arity: int, count: int, ragged: bool) -> None:
     """Adds to each operand in `addresses` the product row times its siblings."""
     lane, wide, narrow = 0, zeros(m.values, 4), zeros(m.values, 1)
-    m.work += 2 * (ways + 1) * (count + 64)
+    m.work += 2 * (hyperedges + 1) * (count + 64)
     while count - lane >= size_of(wide):
         keep_rolled()
-        _pass_tile(m, wide, ways, arity, lane, count, ragged, False)
+        _pass_tile(m, wide, hyperedges, arity, lane, count, ragged, False)
         lane += size_of(wide)
     while lane < count:
         keep_rolled()
-        _pass_tile(m, narrow, ways, arity, lane, count, ragged, True)
+        _pass_tile(m, narrow, hyperedges, arity, lane, count, ragged, True)
         lane += size_of(narrow)
 
 

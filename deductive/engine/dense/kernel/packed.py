@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 # An edge has its way, the fact that an axiom's way has, and then `arity` nodes or NO_NODE.
-WAY, USE, CHILDREN = range(3)
+HYPEREDGE, USE, CHILDREN = range(3)
 NO_NODE = -1
 
 FOREST_ARRAYS: dict[str, Any] = {

@@ -49,40 +49,40 @@ def row_at(m: Any, slab: int, cell: int) -> int:
 
 
 @inline
-def _product(m: Any, addresses: Any, factors: Any, like: Any, way: int, arity: int, lane: int) -> Any:
+def _product(m: Any, addresses: Any, factors: Any, like: Any, hyperedge: int, arity: int, lane: int) -> Any:
     values = m.values
-    term = load(values, addresses[way * arity] + lane, like) if arity else ones(like)
+    term = load(values, addresses[hyperedge * arity] + lane, like) if arity else ones(like)
     if m.scaled:
-        term *= spread(factors[way], like)
+        term *= spread(factors[hyperedge], like)
     for operand in range(1, arity):
-        term *= load(values, addresses[way * arity + operand] + lane, like)
+        term *= load(values, addresses[hyperedge * arity + operand] + lane, like)
     return term
 
 
 @helper
-def sum_ragged(m: Any, ways: int, arity: int, count: int) -> bool:
+def sum_ragged(m: Any, hyperedges: int, arity: int, count: int) -> bool:
     """As `sum_products`, where each way has only some of the lanes."""
-    live, limits, zero = 0, m.way_lanes, zeros(m.values, 2)
-    m.work += (ways + 1) * (count + 64)
+    live, limits, zero = 0, m.hyperedge_lanes, zeros(m.values, 2)
+    m.work += (hyperedges + 1) * (count + 64)
     for lane in range(0, count, size_of(zero)):
         keep_rolled()
         total = zero
-        for way in range(ways):
+        for hyperedge in range(hyperedges):
             keep_rolled()
-            first, end = limits[2 * way] - lane, limits[2 * way + 1] - lane
+            first, end = limits[2 * hyperedge] - lane, limits[2 * hyperedge + 1] - lane
             if first < size_of(zero) and end > 0:
-                total += lanes_between(_product(m, m.addresses, m.factors, zero, way, arity, lane), first, end)
+                total += lanes_between(_product(m, m.addresses, m.factors, zero, hyperedge, arity, lane), first, end)
         store(m.values, m.product_at + lane, total)
         live |= live_bits(total)
     return live != 0
 
 
 @inline
-def _sum_tile(m: Any, total: Any, ways: int, arity: int, lane: int, count: int) -> int:
+def _sum_tile(m: Any, total: Any, hyperedges: int, arity: int, lane: int, count: int) -> int:
     values, addresses, factors = m.values, m.addresses, m.factors
-    for way in range(ways):
+    for hyperedge in range(hyperedges):
         keep_rolled()
-        total += _product(m, addresses, factors, total, way, arity, lane)
+        total += _product(m, addresses, factors, total, hyperedge, arity, lane)
     total = first_lanes(total, count - lane)
     store(values, m.product_at + lane, total)
     live: int = live_bits(total)
@@ -90,18 +90,18 @@ def _sum_tile(m: Any, total: Any, ways: int, arity: int, lane: int, count: int) 
 
 
 @inline
-def sum_products(m: Any, ways: int, arity: int, count: int) -> bool:
+def sum_products(m: Any, hyperedges: int, arity: int, count: int) -> bool:
     """Sums the products of the rows in `addresses` into the product row. False if that is all zero."""
     values, lane, live = m.values, 0, 0
-    m.work += (ways + 1) * (count + 64)
+    m.work += (hyperedges + 1) * (count + 64)
     # Four sums at once share the addresses, and hide each other's latency.
     while count - lane > 2 * m.width:
-        live |= _sum_tile(m, zeros(values, 4), ways, arity, lane, count)
+        live |= _sum_tile(m, zeros(values, 4), hyperedges, arity, lane, count)
         lane += 4 * m.width
     if count - lane > m.width:
-        live |= _sum_tile(m, zeros(values, 2), ways, arity, lane, count)
+        live |= _sum_tile(m, zeros(values, 2), hyperedges, arity, lane, count)
     elif count > lane:
-        live |= _sum_tile(m, zeros(values, 1), ways, arity, lane, count)
+        live |= _sum_tile(m, zeros(values, 1), hyperedges, arity, lane, count)
     return live != 0
 
 

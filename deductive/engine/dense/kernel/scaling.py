@@ -23,7 +23,7 @@ SAG = 400
 
 
 @inline
-def foresee(m: Any, head: int, step: int, high: int, low: int) -> None:
+def bound_scale(m: Any, head: int, step: int, high: int, low: int) -> None:
     """Notes one way into a level, given the sums of its operands' bounds."""
     if high > EMPTY // 2:
         m.level_exponent[head] = max(m.level_exponent[head], high - LIFT // max(1, m.arity - 1))

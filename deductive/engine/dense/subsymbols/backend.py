@@ -8,11 +8,11 @@ from deductive.engine.backend.interface import NEVER_CANCELLED, Answer, Backend,
 from deductive.engine.backend.precision import LARGE_SCORE
 from deductive.engine.dense.backend import batch_size
 from deductive.engine.dense.graph import explore
-from deductive.engine.dense.model import Model
+from deductive.engine.dense.model import DenseModel
 from deductive.engine.dense.run import Batch
 from deductive.engine.dense.source import kernel_source
 from deductive.engine.dense.subsymbols.binding import Binding
-from deductive.engine.dense.subsymbols.forest import Forest
+from deductive.engine.dense.subsymbols.forest import RefinedForest
 from deductive.engine.dense.subsymbols.graph import RefinedGraph
 from deductive.engine.dense.subsymbols.refinement import Refinement
 from deductive.engine.dense.tables import is_open
@@ -56,8 +56,8 @@ class Refined(Backend):
             raise OptionError(f"with subsymbols, a fixed input must have each label of a rule of {program.name}")
         self._decodes, self._ranks = semiring is VITERBI, any(own.keep or own.ratio for own in strategy.passes())
         own = strategy if isinstance(strategy, CoarseToFine) else CoarseToFine()
-        self._least = own.threshold_for_ways if strategy.prunes else 0.0
-        self._binding = Binding(Model(plan, fixed, INSIDE), refinements)
+        self._least = own.threshold_for_hyperedges if strategy.prunes else 0.0
+        self._binding = Binding(DenseModel(plan, fixed, INSIDE), refinements)
 
     @property
     def source(self) -> str:
@@ -69,7 +69,7 @@ class Refined(Backend):
     def explore(
         self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event, read: Read[Answer], lasting: bool
     ) -> list[Answer]:
-        model, forests = self._binding.model, dict[object, Forest]()
+        model, forests = self._binding.model, dict[object, RefinedForest]()
         if problems[0].mask is not None or not model.plan.order.suits(problems):
             raise OptionError("with subsymbols, a problem can have no mask, and its facts must suit the dense back end")
         if (highest := max(problem.highest for problem in problems)) > LARGE_SCORE:
@@ -77,7 +77,7 @@ class Refined(Backend):
 
         def refined(coarse: Any) -> Answer:
             if coarse.run not in forests:
-                forests[coarse.run] = Forest(self._binding, coarse.run, self._least, coarse.stack)
+                forests[coarse.run] = RefinedForest(self._binding, coarse.run, self._least, coarse.stack)
             return read(RefinedGraph(coarse, forests[coarse.run], self._decodes, self._least > 0))
 
         batch = Batch(problems, keep if self._ranks else None, None, cancelled, noting=True, lasting=lasting)

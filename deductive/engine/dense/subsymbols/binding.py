@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from deductive._util.graphs import components
 from deductive.engine.dense.geometry import Geometry
 from deductive.engine.dense.kernel.blocks import BLOCKS, SAME
-from deductive.engine.dense.model import Model
+from deductive.engine.dense.model import DenseModel
 from deductive.engine.dense.subsymbols.refinement import Blocks, Refinement, padded
 from deductive.engine.inputs.facts import Integers
 from deductive.engine.inputs.vocabulary import decoded
@@ -27,7 +27,7 @@ class Binding:
     stride: the room for a node's vector.
     """
 
-    def __init__(self, model: Model, refinements: Sequence[Refinement]) -> None:
+    def __init__(self, model: DenseModel, refinements: Sequence[Refinement]) -> None:
         self.model, self.refinements, plan = model, refinements, model.plan
         sort, names = refinements[0].sort, refinements[0].factors.keys()
         if any(own.sort != sort or own.factors.keys() != names for own in refinements):
@@ -39,20 +39,22 @@ class Binding:
         self._fields = {r: r.label_sorts.index(sort) for r in plan.store_of if sort in r.label_sorts and r not in plain}
         for relation in (own for own in self._fields if own.label_sorts.count(sort) > 1):
             raise OptionError(f"{relation.name} has two labels of the sort {sort.name}, and only one can be split")
-        self._ways = [
-            *map(self._ways_of_step, range(len(plan.steps))),
-            *map(self._ways_of_axiom, range(len(plan.axioms))),
+        self._hyperedges = [
+            *map(self._hyperedges_of_step, range(len(plan.steps))),
+            *map(self._hyperedges_of_axiom, range(len(plan.axioms))),
         ]
         self.row_ranks = self._row_ranks()
         self.slab_ranks = lru_cache(maxsize=512)(self._slab_ranks)
-        self.way_operands = np.array([len(step.operands) for step in plan.steps], np.int8)[model.weighted.way_steps]
+        self.hyperedge_operands = np.array([len(step.operands) for step in plan.steps], np.int8)[
+            model.weighted.hyperedge_steps
+        ]
         heads = np.concatenate([entries.rows[:, 0] for entries in model.tables.entries])
         weights = np.concatenate([entries.log_weights for entries in model.tables.entries])
-        self.heaviest_ways = np.lexsort((-weights, heads, model.weighted.way_steps)).astype(np.int32)
+        self.heaviest_hyperedges = np.lexsort((-weights, heads, model.weighted.hyperedge_steps)).astype(np.int32)
         self.passes = [*map(self._memory, refinements)]
         self.stride = max(own.integer("stride") for own in self.passes)
 
-    def _ways_of_step(self, number: int) -> tuple[Any, ...]:
+    def _hyperedges_of_step(self, number: int) -> tuple[Any, ...]:
         """The input with factors, and each way's fact; the rows of the block's axes; and which premises those are."""
         step, entries = self.model.plan.steps[number], self.model.tables.entries[number]
         sources = [(atom.relation, entries.facts[slot]) for slot, atom in step.fixed if atom.relation in self._inputs]
@@ -67,7 +69,7 @@ class Binding:
             )
         return sources[:1], entries.rows[:, [0, *(k + 1 for k in premises[:2])]], premises[:2]
 
-    def _ways_of_axiom(self, number: int) -> tuple[Any, ...]:
+    def _hyperedges_of_axiom(self, number: int) -> tuple[Any, ...]:
         axiom, axioms = self.model.plan.axioms[number], self.model.axioms
         tables = [(atom.relation, axioms.joined[number].columns[f"#{k}"]) for k, atom in enumerate(axiom.tables)]
         if len(sources := [own for own in tables if own[0] in self._inputs]) > 1:
@@ -82,8 +84,8 @@ class Binding:
             rows = tables.rows[relation]
             widths[rows.first : rows.first + len(rows)] = by_label[rows.labels[:, field]]
         blocks, numbers = self._packed(refinement)
-        way_blocks, sides = [], []
-        for sources, rows, premises in self._ways:
+        hyperedge_blocks, sides = [], []
+        for sources, rows, premises in self._hyperedges:
             shapes = np.pad(widths[rows], ((0, 0), (0, 3 - rows.shape[1])), constant_values=1)
             own = numbers[sources[0][0]][sources[0][1]] if sources else np.full(len(rows), SAME)
             if sources:
@@ -93,11 +95,19 @@ class Binding:
             if not fits.all():
                 what = f"the factors of a fact of {sources[0][0].name}" if sources else "a rule without factors"
                 raise InputError(f"{what} must suit subsymbols of the shape {tuple(shapes[fits.argmin()].tolist())}")
-            way_blocks.append(own)
+            hyperedge_blocks.append(own)
             sides.append(np.tile([*premises, NO_PREMISE, NO_PREMISE][:2], (len(rows), 1)).astype(np.int8))
         memory, (left, right) = Memory(BLOCKS), np.concatenate(sides).T
-        memory.set(**blocks.fields, way_block=np.concatenate(way_blocks), way_left=left, way_right=right)
-        memory.set(way_is_rule=np.arange(len(left)) < len(self.way_operands), label_first=np.append(0, widths.cumsum()))
+        memory.set(
+            **blocks.fields,
+            hyperedge_block=np.concatenate(hyperedge_blocks),
+            hyperedge_left=left,
+            hyperedge_right=right,
+        )
+        memory.set(
+            hyperedge_is_rule=np.arange(len(left)) < len(self.hyperedge_operands),
+            label_first=np.append(0, widths.cumsum()),
+        )
         memory.set(arity=self.model.weighted.arity, stride=padded(widths.max()))
         return memory
 

@@ -42,8 +42,8 @@ class Proofs:
         self._memory.set(task=COUNT, arity=2, node_label=labels, node_order=np.arange(count))
         self._memory.set(first_edge=np.arange(count + 1), edge_share=np.ones(count))
         self._memory.set(edge_fields=np.column_stack([blocks, blocks, premises]))
-        self._memory.set(way_block=np.arange(len(sides)), way_left=sides[:, 0], way_right=sides[:, 1])
-        names = "node_exponent node_scale alive live live_end edge_factor edge_exponent edge_chance edge_score"
+        self._memory.set(hyperedge_block=np.arange(len(sides)), hyperedge_left=sides[:, 0], hyperedge_right=sides[:, 1])
+        names = "node_exponent node_scale alive live live_end edge_factor edge_exponent edge_probability edge_score"
         self._memory.set(**{name: np.zeros(count, BLOCKS.arrays[name]) for name in names.split()})
         self._counts: list[NDArray[np.float32]] = []
 

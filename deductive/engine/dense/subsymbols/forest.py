@@ -24,11 +24,11 @@ def _each(length: int, names: str) -> dict[str, int]:
     return dict.fromkeys(names.split(), length)
 
 
-class Forest:
+class RefinedForest:
     """Its arrays serve each problem of the batch in turn."""
 
-    def __init__(self, binding: Binding, run: Run, least_chance: float, stack: ExitStack) -> None:
-        self.binding, self._run, self._least, self._kernel = binding, run, least_chance, block_kernel()
+    def __init__(self, binding: Binding, run: Run, least_probability: float, stack: ExitStack) -> None:
+        self.binding, self._run, self._least, self._kernel = binding, run, least_probability, block_kernel()
         self._room = stack.enter_context(ExitStack())
         self._make_room(min(FIRST_CAPACITY, run.batch.problems[0].max_items + EDGES_PER_NODE))
 
@@ -41,30 +41,32 @@ class Forest:
         taking, weighing = Memory(CHART), Memory(BLOCKS)
         by_node, by_edge = (partial(_each, size) for size in (nodes, edges))
         taking.reserve(
-            by_node("node_label node_order first_edge node_key node_address node_chance node_log next_waiting")
+            by_node("node_label node_order first_edge node_key node_address node_probability node_log next_waiting")
             | by_edge("edge_share found_scores")
-            | {"edge_fields": edges * (CHILDREN + arity), "found_ways": edges * (arity + 1)}
+            | {"edge_fields": edges * (CHILDREN + arity), "found_hyperedges": edges * (arity + 1)}
             | {"buckets": buckets, "node_at": run.memory.integer("top")}
         )
         weighing.reserve(
             by_node("node_exponent node_scale alive live_end node_score best_edge proof")
-            | by_edge("live edge_factor edge_exponent edge_chance edge_score")
+            | by_edge("live edge_factor edge_exponent edge_probability edge_score")
             | {"inside": nodes * binding.stride, "outside": nodes * binding.stride, "pending": nodes * arity}
         )
         self._room.close()
         arena = self._room.enter_context(arena_for(taking.size + weighing.size, run.batch.lasting, True))
         self._taking, weighing = taking.placed(arena), weighing.placed(arena[taking.size :])
         self._taking.include(run.memory)
-        self._taking.set(slab_rank=slab_ranks, row_rank=binding.row_ranks, way_operands=binding.way_operands)
-        self._taking.set(heaviest_ways=binding.heaviest_ways)
         self._taking.set(
-            bucket_count=buckets, capacity=capacity, node_capacity=self._proof_room, least_chance=self._least
+            slab_rank=slab_ranks, row_rank=binding.row_ranks, hyperedge_operands=binding.hyperedge_operands
+        )
+        self._taking.set(heaviest_hyperedges=binding.heaviest_hyperedges)
+        self._taking.set(
+            bucket_count=buckets, capacity=capacity, node_capacity=self._proof_room, least_probability=self._least
         )
         weighing.set(proof_room=self._proof_room, **{name: self._taking.array(name) for name in FOREST_ARRAYS})
         self._passes = [weighing.copy() for _ in binding.passes]
         for own, fixed in zip(self._passes, binding.passes, strict=True):
             own.include(fixed)
-            own.set(is_first=own is self._passes[0], least_chance=0 if own is self._passes[-1] else self._least)
+            own.set(is_first=own is self._passes[0], least_probability=0 if own is self._passes[-1] else self._least)
         self.last = self._passes[-1]
 
     def array(self, name: str) -> Any:
@@ -74,12 +76,12 @@ class Forest:
         """Returns the logarithm of the refined total over the coarse one."""
         while True:
             self._taking.set(problem=problem, wanted=goal, node_count=0)
-            self._run.finish("harvest", self._taking)
+            self._run.finish("extract", self._taking)
             if not self._taking.integer("overflow"):
                 break
             if self._capacity >= (most := self._run.batch.problems[problem].max_items):
                 raise LimitError(
-                    f"the forest has more than {most:,} ways: use coarse-to-fine, or raise max_items (--max-items)"
+                    f"the forest has more than {most:,} hyperedges: use coarse-to-fine, or raise max_items (--max-items)"
                 )
             self._make_room(min(4 * self._capacity, most))
         self.node_count, self.edge_count = self._taking.integer("node_count"), self._taking.integer("edge_count")
@@ -91,7 +93,7 @@ class Forest:
         return own.real("log_total")
 
     def decode(self) -> tuple[float, Any, Any]:
-        """The proof whose rules' chances have the greatest product: as for `weigh`, and its edges and nodes."""
+        """The proof whose rules' probabilities have the greatest product: as for `weigh`, and its edges and nodes."""
         self.last.set(task=DECODE)
         self._kernel(self.last.header)
         size, proof = self._checked(self.last.integer("proof_size")), self.array("proof")

@@ -12,12 +12,12 @@ import numpy as np
 
 from deductive.engine.dense.graph import DenseGraph
 from deductive.engine.dense.kernel.blocks import SAME
-from deductive.engine.dense.kernel.packed import CHILDREN, NO_NODE, USE, WAY
-from deductive.engine.dense.subsymbols.forest import Forest
-from deductive.engine.forest.hypergraph import Edge, FixedCounts, Hypergraph, Node, Ways
+from deductive.engine.dense.kernel.packed import CHILDREN, HYPEREDGE, NO_NODE, USE
+from deductive.engine.dense.subsymbols.forest import RefinedForest
+from deductive.engine.forest.hypergraph import Edge, FixedCounts, Hyperedges, Hypergraph, Node
 from deductive.engine.forest.listed import Choice, Listed
 from deductive.engine.forest.marginals import Marginals
-from deductive.engine.forest.solution import Solution, Way
+from deductive.engine.forest.solution import Inference, Solution
 from deductive.engine.inputs.facts import Floats, Integers
 from deductive.errors import OptionError
 from deductive.logic.rules import Item, Relation
@@ -41,13 +41,13 @@ class _Subsymbol(int):
 
 
 class RefinedGraph(Hypergraph):
-    """With `decodes`, a way's score is the product of its rules' chances, and otherwise its own chance.
+    """With `decodes`, a way's score is the product of its rules' probabilities, and otherwise its own probability.
 
     Attributes:
         best: with `decodes`, the best proof.
     """
 
-    def __init__(self, coarse: DenseGraph, forest: Forest, decodes: bool, prunes: bool) -> None:
+    def __init__(self, coarse: DenseGraph, forest: RefinedForest, decodes: bool, prunes: bool) -> None:
         self._coarse, self._forest, self._decodes = coarse, forest, decodes
         self.program, self.problem, self.reader = coarse.program, coarse.problem, coarse.reader
         self.value, self.pruned, self.best = coarse.value, coarse.pruned, None
@@ -56,7 +56,7 @@ class RefinedGraph(Hypergraph):
             dropped = forest.node_count - np.count_nonzero(forest.array("alive")[: forest.node_count])
             self.pruned = max(self.pruned + int(dropped), int(prunes))
             model = forest.binding.model
-            self._way_count = len(model.weighted.way_steps)
+            self._hyperedge_count = len(model.weighted.hyperedge_steps)
             self._fields = forest.array("edge_fields").reshape(-1, CHILDREN + model.weighted.arity)
         self.root = coarse.root if self.value > -math.inf else None
         if decodes and self.root is not None:
@@ -66,8 +66,8 @@ class RefinedGraph(Hypergraph):
             self.best = Listed(self.reader, [*map(Choice, keys, self._origins(edges), repeat(()))])
 
     def _origins(self, edges: Integers) -> list[Any]:
-        count, rows = self._way_count, self._fields[edges, :CHILDREN].tolist()
-        return [way if way < count else (way - count, use) for way, use in rows]
+        count, rows = self._hyperedge_count, self._fields[edges, :CHILDREN].tolist()
+        return [hyperedge if hyperedge < count else (hyperedge - count, use) for hyperedge, use in rows]
 
     @cached_property
     def _live(self) -> dict[int, tuple[int, Integers]]:
@@ -91,28 +91,31 @@ class RefinedGraph(Hypergraph):
         self._numbers[key, *found] = edge
         return found
 
-    def ways(self, node: Any) -> Ways:
+    def hyperedges(self, node: Any) -> Hyperedges:
         array, edges = self._forest.array, self._live[int(node)][1]
         if isinstance(node, _Subsymbol):
-            return self._ways_of_subsymbol(node, edges)
+            return self._hyperedges_of_subsymbol(node, edges)
         if self._decodes:
             scores = array("edge_score")[edges]
             for children in self._fields[edges, CHILDREN:].T:
                 scores += np.where(children == NO_NODE, 0, array("node_score")[children])
         else:
-            scores = np.log(array("edge_chance")[edges].clip(1e-300))
-        return Ways(scores, lambda place: self._edge(node, edges.item(place)))
+            scores = np.log(array("edge_probability")[edges].clip(1e-300))
+        return Hyperedges(scores, lambda place: self._edge(node, edges.item(place)))
 
     @property
     def root_for_sampling(self) -> Node | None:
-        """A tree's chance is not the product of its rules', so the subsymbols are drawn too."""
+        """A tree's probability is not the product of its rules', so the subsymbols are drawn too."""
         return _Subsymbol(self.root, 0) if isinstance(self.root, int) else None
 
-    def _ways_of_subsymbol(self, node: _Subsymbol, edges: Integers) -> Ways:
+    def _hyperedges_of_subsymbol(self, node: _Subsymbol, edges: Integers) -> Hyperedges:
         array, stride, weights, choices = self._forest.array, self._forest.last.integer("stride"), [], []
         for edge in edges.tolist():
-            way, children = self._fields[edge, WAY], self._fields[edge, CHILDREN:]
-            block, sides = array("way_block")[way], (array("way_left")[way], array("way_right")[way])
+            hyperedge, children = self._fields[edge, HYPEREDGE], self._fields[edge, CHILDREN:]
+            block, sides = (
+                array("hyperedge_block")[hyperedge],
+                (array("hyperedge_left")[hyperedge], array("hyperedge_right")[hyperedge]),
+            )
             if block == SAME:
                 factors, states = np.ones(1), (np.array([node.state]), np.array([0]))
             else:
@@ -134,7 +137,7 @@ class RefinedGraph(Hypergraph):
             return origin, tuple(_Subsymbol(key, chosen.get(k, 0)) for k, key in enumerate(keys))  # type: ignore[arg-type]
 
         with np.errstate(divide="ignore"):
-            return Ways(np.log(np.concatenate(weights), dtype=np.float64), edge_at)
+            return Hyperedges(np.log(np.concatenate(weights), dtype=np.float64), edge_at)
 
     def log_weight(self, estimate: float, choices: Sequence[Any]) -> float:
         edges = [self._numbers[int(own.node), own.origin, (*map(int, own.children),)] for own in choices]
@@ -145,32 +148,32 @@ class RefinedGraph(Hypergraph):
         return {key: item for key in self._live if (item := self.reader.item(key))}
 
     @cached_property
-    def _chances(self) -> tuple[Integers, Floats]:
+    def _probabilities(self) -> tuple[Integers, Floats]:
         edges = np.concatenate([np.zeros(0, np.int64), *(own for _, own in self._live.values())])
-        return edges, self._forest.array("edge_chance")[edges]
+        return edges, self._forest.array("edge_probability")[edges]
 
     def item_counts(self, relation: Relation) -> Marginals:
-        chances = self._forest.array("edge_chance")
-        counts = {item: float(chances[self._live[key][1]].sum()) for key, item in self._items.items()}
+        probabilities = self._forest.array("edge_probability")
+        counts = {item: float(probabilities[self._live[key][1]].sum()) for key, item in self._items.items()}
         return Marginals.of(relation, self.problem, counts)
 
     def fact_counts(self, relation: Relation) -> Floats:
-        edges, chances = self._chances
-        of_axiom = self._fields[edges, WAY] >= self._way_count if len(edges) else edges
+        edges, probabilities = self._probabilities
+        of_axiom = self._fields[edges, HYPEREDGE] >= self._hyperedge_count if len(edges) else edges
         uses = self._fields[edges[of_axiom], USE] if len(edges) else edges
-        return self._coarse.counts_of_uses(relation, uses, chances[of_axiom])
+        return self._coarse.counts_of_uses(relation, uses, probabilities[of_axiom])
 
     def fixed_counts(self) -> FixedCounts | None:
         raise OptionError("with subsymbols there are no expected counts of rules or fixed inputs")
 
     def entropy(self) -> float:
-        """An upper bound: that of choosing each node's way by its chance alone."""
-        own = (self._forest.array("edge_chance")[edges] for _, edges in self._live.values())
+        """An upper bound: that of choosing each node's way by its probability alone."""
+        own = (self._forest.array("edge_probability")[edges] for _, edges in self._live.values())
         return max(0.0, sum(float(-p[p > 0] @ np.log(p[p > 0] / p.sum())) for p in own))
 
     def solution(self) -> Solution:
         """An item's value is the sum under its best subsymbol."""
-        array, values, ways = self._forest.array, dict[Item, Any](), dict[Item, Way]()
+        array, values, hyperedges = self._forest.array, dict[Item, Any](), dict[Item, Inference]()
         stride = self._forest.last.integer("stride")
         for key, item in self._items.items():
             node = self._live[key][0]
@@ -182,5 +185,5 @@ class RefinedGraph(Hypergraph):
             if self._decodes:
                 origin, children = self._edge(key, array("best_edge").item(node))
                 premises = tuple(self._items[own] for own in children if own in self._items)
-                ways[item] = Way(self.reader.application(origin).rule, premises)
-        return Solution(values, ways)
+                hyperedges[item] = Inference(self.reader.application(origin).rule, premises)
+        return Solution(values, hyperedges)
