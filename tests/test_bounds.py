@@ -41,19 +41,8 @@ def test_kernels_stay_in_bounds(name, tmp_path):
     # The cache begins empty, so what it holds afterwards is what these tests reached.
     settings = {"NUMBA_BOUNDSCHECK": "1", "DEDUCTIVE_CACHE_DIR": str(tmp_path)}
     environment = {key: value for key, value in os.environ.items() if key != "DEDUCTIVE_TEST_SEEDS"} | settings
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        "-n0",
-        "-m",
-        "",
-        "--durations=9",
-        *(f"tests/{test}" for test in tests),
-    ]
+    command = [sys.executable, "-m", "pytest", "-q", "-n0", "-m", "", *(f"tests/{test}" for test in tests)]
     done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, check=False)
-    print(done.stdout)
     assert done.returncode == 0, done.stdout + done.stderr
     # numba names the index of a cached function MODULE.FUNCTION-LINE.PYTHON.nbi.
     compiled = {path.name.split(".")[1].split("-")[0] for path in tmp_path.rglob("*.nbi")}
