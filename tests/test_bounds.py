@@ -21,7 +21,7 @@ RUNS = {
             "test_agenda.py::test_a_compiled_semiring_of_pairs[dense]",
             "test_gradients.py::test_labels_that_are_summed_beforehand",
         ],
-        {"advance", "read_back", "retreat", "list_ways", "run"},
+        {"advance", "read_back", "backward", "list_hyperedges", "run"},
     ),
     "agenda and subsymbols": (
         [
@@ -30,7 +30,7 @@ RUNS = {
             "test_agenda.py::test_a_search_that_outgrows_its_first_memory",
             "test_latent.py::test_a_users_system_has_subsymbols_and_coarse_to_fine",
         ],
-        {"search", "evaluate", "judge", "harvest", "refine"},
+        {"search", "evaluate", "judge", "extract", "refine"},
     ),
 }
 
