@@ -169,10 +169,7 @@ def test_tags_constraints_and_charts(model):
     assert all(own.tree.label == "ROOT" for own in generate(model, 5, seed=0))
 
 
-def test_what_a_latent_model_cannot_do_is_refused(model):
-    for settings in ({"strategy": "astar"}, {"rules": "earley"}, {"backend": "agenda"}):
-        with pytest.raises(OptionError, match=r"latent|subsymbols"):
-            Parser(model, **settings)
+def test_a_whole_forest_has_a_limit(model):
     with pytest.raises(LimitError, match="use coarse-to-fine"):
         next(Parser(model, strategy="exhaustive", max_items=100).kbest(SENTENCES[0]))
 

@@ -77,12 +77,9 @@ def _spans(tree: Tree) -> list[Span]:
 
 
 class Answers:
-    def __init__(
-        self, lookup: Lookup, compiled: CompiledGrammar, rules: RuleSet, start: str, zero: Any, is_whole: bool
-    ) -> None:
-        """Not `is_whole` if a coarser pass prunes each problem before it is solved."""
+    def __init__(self, lookup: Lookup, compiled: CompiledGrammar, rules: RuleSet, start: str, zero: Any) -> None:
         self._lookup, self._trees, self._own_tree = lookup, TreeReader(compiled.tree_names), rules.tree
-        self._start, self._zero, self._is_whole = start, zero, is_whole
+        self._start, self._zero = start, zero
         # The value of an answer that has no tree.
         self.total: Callable[[Reading, Chart], Any] = lambda _, chart: chart.value
 
@@ -101,7 +98,7 @@ class Answers:
         """The first tree is built at once, which shows whether the rule set's proofs read as trees."""
         tokens = self._lookup.leaves(reading, proof)
         read = self._own_tree or (self._trees.tree if is_first else self._trees.unbuilt)
-        return Parse(tokens, proof.value, read(proof, tokens), exact and self._is_whole, passage=reading.passage)
+        return Parse(tokens, proof.value, read(proof, tokens), exact and not reading.anchors, passage=reading.passage)
 
     def answer(self, reading: Reading, chart: Chart) -> Parse:
         if not chart.proved:
@@ -109,7 +106,7 @@ class Answers:
         if chart.derivation and (proof := chart.proof()):
             return self.parse_of(reading, proof, chart.exact)
         total = self.total(reading, chart)
-        return Parse(reading.tokens, total, None, chart.exact and self._is_whole, passage=reading.passage)
+        return Parse(reading.tokens, total, None, chart.exact and not reading.anchors, passage=reading.passage)
 
     def failure(self, reading: Reading, exact: bool) -> Parse:
         if not exact:

@@ -18,20 +18,24 @@ from deductive.engine.solver.solver import Solver
 from deductive.grammar import Grammar
 from deductive.grammar.binarize import Children
 from deductive.grammar.compiled import CompiledGrammar
-from deductive.parser.answers import Answers, Parse
+from deductive.parser.answers import Parse
+from deductive.parser.cascade import Cascade
 from deductive.parser.decoding import Decoded
-from deductive.parser.lookup import Lookup, Reading
+from deductive.parser.lookup import Reading
+from deductive.parser.trees import in_the_grammars_terms
+from deductive.semirings import INSIDE
 from deductive.systems.cky import cky
 from deductive.text.sentences import Span
 
 
 class Confidences:
-    def __init__(
-        self, grammar: Grammar, compiled: CompiledGrammar, lookup: Lookup, solver: Solver, answers: Answers
-    ) -> None:
-        """The solver is under inside."""
-        self._answers = answers
-        self._grammar, self._names, self._lookup, self._solver = grammar, compiled.tree_names, lookup, solver
+    """Finds the posterior probability of each constituent of some parses."""
+
+    def __init__(self, cascade: Cascade) -> None:
+        self._grammar, self._names = cascade.grammar, cascade.compiled.tree_names
+        self._lookup, self._answers = cascade.lookup, cascade.answers
+        with in_the_grammars_terms():
+            self._solver = cascade.solver.under(INSIDE)
 
     def add(self, decoded: Decoded, jobs: int | None) -> Iterator[list[Parse]]:
         """The same parses, with their confidences."""

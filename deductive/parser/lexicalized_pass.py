@@ -1,4 +1,4 @@
-"""Makes a sentence's problem for a lexicalized model: the spans that a coarser pass keeps, and their heads' weights."""
+"""How a lexicalized model parses: a coarser pass keeps the likely spans, and a second weighs their head words."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -14,7 +14,10 @@ from deductive.grammar import Grammar
 from deductive.grammar.compiled import CompiledGrammar
 from deductive.grammar.head_words import NO_WORD, Affinities, HeadWords, folded_numbers
 from deductive.grammar.signatures import is_signature
+from deductive.parser.cascade import ModelCascade
 from deductive.parser.lookup import Lookup, Reading
+from deductive.semirings import INSIDE
+from deductive.strategies import Exhaustive
 from deductive.systems.lexicalized import asking, lexicalized
 from deductive.systems.rule_set import RuleSet
 from deductive.text.sentences import Sentence
@@ -129,3 +132,20 @@ class LexicalizedLookup(Lookup):
         rows = np.array([(event, *heads[head], *heads[other]) for event, head, other in asked.labels], np.int64)
         factors = np.exp(self._affinities.log_factors(*rows.reshape(-1, 5).T))
         return dict(zip(asked.labels, factors.tolist(), strict=True))
+
+
+class LexicalizedCascade(ModelCascade):
+    """Two stages. The user's rules, pruning and back end serve the first, which sums over the model's plain rules.
+
+    The second tracks head words, over the spans that the first finds likely.
+    """
+
+    def _prepare(self) -> tuple[CompiledGrammar, Lookup]:
+        self.compiled, first_lookup = super()._prepare()
+        first_solver = self.make_solver(INSIDE, self.backend, None if self.strategy.prunes else Exhaustive())
+        self.rules, self.strategy = LEXICALIZED, Exhaustive()
+        backend: BackendName = "interpreter" if self.backend == "interpreter" else "agenda"
+        self.backend = backend
+        compiled = CompiledGrammar(self.grammar, self.rules.system, takes_tags=True)
+        first_stage = first_lookup, first_solver
+        return compiled, LexicalizedLookup(self.grammar, compiled, self.choices.max_length, first_stage, backend)

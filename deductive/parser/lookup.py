@@ -49,7 +49,7 @@ class Reading(NamedTuple):
         refusal: why it is not parsed.
         anchors: the further inputs that a coarser pass gives.
         passage: the text that it was read from, unless it was given as tokens.
-        place_in_line: how many sentences stand before it on its line.
+        line, place_in_line: for sampling, the number of its line and how many sentences stand before it there.
     """
 
     tokens: tuple[str, ...]
@@ -63,6 +63,7 @@ class Reading(NamedTuple):
     refusal: str | None = None
     anchors: Mapping[str, object] = {}
     passage: Passage | None = None
+    line: int = 0
     place_in_line: int = 0
 
     def within_limits(self) -> Self:

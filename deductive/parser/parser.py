@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from itertools import islice, tee
 from typing import TYPE_CHECKING, Any, Literal
 
 from attrs import evolve
 
 from deductive._util.limits import DEFAULT_MAX_LENGTH
-from deductive.engine.jit.compiling import can_compile
-from deductive.engine.solver.chart import Chart
 from deductive.engine.solver.choice import BackendName
 from deductive.engine.solver.posterior import Posterior
-from deductive.engine.solver.solver import Solver
-from deductive.errors import DivergenceError, InputError, LimitError, OptionError
+from deductive.errors import InputError, LimitError, OptionError
 from deductive.grammar import Grammar
-from deductive.grammar.compiled import CompiledGrammar
 from deductive.logic import System
-from deductive.parser.answers import Answers, Parse
-from deductive.parser.decoding import Decoded, Decoding, distinct
+from deductive.parser.answers import Parse
+from deductive.parser.cascade import Cascade, Choices, ModelCascade
+from deductive.parser.decoding import Decoded
 from deductive.parser.joining import (
     Combine,
     answers_for_line,
@@ -30,13 +27,13 @@ from deductive.parser.joining import (
     k_best_combinations,
     reason_for_line,
 )
-from deductive.parser.lookup import Lookup, Reading, tokenized
+from deductive.parser.lookup import Reading, tokenized
 from deductive.parser.span_chart import SpanChart
 from deductive.parser.trees import in_the_grammars_terms
-from deductive.semirings import BOOLEAN, COUNT, ENTROPY, INSIDE, VITERBI, Semiring, as_semiring
+from deductive.semirings import INSIDE, VITERBI, Semiring, as_semiring
 from deductive.semirings.builtin import NAMED
 from deductive.strategies import Strategy, as_strategy
-from deductive.systems.rule_set import RULE_SETS, RuleSet, as_rule_set
+from deductive.systems.rule_set import RuleSet, as_rule_set
 from deductive.text.sentences import Sentence, Tokenized, sentences_in
 from deductive.treebank import Tree
 
@@ -52,6 +49,7 @@ Decoder = Literal["best", "mbr"]
 
 
 def as_grammar(grammar: Grammar | None, tokenize: bool | None = None) -> Grammar:
+    """The grammar, by default the English model, and set to tokenize strings or not if `tokenize` is given."""
     if not isinstance(grammar, Grammar | None):
         raise OptionError(f"a parser needs a Grammar, such as Grammar.read(path), not {grammar!r}")
     grammar = grammar or Grammar.english()
@@ -64,8 +62,23 @@ def _many(sentences: Iterable[Sentence]) -> Iterable[Sentence]:
     return sentences
 
 
+def _cascade(grammar: Grammar, choices: Choices) -> Cascade:
+    """The stages of this kind of grammar or model. Each kind's code is imported only if it is used."""
+    if grammar.trained is None:
+        return Cascade(grammar, choices)
+    if grammar.trained.latent:
+        from deductive.parser.latent_cascade import latent_cascade
+
+        return latent_cascade(grammar, choices)
+    if grammar.trained.head_words:
+        from deductive.parser.lexicalized_pass import LexicalizedCascade
+
+        return LexicalizedCascade(grammar, choices)
+    return ModelCascade(grammar, choices)
+
+
 class Parser:
-    """Parses with a grammar as it is written. One parser can be shared by threads.
+    """Parses sentences with a grammar or a trained model. One parser can be shared by threads.
 
     A sentence is a list of tokens, a string of them with spaces or tabs between, or `Constrained`. In a list, a token
     may be `Tagged`, or a dict of weighted alternatives. If strings are tokenized, one may hold several sentences: each
@@ -78,10 +91,17 @@ class Parser:
         semiring: a `Semiring`, or "viterbi", "inside", "count", "boolean" or "entropy".
         strategy: a `Strategy`, or its spelling, such as "topk:5". By default "exhaustive"; but to find the best tree
             alone, a model may name another.
-        max_length: longer sentences are refused.
-        max_items: so are those for which an agenda would derive more items.
-        backend: "interpreter" needs no compiling, and is slow.
+        max_length: sentences with more tokens are refused.
+        max_items: sentences for which an agenda would derive more items are refused.
+        backend: "dense", "agenda" or "interpreter", which compiles nothing and is slow. By default the fastest.
         tokenize: whether a string is running English text. By default it is for the bundled model alone.
+
+    Attributes:
+        solver: the engine's solver that fills the chart.
+
+    Raises:
+        OptionError: if the semiring, the strategy and the back end cannot give right answers together.
+        DivergenceError: if a cycle of the grammar has no finite value in the semiring.
     """
 
     def __init__(
@@ -98,90 +118,38 @@ class Parser:
     ) -> None:
         if max_length < 0:
             raise OptionError(f"the most tokens in a sentence cannot be {max_length}")
-        name = next((name for name, own in NAMED.items() if own is semiring), semiring)
-        self._settings: dict[str, Any] = {"rules": rules, "semiring": name, "strategy": strategy, "backend": backend}
-        self._settings |= {"max_length": max_length, "max_items": max_items}
-        self.semiring, self.strategy = as_semiring(semiring), as_strategy(strategy or "exhaustive")
-        self.grammar, self.max_length, self._max_items = as_grammar(grammar, tokenize), max_length, max_items
-        self._exhaustive_twin: Callable[[], Parser] = lambda: self
-        trained = self.grammar.trained
-        may_prune = strategy is None and can_compile()
-        if may_prune and trained and (self.semiring is VITERBI or (trained.latent and self.semiring is ENTROPY)):
-            self.strategy = as_strategy(trained.strategy)
-            if self.strategy.prunes and not trained.latent:
-                twin: Any = self._settings | {"strategy": "exhaustive"}
-                self._exhaustive_twin = cache(partial(Parser, self.grammar, **twin))
-        # A latent model's trees are those of its plain rules. Its exact sums need no forest, but all the subsymbols.
-        is_refined = self.semiring in (VITERBI, ENTROPY) or (self.semiring is INSIDE and self.strategy.prunes)
-        fed = self.grammar if is_refined or self.semiring in (COUNT, BOOLEAN) else self.grammar.flattened()
-        self.rules = as_rule_set(rules or ("parent" if self.grammar.parent_form else "cky"))
-        self._backend = backend
-        self._compiled, system = (
-            CompiledGrammar(fed, self.rules.system, takes_tags=True, is_refined=is_refined),
-            self.rules.system,
-        )
-        self._lookup = Lookup(self.grammar, self._compiled, system, max_length, self.strategy.uses_estimate)
-        if has_heads := bool(self.grammar.trained and self.grammar.trained.head_words):
-            self._lexicalize()
-        self.solver = self._make_solver(self.semiring, self._backend)
-        zero = self.semiring.zero
-        self._answers = Answers(self._lookup, self._compiled, self.rules, self.grammar.start, zero, not has_heads)
-        if trained and self.semiring is COUNT and (rules is None or rules in RULE_SETS):
-            from deductive.parser.tree_counts import TreeCounter
-
-            unpruned = partial(self._make_solver, COUNT, backend, as_strategy("exhaustive"))
-            counter = TreeCounter(
-                self.grammar, self._compiled, self._lookup, unpruned, backend=backend, max_items=max_items
-            )
-            self._answers.total = counter.count
-        self._decoding = Decoding(self.solver, self._lookup, self._compiled, self._answers, bool(self.grammar.trained))
+        limits: dict[str, Any] = {"max_length": max_length, "max_items": max_items}
+        name = next((name for name, builtin in NAMED.items() if builtin is semiring), semiring)
+        self._arguments = {"rules": rules, "semiring": name, "strategy": strategy, "backend": backend, **limits}
+        self.semiring, chosen = as_semiring(semiring), as_strategy(strategy) if strategy else None
+        self.grammar, self.max_length = as_grammar(grammar, tokenize), max_length
+        choices = Choices(rules=rules, semiring=self.semiring, strategy=chosen, backend=backend, **limits)
+        self._cascade = cascade = _cascade(self.grammar, choices)
+        self.rules = as_rule_set(rules) if rules else cascade.rules
+        self.strategy, self.solver = chosen or cascade.strategy, cascade.solver
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Another process makes its own."""
-        return partial(Parser, **self._settings), (self.grammar,)
-
-    def _lexicalize(self) -> None:
-        """The rules, the pruning and the back end that were asked for become those of the coarser pass."""
-        from deductive.parser.lexicalized_pass import LEXICALIZED, LexicalizedLookup
-
-        exhaustive = as_strategy("exhaustive")
-        coarse = self._lookup, self._make_solver(INSIDE, self._backend, None if self.strategy.prunes else exhaustive)
-        self.rules, self.strategy = LEXICALIZED, exhaustive
-        self._backend = "interpreter" if self._backend == "interpreter" else "agenda"
-        self._compiled = CompiledGrammar(self.grammar, self.rules.system, takes_tags=True)
-        self._lookup = LexicalizedLookup(self.grammar, self._compiled, self.max_length, coarse, self._backend)
-
-    def _make_solver(
-        self, semiring: Semiring[Any], backend: BackendName | None, strategy: Strategy | None = None
-    ) -> Solver:
-        strategy, own = strategy or self.strategy, self.rules.inputs(self.grammar) if self.rules.inputs else {}
-        inputs, labels = self._compiled.fixed(strategy.prunes, strategy.uses_estimate, complete=not own)
-        with in_the_grammars_terms():
-            return Solver(
-                self.rules.system,
-                {**inputs, **own},
-                semiring=semiring,
-                strategy=self._compiled.projected(strategy, labels),
-                labels=labels,
-                backend=backend,
-                max_items=self._max_items,
-                refinements=self._compiled.refinements(),
-            )
+        """Pickle the grammar and the settings only. Kernels are loaded again from the cache."""
+        return partial(Parser, **self._arguments), (self.grammar,)
 
     @property
     def backend(self) -> str:
+        """The name of the back end that `solver` runs on."""
         return self.solver.backend
 
     def parse(self, sentence: Sentence, *, decode: Decoder = "best", confidence: bool = False) -> Parse:
-        """`decode="mbr"` finds the tree with the fewest wrong and missing constituents to be expected."""
+        """Parse one sentence. One that has no parse, or is past a limit, gets an answer that says so.
+
+        Args:
+            sentence: its tokens, or a line of text.
+            decode: "best" for the most probable tree, or "mbr" for the one with the fewest wrong and missing
+                constituents to be expected.
+            confidence: whether to find each constituent's posterior probability.
+        """
         line = self._tokenized(sentence)
         if decode != "best" or confidence or len(sentences_in(line)) > 1:
             return next(self.parse_all([line], 1, decode=decode, confidence=confidence))
-        reading = self._lookup.read(line)
-        try:
-            return self._answers.rejection(reading) or self._answers.answer(reading, self._run(self.solver, reading))
-        except LimitError as error:
-            return self._answers.refusal(reading, error)
+        return self._cascade.decoding.best_of_one(self._cascade.lookup.read(line))
 
     def parse_all(
         self,
@@ -191,28 +159,31 @@ class Parser:
         decode: Decoder = "best",
         confidence: bool = False,
     ) -> Iterator[Parse]:
-        """Lazily and in order, on `jobs` threads (all cores). It reads ahead, and is faster than a loop."""
+        """As `parse` for each sentence, lazily and in order, on `jobs` threads (by default, one for each core).
+
+        It reads ahead, so that sentences of one length share vector instructions, and is faster than a loop.
+        """
         if decode not in ("best", "mbr"):
             raise OptionError(f"unknown decoder {decode!r}: choose best or mbr, or call sample")
-        own = self._for_many_trees() if decode == "mbr" or confidence else self
-        decoder = own._decoding.minimum_risk if decode == "mbr" else own._decoding.best
-        found = own._by_line(sentences, partial(decoder, jobs=jobs), in_step, confidence, jobs)
+        cascade = self._for_many_trees() if decode == "mbr" or confidence else self._cascade
+        decoder = cascade.decoding.minimum_risk if decode == "mbr" else cascade.decoding.best
+        found = self._by_line(cascade, sentences, partial(decoder, jobs=jobs), in_step, confidence, jobs)
         return (parses[0] for parses in found)
 
     def kbest(self, sentence: Sentence, k: int | None = None) -> Iterator[Parse]:
-        """The parses from the best down, each found when it is asked for; without `k`, all. There may be none."""
-        own, line = self._for_many_trees(), self._tokenized(sentence)
-        lists = [own._kbest_of_one(part, k) for part in sentences_in(line)]
+        """The `k` best parses of one sentence, or all, from the best down. There may be none.
+
+        Each is found when it is asked for.
+
+        Raises:
+            LimitError: for a sentence that is past a limit.
+        """
+        cascade, line = self._for_many_trees(), self._tokenized(sentence)
+        readings = [cascade.lookup.read(part).within_limits() for part in sentences_in(line)]
+        lists = [cascade.decoding.k_best_of_one(reading, k) for reading in readings]
         if len(lists) == 1:
             return lists[0]
         return (joined(line, parses, VITERBI) for parses in islice(best_combinations(lists), k))
-
-    def _kbest_of_one(self, sentence: Sentence, k: int | None) -> Iterator[Parse]:
-        reading = self._lookup.read(sentence).within_limits()
-        chart = self._run(self.solver, reading)
-        proofs = enumerate(chart.kbest(k))
-        parses = (self._answers.parse_of(reading, proof, chart.exact, not rank) for rank, proof in proofs)
-        return distinct(parses) if self.grammar.trained else parses
 
     def kbest_all(
         self, sentences: Iterable[Sentence], k: int | None, jobs: int | None = None, *, confidence: bool = False
@@ -221,14 +192,18 @@ class Parser:
 
         With `k=None` it has all of them, and a sentence that has more than a million is refused.
         """
-        own = self._for_many_trees()
-        decoder = partial(own._decoding.k_best, k=k, jobs=jobs)
-        return own._by_line(sentences, decoder, partial(k_best_combinations, k=k), confidence, jobs)
+        cascade = self._for_many_trees()
+        decoder = partial(cascade.decoding.k_best, k=k, jobs=jobs)
+        return self._by_line(cascade, sentences, decoder, partial(k_best_combinations, k=k), confidence, jobs)
 
     def sample(self, sentence: Sentence, count: int = 1, seed: int | None = None) -> list[Parse]:
-        """Parses that are drawn independently and in proportion to their weights. There may be none."""
+        """Draw `count` parses independently, each in proportion to its probability. There may be none.
+
+        Raises:
+            LimitError: for a sentence that is past a limit.
+        """
         for part in self.split(sentence):
-            self._lookup.read(part).within_limits()
+            self._cascade.lookup.read(part).within_limits()
         return [parse for parse in next(self.sample_all([sentence], count, seed, 1)) if parse.tree]
 
     def sample_all(
@@ -241,17 +216,25 @@ class Parser:
         first: int = 0,
         confidence: bool = False,
     ) -> Iterator[list[Parse]]:
-        """As `kbest_all`. A sentence's draws depend on the seed and on its place, counted from `first`."""
-        own = self._for_many_trees()
-        decoder = partial(own._decoding.samples, count=count, seed=seed, first=first, jobs=jobs)
-        return own._by_line(sentences, decoder, in_step, confidence, jobs)
+        """For each sentence `count` random parses, or else the one answer that says why it has none.
+
+        A sentence's draws depend on the seed and on its place among the sentences, counted from `first`.
+        """
+        cascade = self._for_many_trees()
+        decoder = partial(cascade.decoding.samples, count=count, seed=seed, first=first, jobs=jobs)
+        return self._by_line(cascade, sentences, decoder, in_step, confidence, jobs, is_random=True)
 
     def posterior_all(self, sentences: Iterable[Sentence], jobs: int | None = None) -> Iterator[Posterior]:
-        """The marginals of each sentence's items, in batches. Raises `LimitError` for a sentence past a limit."""
-        own = self._exhaustive_twin()
+        """The marginals of each sentence's items, found in batches.
+
+        Raises:
+            LimitError: for a sentence that is past a limit.
+            InputError: for a line of several sentences. Pass each of `split` instead.
+        """
+        cascade = self._cascade.for_many_trees
         with in_the_grammars_terms():
-            solver = own.solver.under(INSIDE)
-        problems = (own._lookup.inputs(own._read_one(sentence)) for sentence in _many(sentences))
+            solver = cascade.solver.under(INSIDE)
+        problems = (cascade.lookup.inputs(self._read_one(cascade, sentence)) for sentence in _many(sentences))
         return solver.posterior_all(problems, jobs=jobs)
 
     def split(self, sentence: Sentence) -> list[Tokenized]:
@@ -259,26 +242,31 @@ class Parser:
         return sentences_in(self._tokenized(sentence))
 
     def chart(self, sentence: Sentence) -> SpanChart:
-        """Every span of the sentence that has a proof. Raises `LimitError` for a sentence past a limit."""
-        reading = self._read_one(sentence)
-        return SpanChart(reading.tokens, self._run(self.solver, reading), lambda: self._run(self._viterbi, reading))
+        """Every span of the sentence that has a proof, with its labels and their values.
+
+        Raises:
+            LimitError: for a sentence that is past a limit.
+            InputError: for a line of several sentences. Pass each of `split` instead.
+        """
+        return self._cascade.chart(self._read_one(self._cascade, sentence))
 
     def diagnose(self, sentence: Sentence) -> Diagnosis:
         """How far the grammar gets with a sentence; of several on a line, with the first that it does not derive.
 
-        Raises `LimitError` for a sentence past a limit.
+        Raises:
+            LimitError: for a sentence that is past a limit.
         """
         derived = []
-        for found in self._explainer.diagnoser.diagnose_all(self.split(sentence), 1):
-            if isinstance(found, LimitError):
-                raise found
-            if not found.is_derived:
-                return found
-            derived.append(found)
+        for diagnosis in self._explainer.diagnoser.diagnose_all(self.split(sentence), 1):
+            if isinstance(diagnosis, LimitError):
+                raise diagnosis
+            if not diagnosis.is_derived:
+                return diagnosis
+            derived.append(diagnosis)
         return derived[0].followed_by(derived[1:])
 
     def reasons(self, failures: Sequence[tuple[Sentence, Parse]], jobs: int | None = None) -> list[str]:
-        """For sentences that have no parse, with their answers: a line on each that says more than its `reason`."""
+        """For sentences that have no parse, each with its answer: a line that says more than the answer's `reason`."""
         failed, places = [], []
         for sentence, parse in failures:
             parts = self.split(sentence)
@@ -290,31 +278,27 @@ class Parser:
         return [reason_for_line(reason, *place) for reason, place in zip(reasons, places, strict=True)]
 
     def explain_tree(self, tree: Tree | str) -> Verdict:
-        """Why the parser does not find this tree for its words, if it does not."""
+        """Why the parser does not find this tree for its words: a missing rule, pruning, or a better tree."""
         from deductive.treebank.brackets import tree_from_text
 
         self._need_viterbi()
-        return self._explainer.verdict(tree if isinstance(tree, Tree) else tree_from_text(tree, leaves="plain"))
+        return self._explainer.verdict(tree if isinstance(tree, Tree) else tree_from_text(tree))
 
     def refusal(self, tokens: tuple[str, ...], reason: object) -> Parse:
         """The answer for a sentence that is past a limit."""
-        return self._answers.refusal(Reading(tokens, (), ()), reason)
-
-    @cached_property
-    def _viterbi(self) -> Solver:
-        try:
-            return self._make_solver(VITERBI, None if self._backend == "dense" else self._backend)
-        except DivergenceError as error:
-            raise DivergenceError(error.items, error.semiring, ", from which statistics take their ratios") from None
+        return self._cascade.answers.refusal(Reading(tokens, (), ()), reason)
 
     @cached_property
     def _explainer(self) -> Explainer:
-        from deductive.parser.diagnosis import Diagnoser
         from deductive.parser.explaining import Explainer
 
-        diagnoser = Diagnoser(self.grammar, self.max_length, "interpreter" if self._backend == "interpreter" else None)
-        unpruned = partial(self._make_solver, VITERBI, self._backend, as_strategy("exhaustive"))
-        return Explainer(self.grammar, self._compiled, self._lookup, self._answers, self.solver, unpruned, diagnoser)
+        return Explainer(self._cascade)
+
+    @cached_property
+    def _confidences(self) -> Confidences:
+        from deductive.parser.confidence import Confidences
+
+        return Confidences(self._cascade.for_many_trees)
 
     def _need_viterbi(self) -> None:
         if self.semiring is not VITERBI:
@@ -322,59 +306,50 @@ class Parser:
                 f"this gives trees with their log probabilities, so it needs viterbi, not {self.semiring.name}"
             )
 
-    def _for_many_trees(self) -> Parser:
-        """Unless a model is latent, its own pruning serves only for the best tree."""
+    def _for_many_trees(self) -> Cascade:
         self._need_viterbi()
-        return self._exhaustive_twin()
-
-    def _run(self, solver: Solver, reading: Reading) -> Chart:
-        return solver.run(None, **self._lookup.inputs(reading))
+        return self._cascade.for_many_trees
 
     def _tokenized(self, sentence: Sentence) -> Tokenized:
         return tokenized(sentence, self.grammar, self.max_length)
 
-    def _read_one(self, sentence: Sentence) -> Reading:
-        """For what shows the items of one chart."""
+    def _read_one(self, cascade: Cascade, sentence: Sentence) -> Reading:
+        """Look up a sentence for a question about the items of one chart."""
         first, *others = self.split(sentence)
         if others:
             raise InputError(
                 f"this text has {len(others) + 1} sentences, and each has a chart of its own: "
                 "pass each of parser.split(text) in turn"
             )
-        return self._lookup.read(first).within_limits()
+        return cascade.lookup.read(first).within_limits()
 
     def _by_line(
         self,
+        cascade: Cascade,
         sentences: Iterable[Sentence],
         decoder: Callable[[Iterator[Reading]], Decoded],
         combine: Combine,
         confidence: bool,
         jobs: int | None,
+        is_random: bool = False,
     ) -> Iterator[list[Parse]]:
         """Decode each sentence of each line alone, and then `combine` the lists of a line that has several."""
         lines, ahead = tee((line, sentences_in(line)) for line in map(self._tokenized, _many(sentences)))
 
         def readings() -> Iterator[Reading]:
-            for _, parts in ahead:
+            for number, (_, parts) in enumerate(ahead):
                 for place, part in enumerate(parts):
-                    reading = self._lookup.read(part)
-                    yield reading._replace(place_in_line=place) if place else reading
+                    reading = cascade.lookup.read(part)
+                    yield reading._replace(line=number, place_in_line=place) if is_random else reading
 
         decoded = decoder(readings())
-        found = self._confidences.add(decoded, jobs) if confidence else (parses for _, parses in decoded)
+        lists = self._confidences.add(decoded, jobs) if confidence else (parses for _, parses in decoded)
 
         def answers() -> Iterator[list[Parse]]:
-            for first, (line, parts) in zip(found, lines, strict=True):
+            for first, (line, parts) in zip(lists, lines, strict=True):
                 if len(parts) == 1:
                     yield first
                 else:
-                    yield answers_for_line(line, [first, *islice(found, len(parts) - 1)], combine, self.semiring)
+                    yield answers_for_line(line, [first, *islice(lists, len(parts) - 1)], combine, self.semiring)
 
         return answers()
-
-    @cached_property
-    def _confidences(self) -> Confidences:
-        from deductive.parser.confidence import Confidences
-
-        with in_the_grammars_terms():
-            return Confidences(self.grammar, self._compiled, self._lookup, self.solver.under(INSIDE), self._answers)

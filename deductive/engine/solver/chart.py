@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from deductive._util.limits import DEFAULT_TRACE_STEPS, check_count
 from deductive._util.views import view
-from deductive.engine.backend.interface import NEVER_CANCELLED, Columns, Outcome, Work
+from deductive.engine.backend.interface import NEVER_CANCELLED, Answer, Columns, Outcome, Read, Work
 from deductive.engine.backend.precision import check_ranking
 from deductive.engine.backend.trace import Trace
 from deductive.engine.forest.minimum_risk import Part
@@ -22,7 +22,7 @@ from deductive.engine.solver.posterior import Posterior
 from deductive.engine.solver.runner import Runner
 from deductive.errors import OptionError
 from deductive.logic.rules import Atom, Item, Relation
-from deductive.semirings import INSIDE, VITERBI
+from deductive.semirings import INSIDE, VITERBI, Semiring
 from deductive.strategies import CellFilter
 
 if TYPE_CHECKING:
@@ -142,10 +142,14 @@ class Chart:
         if not self.semiring.selective:
             raise OptionError(f"the {self.semiring.name} semiring has no best proof: use viterbi")
 
+    def ask(self, semiring: Semiring[Any], read: Read[Answer]) -> Answer:
+        """Apply `read` to this problem's hypergraph under Viterbi or inside. The hypergraph outlives the call."""
+        return self._runner.ask(self._problem, semiring, read, lasting=True)
+
     def kbest(self, k: int | None = None) -> Iterator[Proof]:
         """The goal's proofs from the best down, each found when it is asked for; without `k`, all of them."""
         k = None if k is None else check_count(k, "proofs", bounded=False)
-        return islice(self._runner.ask(self._problem, VITERBI, best_proofs, lasting=True), k)
+        return islice(self.ask(VITERBI, best_proofs), k)
 
     def sample(self, count: int = 1, seed: int | None = None) -> list[Proof]:
         """Proofs of the goal, drawn independently and in proportion to their weights."""
