@@ -122,6 +122,8 @@ class Parser:
         name = next((name for name, builtin in NAMED.items() if builtin is semiring), semiring)
         self._arguments = {"rules": rules, "semiring": name, "strategy": strategy, "backend": backend, **limits}
         self.semiring, chosen = as_semiring(semiring), as_strategy(strategy) if strategy else None
+        if chosen:
+            chosen.check(self.semiring)
         self.grammar, self.max_length = as_grammar(grammar, tokenize), max_length
         choices = Choices(rules=rules, semiring=self.semiring, strategy=chosen, backend=backend, **limits)
         self._cascade = cascade = _cascade(self.grammar, choices)
