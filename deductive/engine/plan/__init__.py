@@ -1,1 +1,1 @@
-"""From rules to a plan: what to join, in which order, and where each item lies."""
+"""Turns rules into a plan: which premises to join, in which order, where each item is stored, and the loops."""

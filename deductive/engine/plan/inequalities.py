@@ -6,11 +6,16 @@ from math import gcd
 
 from deductive.logic.linear import Linear
 
+# The constraint `-1 >= 0`, which stands for any contradiction.
 NEVER = Linear((), -1)
 
 
 def tightened(constraints: Iterable[Linear]) -> list[Linear]:
-    """The same constraints in lowest terms, each direction once, without those that always hold."""
+    """Simplifies constraints without changing their integer solutions.
+
+    Each is put in lowest terms. Of those that differ only in their constant, the strictest is kept. Constants are
+    dropped if they hold; if one does not, the result is `[NEVER]`.
+    """
     least: dict[tuple[tuple[str, int], ...], int] = {}
     for constraint in constraints:
         terms, constant = constraint.terms, constraint.constant
@@ -25,19 +30,20 @@ def tightened(constraints: Iterable[Linear]) -> list[Linear]:
 
 
 def project_out(constraints: Sequence[Linear], name: str) -> list[Linear]:
-    """What the constraints say about the other variables."""
+    """Eliminates a variable, by combining each of its lower bounds with each of its upper bounds."""
     signed = [(constraint.coefficient(name), constraint) for constraint in constraints]
     combined = [low * -b + high * a for a, low in signed if a > 0 for b, high in signed if b < 0]
     return tightened([constraint for k, constraint in signed if not k] + combined)
 
 
 def implies(constraints: Iterable[Linear], conclusion: Linear) -> bool:
-    """Whether the conclusion is proved. False may also mean that only integers make it true."""
+    """Whether the conclusion follows from the constraints. It may miss one that follows only for integers."""
     return _contradictory(frozenset([*constraints, -conclusion - 1]))
 
 
 @lru_cache(maxsize=1 << 14)
 def _contradictory(constraints: frozenset[Linear]) -> bool:
+    """Whether eliminating every variable ends in a contradiction. The one with fewest pairs of bounds goes first."""
     rest = tightened(constraints)
     while rest and rest != [NEVER]:
         signs: dict[str, list[int]] = {}
@@ -49,7 +55,10 @@ def _contradictory(constraints: frozenset[Linear]) -> bool:
 
 
 def solve_for(equations: Iterable[Linear], unknowns: Sequence[str]) -> tuple[dict[str, Linear], list[Linear]]:
-    """The unknowns that the equations `expression = 0` determine, and the rest as inequalities."""
+    """Solves equations `expression = 0` for those unknowns that have a coefficient of 1 or -1.
+
+    Returns the solved unknowns' values, and each remaining equation as a pair of inequalities.
+    """
     solved: dict[str, Linear] = {}
     left: list[Linear] = []
     for written in equations:

@@ -15,10 +15,10 @@ from deductive.logic.sorts import Positions, Sort
 from deductive.logic.system import Program
 from deductive.logic.terms import Argument, Condition
 
-# About how many matches an open field makes: a label of a fixed input, of an item, and a position.
+# Guesses at how many values an unbound field has: a fixed input's label, an item's label, and a position.
 FIXED_LABELS, ITEM_LABELS, POSITIONS = 5, 50, 20
 
-# A field, and then which part of which nested term within it.
+# Leads to a value within an item: a field's number, then a constructor and a part's number for each nested term.
 Path = tuple[int, tuple[tuple[Constructor, int], ...]]
 
 
@@ -27,7 +27,8 @@ class Clause:
     """A rule, or one of the pieces that it is folded into.
 
     Attributes:
-        number: that of the rule as written.
+        number: the number of the rule as written.
+        rule: the premises, conditions and head of this piece.
         slots: each premise's place in that rule; NO_SLOT for a temporary.
         guards: fixed inputs that must have some fact with the clause's labels, whatever its other fields are.
     """
@@ -40,7 +41,10 @@ class Clause:
 
 @frozen
 class JoinIndex:
-    """Finds a relation's items by some parts of them. A guard's has only the `kept` fields, each combination once."""
+    """An index that finds a relation's items by the values at `paths`.
+
+    A guard's index holds only the `kept` fields, and each combination of them once.
+    """
 
     relation: Relation
     paths: tuple[Path, ...]
@@ -49,7 +53,10 @@ class JoinIndex:
 
 @frozen
 class IndexLookup:
-    """`place` counts through the clause's premises, filters and guards."""
+    """Finds the items that match one atom of a clause, by looking up `key` in an index.
+
+    `place` is the atom's number among the clause's premises, filters and guards, in that order.
+    """
 
     place: int
     atom: Atom
@@ -59,7 +66,10 @@ class IndexLookup:
 
 @frozen
 class Join:
-    """What follows when an item fills one place of a clause. Without a place, the clause is applied once."""
+    """The lookups that complete a clause when an item fills one of its places.
+
+    A clause with fixed premises only has a join whose place is None, which runs once.
+    """
 
     clause: int
     place: int | None
@@ -68,8 +78,10 @@ class Join:
 
 @frozen(eq=False)
 class Joins:
-    """Attributes:
-    tags: all that has records: the relations but the fixed inputs, and the constructors.
+    """The agenda's plan for a whole program.
+
+    Attributes:
+        tags: the kinds of record that the agenda keeps: each relation that is not a fixed input, and each constructor.
     """
 
     program: Program
@@ -81,13 +93,17 @@ class Joins:
 
 @lru_cache(maxsize=64)
 def plan_joins(program: Program, fold: bool, incremental: bool) -> Joins:
-    """Unless `incremental`, a problem's facts are all there before any item, so they need not look for items."""
+    """Plans a join for each place of each clause that a new item can fill.
+
+    If `incremental`, facts may arrive after items, so they start joins too. Otherwise they are all known first, and
+    start joins only in clauses that have no item among their premises.
+    """
     clauses = [clause for number in range(len(program.rules)) for clause in _clauses(program, number, fold)]
     joins = []
     for number, clause in enumerate(clauses):
         varying = [k for k, atom in enumerate(clause.rule.atoms[1:]) if not atom.relation.is_fixed]
         items = [k for k in varying if not clause.rule.atoms[1 + k].relation.is_input]
-        places: Sequence[int | None] = varying if incremental else items or varying
+        places: Sequence[int | None] = items if items and not incremental else varying
         for place in places or [None]:
             joins.append(Join(number, place, tuple(_lookups(clause, place))))
     indexes = dict.fromkeys(lookup.index for join in joins for lookup in join.lookups)
@@ -100,6 +116,7 @@ def plan_joins(program: Program, fold: bool, incremental: bool) -> Joins:
 
 
 def _clauses(program: Program, number: int, fold: bool) -> list[Clause]:
+    """The pieces that a rule is folded into; or the whole rule, if folding gains nothing or cannot be used."""
     rule = program.rules[number]
     steps = folded(program, number) if fold and rule.is_plain and not rule.filters else []
     pieces = [] if all(step.head is rule.head for step in steps) else [*map(_as_clause, steps)]
@@ -121,21 +138,21 @@ def _as_clause(step: Step) -> Clause:
 
 
 def _lookups(clause: Clause, start: int | None) -> Iterator[IndexLookup]:
-    """Greedily: next comes the premise that is likely to have fewest matches."""
+    """Orders the lookups that follow from filling place `start`. The atom likely to have fewest matches is next."""
     rule = clause.rule
     atoms = (*rule.atoms[1:], *clause.guards)
     used = set(rule.sorts)
     done = [] if start is None else [start]
     while left := [place for place in range(len(atoms)) if place not in done]:
-        # The rule keeps its other premises as filters, for the sake of their nested terms.
+        # The unmatched premises are kept as filters, so that the rule still has the definitions of their nested terms.
         matched = evolve(rule, premises=tuple(atoms[k] for k in done), filters=rule.atoms[1:])
         bound = determined(matched) & used
         place = min(left, key=lambda k: _matches(atoms[k], bound, used))
         atom, is_guard = atoms[place], place >= len(rule.atoms) - 1
         keyed = [
-            found
+            part
             for field, argument in enumerate(atom.arguments)
-            for found in _known_parts(atom, argument, (field, ()), bound)
+            for part in _known_parts(atom, argument, (field, ()), bound)
         ]
         kept = tuple(k for k, argument in enumerate(atom.arguments) if set(argument.names) <= used)
         index = JoinIndex(atom.relation, tuple(path for path, _ in keyed), kept if is_guard else None)
@@ -144,7 +161,10 @@ def _lookups(clause: Clause, start: int | None) -> Iterator[IndexLookup]:
 
 
 def _known_parts(atom: Atom, argument: Argument, path: Path, bound: set[str]) -> Iterator[tuple[Path, Argument]]:
-    """An item's index reaches into nested terms. That of a fixed input has whole fields only."""
+    """The parts of an argument whose variables are all bound, each with its path.
+
+    An item's index reaches into nested terms. A fixed input's index has whole fields only.
+    """
     term = next((d for d in atom.definitions if d.name == argument.variable), None)
     if term and isinstance(term.maker, Constructor) and not atom.relation.is_fixed:
         for part, inner in enumerate(term.arguments):
@@ -154,6 +174,7 @@ def _known_parts(atom: Atom, argument: Argument, path: Path, bound: set[str]) ->
 
 
 def _matches(atom: Atom, bound: set[str], used: set[str]) -> float:
+    """Estimates how many items match an atom, given the bound variables and those that the rule uses."""
     relation = atom.relation
     known = {path[0] for field, a in enumerate(atom.arguments) for path, _ in _known_parts(atom, a, (field, ()), bound)}
     open_sorts: Sequence[Sort] = [

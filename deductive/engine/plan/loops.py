@@ -1,4 +1,4 @@
-"""Turns a step's positions into nested loops with exact bounds, the lanes of its head among them."""
+"""Turns a step's position variables into nested loops with exact bounds. One of the loops is over the head's lanes."""
 
 from collections.abc import Mapping, Sequence
 from itertools import islice, product
@@ -13,12 +13,13 @@ from deductive.logic.linear import Linear
 from deductive.logic.rules import Atom, Relation
 from deductive.logic.sorts import Sort
 
+# How many choices of shifts are tried to vectorize a step. This is all of them for up to four summed positions.
 MOST_SHIFTS = 81
 
 
 @frozen
 class Loop:
-    """A variable, and the constraints that bound it given the loops around it."""
+    """A loop variable, and the constraints `expression >= 0` that bound it in terms of the loops around it."""
 
     name: str
     bounds: tuple[Linear, ...]
@@ -26,16 +27,18 @@ class Loop:
 
 @frozen
 class Nest:
-    """The loops of a step.
+    """The loops that apply a step to one level of its head.
 
     Attributes:
         guard: what the level and the problem's size must satisfy.
-        outer: the other coordinates of the head's slab.
-        inner: the positions that are summed over.
-        vectorized: whether all lanes go at once. If not, `lane` is a loop like the others.
-        operands, filter: the step's, with their positions in terms of the loops.
-        ragged: if the lanes go at once although the inner loops differ among them: those loops over all lanes,
-            and then the lanes that each round has.
+        outer: the loops over the head's slab coordinates, other than the level.
+        lane: the loop over the head's lanes.
+        inner: the loops over the positions that are summed over, such as a split point.
+        vectorized: whether all lanes are proved at once. If not, `lane` is a loop like the others.
+        operands: the step's operands, with their positions in terms of the loop variables.
+        filter: the step's filter, likewise.
+        ragged: empty unless the lanes are proved at once although the inner loops' bounds depend on the lane. Then it
+            has the same loops with the lane innermost: the summed positions of any lane, then the lanes that have them.
     """
 
     guard: tuple[Linear, ...]
@@ -49,11 +52,12 @@ class Nest:
 
 
 def in_range(positions: Sequence[Linear], sorts: Sequence[Sort], sizes: Mapping[Sort, str]) -> list[Linear]:
+    """The constraints that put each position between 0 and the size of its sort."""
     return [c for p, sort in zip(positions, sorts, strict=True) for c in (p, Linear.of(sizes[sort]) - p)]
 
 
 def make_nest(step: Step, layouts: dict[Relation, Layout], invariants: Invariants, sizes: Mapping[Sort, str]) -> Nest:
-    """The step's loops. An operand that has no layout yet is given the one that vectorizes them."""
+    """Finds a step's loops. For an operand with no layout yet, adds to `layouts` one that vectorizes them, if any."""
     head, step = layouts[step.head.relation], _renamed(step)
     unknowns = list(step.position_sorts)
     equations = [Linear.of(name) - at(step.head, form) for name, form in head.definitions]
@@ -72,8 +76,10 @@ def make_nest(step: Step, layouts: dict[Relation, Layout], invariants: Invariant
     given = [Linear.of(size) for size in sizes.values()]
 
     ragged = None
-    # A split point moves with the span, so it is measured from the lane: try each way of doing that.
-    for shifts in islice(product((1, 0, -1), repeat=len(inner)), MOST_SHIFTS if head.lane.terms else 0):
+    # A split point moves with its span, so it is measured from the lane. Each summed position may move with the lane,
+    # stay, or move against it. A head that has only one lane cannot be vectorized.
+    choices = product((1, 0, -1), repeat=len(inner)) if head.lane.terms else ()
+    for shifts in islice(choices, MOST_SHIFTS):
         shift = {name: Linear.of(name) + Linear.of(LANE) * k for name, k in zip(inner, shifts, strict=True)}
         shifted = [_substituted(atom, shift) for atom in operands]
         chosen = _contiguous(shifted, layouts)
@@ -92,7 +98,7 @@ def make_nest(step: Step, layouts: dict[Relation, Layout], invariants: Invariant
 
 
 def _renamed(step: Step) -> Step:
-    """Users' names get an underscore, so that they cannot be taken for anything else in the generated source."""
+    """Renames the step's position variables, so that they cannot clash with other names in generated source."""
     new = {
         name: Linear.of(f"{name}_" if name.isascii() and name.isidentifier() else f"variable{k}")
         for k, name in enumerate(step.position_sorts)
@@ -108,6 +114,7 @@ def _renamed(step: Step) -> Step:
 
 
 def _nest(loops: list[Loop], lane: int, vectorized: bool, operands: list[Atom], needed: Atom | None) -> Nest:
+    """Divides the loops, of which the first is the level's and `loops[lane]` is the lane's, into a nest's parts."""
     outer, inner = tuple(loops[1:lane]), tuple(loops[lane + 1 :])
     return Nest(loops[0].bounds, outer, loops[lane], inner, vectorized, tuple(operands), needed)
 
@@ -118,7 +125,7 @@ def _substituted(atom: Atom, values: Mapping[str, Linear]) -> Atom:
 
 
 def _contiguous(operands: list[Atom], layouts: dict[Relation, Layout]) -> dict[Relation, Layout] | None:
-    """Layouts in which each operand's lanes keep step with the head's, if there are any."""
+    """Layouts in which the head's next lane needs each operand's next lane, in the same slab; or None."""
     chosen: dict[Relation, Layout] = {}
     for atom in operands:
         layout = layouts.get(atom.relation) or chosen.get(atom.relation)
@@ -132,6 +139,7 @@ def _contiguous(operands: list[Atom], layouts: dict[Relation, Layout]) -> dict[R
 
 
 def _loops(constraints: list[Linear], order: list[str], given: list[Linear]) -> list[Loop]:
+    """A loop for each variable in `order`, outermost first, without bounds that `given` and other bounds imply."""
     bounds: dict[str, list[Linear]] = {}
     for name in reversed(order[1:]):
         bounds[name] = [constraint for constraint in constraints if constraint.coefficient(name)]
@@ -139,7 +147,7 @@ def _loops(constraints: list[Linear], order: list[str], given: list[Linear]) -> 
     bounds[order[0]] = constraints
     known, loops = list(given), []
     for name in order:
-        # Bounds that mention the lane are tried for redundancy first, as they stand in the way of vectors.
+        # Bounds that mention the lane are tried for redundancy first, as they can prevent vectorizing.
         needed = sorted(bounds[name], key=lambda bound: not bound.coefficient(LANE))
         for bound in list(needed):
             others = [other for other in needed if other != bound]

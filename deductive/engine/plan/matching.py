@@ -1,4 +1,4 @@
-"""Finds the ways in which a rule's premises match known items."""
+"""Matches a rule's premises against known items in plain Python, for the interpreter and for rebuilding proofs."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -10,6 +10,7 @@ from deductive.logic.rules import Atom, Item, Relation, Rule
 from deductive.logic.sorts import Positions, Sort
 from deductive.logic.terms import Argument, Definition, value_of
 
+# The value of each variable that is known so far.
 Binding = dict[str, Any]
 
 
@@ -27,9 +28,11 @@ class Database:
             index.setdefault(tuple(item.fields[k] for k in fields), []).append(item)
 
     def has(self, relation: Relation) -> bool:
+        """Whether the relation may have items. An input is assumed to, so that it need not be read yet."""
         return relation.is_input or bool(self._all(relation))
 
     def candidates(self, atom: Atom, binding: Binding) -> list[Item]:
+        """The items that agree with the atom in each field whose variables are all bound."""
         fields = tuple(k for k, a in enumerate(atom.arguments) if all(name in binding for name in a.names))
         indexes = self._indexes.setdefault(atom.relation, {})
         if fields not in indexes:
@@ -45,7 +48,7 @@ class Database:
 
 
 class Matcher:
-    """Matches one rule. Every position, of a variable or an item, lies between 0 and its sort's size."""
+    """Finds the instances of one rule in which every position lies between 0 and its sort's size."""
 
     def __init__(self, rule: Rule, sizes: Mapping[Sort, int]) -> None:
         self._rule = rule
@@ -59,7 +62,10 @@ class Matcher:
         ]
 
     def matches(self, given: Mapping[int, Item], database: Database) -> Iterator[tuple[Item, tuple[Item, ...]]]:
-        """Each conclusion and its premises, with the given items in their slots. The head's is the last."""
+        """Yields the conclusion and the premises of each instance of the rule that has the given items.
+
+        `given` is keyed by a premise's place in the rule. The place after the last premise stands for the head.
+        """
         binding = self.bind(given)
         if binding is None:
             return
@@ -76,7 +82,7 @@ class Matcher:
             yield self._rule.head.ground(binding), tuple(given[slot] for slot in range(len(premises)))
 
     def bind(self, given: Mapping[int, Item]) -> Binding | None:
-        """The variables that these items determine, or None if they disagree."""
+        """The values of the variables that these items determine, or None if the items cannot fit the rule."""
         binding: Binding = {}
         wanted: list[tuple[Argument, Any]] = [*self._equations]
         for slot, item in given.items():
@@ -115,5 +121,6 @@ class Matcher:
 
 
 def _cost(premise: Atom, binding: Binding) -> tuple[bool, int]:
+    """Ranks premises for lookup: those with no bound variable go last, and otherwise fewer unbound ones go first."""
     unbound = [name for name in premise.names if name not in binding]
     return bool(unbound) and len(unbound) == len(premise.names), len(unbound)

@@ -22,8 +22,11 @@ from deductive.logic.system import Program
 
 @frozen(eq=False)
 class Order:
-    """Attributes:
-    assumed: what an axiom's positions must satisfy for this order to be right.
+    """A system's steps and axioms, with the stages in which to prove their items.
+
+    Attributes:
+        assumed: what each axiom's positions must satisfy for this order to be right.
+        invariants: what the positions of each relation's items then satisfy.
     """
 
     steps: Sequence[Step]
@@ -33,12 +36,12 @@ class Order:
     stages: Sequence[Stage]
 
     def suits(self, problems: Sequence[Problem]) -> bool:
-        """Whether the facts' positions are as assumed."""
+        """Whether the positions in these problems' facts satisfy what the order assumes of them."""
         for axiom in self.axioms:
             if assumed := self.assumed.get(axiom.relation):
                 relation = axiom.source.relation
                 facts = [problem.facts[relation] for problem in problems]
-                if all(isinstance(each, Tokens) for each in facts):
+                if all(isinstance(given, Tokens) for given in facts):
                     continue
                 columns, _, _ = gathered(facts, weighed=False)
                 known = {f"p{k}": columns[:, field] for k, field in enumerate(relation.position_fields)}
@@ -49,7 +52,11 @@ class Order:
 
 @lru_cache(maxsize=64)
 def find_order(program: Program, fold: bool) -> Order:
-    """Raises `NoOrder` if there is none."""
+    """Finds an order for a program's items, assuming nothing of its inputs if that is possible.
+
+    Raises:
+        NoOrder: if there is none, even when each token is assumed to end after it starts.
+    """
     steps, axioms = lower(program, fold)
 
     def assuming(assumed: Invariants) -> Order:
@@ -63,10 +70,13 @@ def find_order(program: Program, fold: bool) -> Order:
 
 
 def _tokens_run_forward(steps: Sequence[Step], axioms: Sequence[Axiom]) -> Invariants:
-    """Assumes `i < j` of an input such as `word[w, i, j]` that seeds items. Each problem is checked for it."""
+    """The assumption `i < j`, for each input such as `word[w, i, j]` that proves items without other items.
+
+    `Order.suits` checks it for each problem.
+    """
     given = {axiom.relation for axiom in axioms}
     operands = [{atom.relation for atom in step.atoms} for step in steps]
-    seeds = {relation for own in operands if own <= given for relation in own}
+    seeds = {relation for relations in operands if relations <= given for relation in relations}
     return {
         axiom.relation: [place(b) - place(a) - 1 for a, b in same_sort_pairs(axiom.relation) if a < b]
         for axiom in axioms

@@ -1,4 +1,4 @@
-"""The plan of a system: its stores, the steps that fill each, and their order."""
+"""The dense back end's plan for a system: the chart's stores, the steps that fill each, and their order."""
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -9,13 +9,7 @@ from deductive.engine.plan.inequalities import implies, tightened
 from deductive.engine.plan.layouts import LANE, Layout, default_layout, layout_by_level
 from deductive.engine.plan.loops import Nest, in_range, make_nest
 from deductive.engine.plan.order import Order, find_order
-from deductive.engine.plan.schedule import (
-    Family,
-    Invariants,
-    NoOrder,
-    Stage,
-    place,
-)
+from deductive.engine.plan.schedule import Family, Invariants, NoOrder, Stage, place
 from deductive.engine.plan.steps import Axiom, Step
 from deductive.logic.linear import Linear
 from deductive.logic.rules import Relation
@@ -28,8 +22,10 @@ class Store:
     """The part of the chart that holds one family of items, or one axiom.
 
     Attributes:
-        positions: each position of an item, from its slab's coordinates and its lane.
-        domain: what those coordinates satisfy for an item that can exist.
+        number: its index in `Plan.stores`, where the axioms come first.
+        positions: each position of an item, in terms of its slab's coordinates and its lane.
+        domain: the constraints that those coordinates satisfy for an item that can exist.
+        is_recursive: whether its items depend on items of their own stage, so that the order of its levels matters.
     """
 
     number: int
@@ -41,6 +37,7 @@ class Store:
 
     @property
     def sorts(self) -> tuple[Sort, ...]:
+        """The sorts of its items' positions."""
         return self.relations[0].position_sorts
 
     @property
@@ -58,6 +55,7 @@ class Plan:
 
     Attributes:
         sizes: the name that loops give to the largest position of each sort.
+        nests: the loops of each step.
         stages: the stores that rules fill, in order; those of a stage advance together, level by level.
     """
 
@@ -73,13 +71,18 @@ class Plan:
 
     @property
     def cell_store(self) -> Store:
+        """The store of the items that pruning compares. The system must have declared a cell."""
         assert self.program.cell is not None
         return self.store_of[self.program.cell.item.relation]
 
 
 @lru_cache(maxsize=64)
 def make_plan(program: Program, fold: bool = True) -> Plan:
-    """Raises `NoOrder` for a system that the dense back end cannot run."""
+    """Plans a program for the dense back end. If `fold`, its rules are folded, unless that leaves no order.
+
+    Raises:
+        NoOrder: if the dense back end cannot run the program. The message says why.
+    """
     for rule in program.rules:
         if not rule.is_plain:
             raise NoOrder(f"its items cannot be listed in advance, as a rule has nested terms or numbers: {rule}")
@@ -96,11 +99,11 @@ def make_plan(program: Program, fold: bool = True) -> Plan:
     recursive = {family for stage in stages for family in stage.levels}
     stores = {}
     for number, family in enumerate(families):
-        layout, own_sorts = layouts[family[0]], family[0].position_sorts
-        positions, domain = layout.positions(len(own_sorts))
+        layout, position_sorts = layouts[family[0]], family[0].position_sorts
+        positions, domain = layout.positions(len(position_sorts))
         places = {f"p{k}": position for k, position in enumerate(positions)}
         domain += [holds.substitute(places) for holds in invariants.get(family[0], ())]
-        domain += in_range(positions, own_sorts, sizes)
+        domain += in_range(positions, position_sorts, sizes)
         stores[family] = Store(number, family, layout, (*positions,), (*tightened(domain),), family in recursive)
     return Plan(
         program,
@@ -118,7 +121,10 @@ def make_plan(program: Program, fold: bool = True) -> Plan:
 def _lay_out(
     stages: Sequence[Stage], steps: Sequence[Step], invariants: Invariants, sizes: Mapping[Sort, str]
 ) -> tuple[dict[Relation, Layout], dict[Step, Nest]]:
-    """Goes from the goal down, so that a relation with no order of its own is laid out to suit its user."""
+    """Chooses each relation's layout, and finds each step's loops.
+
+    It goes from the goal down, so that a relation whose level is free is laid out to suit the step that reads it.
+    """
     layouts = {
         relation: layout_by_level(relation, level)
         for stage in stages
@@ -133,7 +139,8 @@ def _lay_out(
             if step.head.relation in family:
                 nests[step] = make_nest(step, layouts, invariants, sizes)
     for relation in (atom.relation for step in steps for atom in step.atoms):
-        # Read a position at a time, as `length[n]` is, so each position gets a level and is skipped if empty.
+        # An operand that still has no layout is read one item at a time, as `length[n]` is. If it has one position,
+        # that becomes its level, so that loops can skip the positions that have no item.
         by_position = len(relation.position_fields) == 1
         layouts.setdefault(relation, layout_by_level(relation, place(0)) if by_position else default_layout(relation))
     return layouts, nests

@@ -1,4 +1,8 @@
-"""Lowers rules to steps. A step's labels are worked out once, as a table; its positions become loops."""
+"""Rewrites rules as steps, the units that a kernel runs.
+
+A step's labels are joined once, into a table, and its positions become loops. A rule with many premises is *folded*
+where that is cheaper: some premises are joined first into a temporary item, which the rest of the rule then uses.
+"""
 
 from collections.abc import Iterator
 from itertools import combinations, product
@@ -14,39 +18,50 @@ from deductive.logic.terms import Condition
 
 # Join orders are compared at a typical sentence length.
 TYPICAL_LENGTH = 30
+# A premise's slot is its place in the rule as written. A temporary has none.
 NO_SLOT = -1
 
 
 @frozen(eq=False)
 class Axiom:
-    """One use of an input with positions, joined beforehand to the tables that alone share its labels.
+    """One use of a problem's input, joined beforehand to the fixed inputs that alone share its labels.
 
     `lexical[A, w] * word[w, i, j]` becomes an axiom over `A, i, j`, so the chart has no row for each word.
+
+    Attributes:
+        relation: the new relation, which steps use in place of the input.
+        source: the input's atom.
+        tables: the fixed inputs that are joined to it.
+        label_names: the label variables that the rest of the rule needs. They are the relation's first fields.
+        domain: a fixed input of the rule that has all those variables, if any. It lists every label that matters.
+        slots: the places of the source and of the tables in their rule.
     """
 
     relation: Relation
     source: Atom
     tables: tuple[Atom, ...]
     label_names: tuple[str, ...]
-    # A fixed input that lists every label which matters, if the rule has one.
     domain: Atom | None
-    # The places of the source and the tables in their rule.
     slots: tuple[int, ...]
 
 
 @frozen(eq=False)
 class Step:
-    """`head += weight * fixed premises * operands`.
+    """A rule, or a piece of a folded one, in the form `head += weight * fixed premises * operands`.
 
     Attributes:
         rule: the number of the rule that it comes from.
         operands: the premises that differ from problem to problem, each with its place in that rule.
-        fixed: the premises that do not.
-        guards: fixed premises of the rule that only narrow a temporary's labels.
-        constraints, equations: side conditions on positions, as `>= 0` and `= 0`.
-        cyclic: whether it goes round within a cell, and so belongs to a closure.
+        fixed: the premises that are the same for all problems, each with its place.
+        guards: for a temporary, the rule's other fixed premises that share its labels. They add no weight, and only
+            rule out labels that the rest of the rule could not use.
+        label_conditions: side conditions on labels.
+        constraints: side conditions on positions, as expressions that are at least zero.
+        equations: side conditions on positions, as expressions that are zero.
+        cyclic: whether it is part of a cycle within a cell, as a unary rule is. A closure applies such steps.
         filter: an item with the head's fields, from an earlier stage, without which the head is not needed.
-        selector: a bare token input whose label is summed over, and only picks the row of one other operand.
+        selector: an input of tokens, joined to no table, whose label is summed over and only picks the row of one
+            other operand.
     """
 
     rule: int
@@ -64,19 +79,22 @@ class Step:
 
     @property
     def atoms(self) -> list[Atom]:
+        """The operands, without their places."""
         return [atom for _, atom in self.operands]
 
     @property
     def summed(self) -> list[int]:
-        """The operands that have a label which the head has not."""
+        """The indexes of the operands that have a label variable which the head lacks."""
         return [k for k, atom in enumerate(self.atoms) if not set(atom.label_names) <= set(self.head.label_names)]
 
     @property
     def needed(self) -> list[Atom]:
+        """The atoms that must be proved before the step runs: its operands and its filter."""
         return self.atoms + ([self.filter] if self.filter else [])
 
     @property
     def position_sorts(self) -> dict[str, Sort]:
+        """The sort of each position variable."""
         return {
             name: atom.relation.sorts[field]
             for atom in (self.head, *self.atoms)
@@ -90,6 +108,7 @@ class Step:
 
 
 def lower(program: Program, fold: bool) -> tuple[list[Step], list[Axiom]]:
+    """The steps and axioms of a program. Rules for items that are static or serve only as filters have none."""
     steps: list[Step] = []
     axioms: list[Axiom] = []
     for number, written in enumerate(program.rules):
@@ -97,19 +116,19 @@ def lower(program: Program, fold: bool) -> tuple[list[Step], list[Axiom]]:
             continue
         for rule in _without_position_inequality(written):
             step = _with_axioms(_as_step(number, rule, program), rule.sorts, axioms)
-            steps += (
-                _with_selector(own, axioms) for own in (_folded(step, rule.sorts, len(steps)) if fold else [step])
-            )
+            pieces = _folded(step, rule.sorts, len(steps)) if fold else [step]
+            steps += [_with_selector(piece, axioms) for piece in pieces]
     return steps, axioms
 
 
 def folded(program: Program, number: int) -> list[Step]:
-    """One rule's steps, with its inputs as they are."""
+    """Folds the rule that has this number into steps, without turning its inputs into axioms."""
     rules = _without_position_inequality(program.rules[number])
     return [step for rule in rules for step in _folded(_as_step(number, rule, program), rule.sorts, number)]
 
 
 def _folded(step: Step, sorts: dict[str, Sort], serial: int) -> list[Step]:
+    """Folds a step for as long as that is cheaper. The temporaries come first, and are numbered from `serial`."""
     temporaries: list[Step] = []
     while subset := _best_fold(step):
         temporary, step = _fold(step, subset, f"{step.head.relation.name}.part{serial + len(temporaries)}", sorts)
@@ -118,7 +137,7 @@ def _folded(step: Step, sorts: dict[str, Sort], serial: int) -> list[Step]:
 
 
 def _without_position_inequality(rule: Rule) -> Iterator[Rule]:
-    """`i != j` bounds no loop, but `i < j` and `i > j` do."""
+    """Splits a rule with `i != j` into one with `i < j` and one with `i > j`, since only those can bound a loop."""
     sorts = rule.sorts
     choices = [
         (evolve(condition, comparison="<"), evolve(condition, comparison=">"))
@@ -141,22 +160,25 @@ def _as_step(number: int, rule: Rule, program: Program) -> Step:
             gap = right - left if "<" in comparison else left - right
             constraints.append(gap if "=" in comparison else gap - 1)
     return Step(
-        number,
-        rule.head,
-        tuple((slot, atom) for slot, atom in enumerate(rule.premises) if atom.relation not in program.static),
-        tuple((slot, atom) for slot, atom in enumerate(rule.premises) if atom.relation in program.static),
-        (),
-        tuple(on_labels),
-        tuple(constraints),
-        tuple(position_equations(rule)),
-        rule.weight,
-        number in program.cell_cycles,
-        next((atom for atom in rule.filters if _comes_first(atom, rule.head, program)), None),
+        rule=number,
+        head=rule.head,
+        operands=tuple((slot, atom) for slot, atom in enumerate(rule.premises) if atom.relation not in program.static),
+        fixed=tuple((slot, atom) for slot, atom in enumerate(rule.premises) if atom.relation in program.static),
+        guards=(),
+        label_conditions=tuple(on_labels),
+        constraints=tuple(constraints),
+        equations=tuple(position_equations(rule)),
+        weight=rule.weight,
+        cyclic=number in program.cell_cycles,
+        filter=next((atom for atom in rule.filters if _comes_first(atom, rule.head, program)), None),
     )
 
 
 def _comes_first(needed: Atom, head: Atom, program: Program) -> bool:
-    """Other filters are skipped, as they would stand in the way of an order."""
+    """Whether a filter has the head's fields and can be proved in an earlier stage.
+
+    Any other filter is ignored, since waiting for it could leave the items with no order.
+    """
     skipped = program.static | program.unweighted
     return (
         needed.arguments == head.arguments
@@ -166,6 +188,7 @@ def _comes_first(needed: Atom, head: Atom, program: Program) -> bool:
 
 
 def _with_axioms(step: Step, sorts: dict[str, Sort], axioms: list[Axiom]) -> Step:
+    """Replaces each input among the step's operands by a new axiom, which is appended to `axioms`."""
     tables = [atom for _, atom in step.fixed if atom.relation.is_input]
     for operand in step.operands:
         slot, source = operand
@@ -194,6 +217,7 @@ def _with_axioms(step: Step, sorts: dict[str, Sort], axioms: list[Axiom]) -> Ste
 
 
 def _with_selector(step: Step, axioms: list[Axiom]) -> Step:
+    """Sets the step's `selector`, if one of its operands can serve as one."""
     summed, kept = [step.atoms[k] for k in step.summed], set(step.head.label_names)
     bare = {axiom.relation for axiom in axioms if not axiom.tables and len(axiom.source.arguments) == 2}
     if len(summed) == 2 and _names(*(atom for _, atom in step.fixed)) <= kept:
@@ -231,6 +255,7 @@ def _split_positions(step: Step, subset: tuple[int, ...]) -> tuple[set[str], set
 
 
 def _fold(step: Step, subset: tuple[int, ...], name: str, sorts: dict[str, Sort]) -> tuple[Step, Step]:
+    """Splits a step in two: one that joins these operands into a temporary called `name`, and one that uses it."""
     inner = tuple(step.operands[k] for k in subset)
     outer = [operand for k, operand in enumerate(step.operands) if k not in subset]
     inside, shared = _split_positions(step, subset)
@@ -242,16 +267,16 @@ def _fold(step: Step, subset: tuple[int, ...], name: str, sorts: dict[str, Sort]
     fields = [name for name in labels if name in beyond] + [name for name in positions if name in shared]
     part = Atom(_relation(name, tuple(sorts[field] for field in fields)), tuple(map(Linear.of, fields)))
     temporary = Step(
-        step.rule,
-        part,
-        inner,
-        moved,
-        tuple(atom for _, atom in fixed if set(atom.names) & set(labels)),
-        (),
-        tuple(c for c in step.constraints if set(c.names) <= inside),
-        tuple(c for c in step.equations if set(c.names) <= inside),
-        1,
-        False,
+        rule=step.rule,
+        head=part,
+        operands=inner,
+        fixed=moved,
+        guards=tuple(atom for _, atom in fixed if set(atom.names) & set(labels)),
+        label_conditions=(),
+        constraints=tuple(c for c in step.constraints if set(c.names) <= inside),
+        equations=tuple(c for c in step.equations if set(c.names) <= inside),
+        weight=1,
+        cyclic=False,
     )
     return temporary, evolve(
         step,
