@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from numbers import Integral
+from typing import Any
 
 from attrs import field, frozen
 
@@ -28,8 +29,10 @@ def _as_patterns(labels: Iterable[str] | str | None) -> tuple[str, ...]:
 def _as_span(span: tuple[int, int | None] | str | None) -> tuple[int, int | None]:
     if span is None:
         return 0, None
-    written = re.fullmatch(r"(\d{0,9}):(\d{0,9})", span) if isinstance(span, str) else None
-    match (int(written[1] or 0), int(written[2]) if written[2] else None) if written else span:
+    bounds: Any = span
+    if isinstance(span, str) and (written := re.fullmatch(r"(\d{0,9}):(\d{0,9})", span)):
+        bounds = int(written[1] or 0), int(written[2]) if written[2] else None
+    match bounds:
         case (start, end) if _is_whole(start) and start >= 0 and (end is None or (_is_whole(end) and end > start)):
             return int(start), None if end is None else int(end)
     raise OptionError(f"a span is a start from 0 up and a greater end, such as 2:7, not {span!r}")
@@ -37,7 +40,7 @@ def _as_span(span: tuple[int, int | None] | str | None) -> tuple[int, int | None
 
 @frozen(kw_only=True)
 class ChartFilter:
-    """It suits any sentence: a span may reach past the end of one.
+    """Selects the items of a chart to show. One filter suits any sentence: its span may reach past the end.
 
     Attributes:
         labels: shell-style patterns, of which a label must match one or be spelled like one, with or without its
@@ -56,11 +59,13 @@ class ChartFilter:
             raise OptionError(f"the number of best items to show is a whole number from 1 up, not {best!r}")
 
     def has_label(self, label: str) -> bool:
+        """Whether items with this label are shown."""
         return not self.labels or any(
             pattern in (label, plain_name(label)) or fnmatchcase(label, pattern) for pattern in self.labels
         )
 
     def has_cell(self, start: int, end: int) -> bool:
+        """Whether the cell from `start` to `end` is shown."""
         first, last = self.span
         return first <= start and (last is None or end <= last)
 

@@ -1,4 +1,7 @@
-"""The grammar as CKY takes it: no rule has more than two or three children, and derivations map one to one."""
+"""Binarization: the grammar as CKY takes it, with at most two (or three) children in a rule.
+
+Derivations of the binarized grammar and of the original correspond one to one, and have the same weights.
+"""
 
 import numpy as np
 from attrs import evolve, frozen
@@ -7,6 +10,7 @@ from numpy.typing import NDArray
 from deductive.grammar.grammar import Grammar
 from deductive.grammar.rules import Floats, Ids, Rules
 
+# The kinds of label: a nonterminal, a stand-in for a word that has siblings in a rule, and a part of a long rule.
 PHRASE, TOKEN, INTERMEDIATE = range(3)
 
 # The most symbols shown on either side of a dot. With no limit, a rule's names are quadratic in its length.
@@ -15,7 +19,7 @@ MOST_SHOWN = 24
 
 @frozen(eq=False)
 class RuleTable:
-    """Distinct rules of one shape, a row each, sorted."""
+    """Rules of one shape: `columns` has a row of symbol ids for each. `merged` sorts them and drops repeats."""
 
     columns: Ids
     log_weights: Floats
@@ -23,15 +27,18 @@ class RuleTable:
 
 @frozen(eq=False)
 class Binarized:
-    """Labels are numbered through the nonterminals, the tokens and the intermediates, in that order.
+    """A binarized grammar, as one table for each shape of rule.
 
-    No id or row hangs on the order of the grammar's lines.
+    Labels are numbered through the nonterminals, the tokens and the intermediates, in that order. No id or row depends
+    on the order of the grammar's lines.
     """
 
     names: list[str]
     kinds: NDArray[np.int8]
-    kin: Ids  # for each intermediate: its parent or -1, the child beside its dot, and how many children it knows
-    covering: Ids  # for each child of each rule: the label that covers the rule up to and with it, or -1
+    # For each intermediate, what projections group it by: its parent or -1, the child beside its dot, and how many
+    # children it remembers.
+    kin: Ids
+    covering: Ids  # for each child of each rule: the label that covers the rule up to and including it, or -1
     words: list[str]
     start: int
     lexical: RuleTable  # parent, word
@@ -45,7 +52,7 @@ class Binarized:
         return self.lexical, self.unary, self.binary, self.ternary, self.empty
 
     def as_binary(self) -> "Binarized":
-        """With one more label for each pair that begins a rule of three children."""
+        """Factor the ternary rules too, with a new unnamed label for each pair of first two children."""
         (parents, _, _, lasts), pairs = self.ternary.columns.T, self.ternary.columns[:, 1:3]
         pairs, which = np.unique(pairs, axis=0, return_inverse=True)
         rest = RuleTable(np.column_stack([parents, len(self.names) + which.ravel(), lasts]), self.ternary.log_weights)
@@ -54,11 +61,15 @@ class Binarized:
 
 
 class Children:
-    """Every child of every rule, end to end. A terminal with a sibling gets a token label, which derives it.
+    """Every child of every rule, in one array. Each also stands for the dotted rule whose dot is just after it.
+
+    A terminal that has a sibling is replaced by a token label, which derives just that word.
 
     Attributes:
-        names: of the nonterminals and the tokens.
-        before_dot, after_dot: for a dot just after the child, how many children lie on either side of it.
+        names: the names of the nonterminals and then of the token labels.
+        labels: for each child, its index in `names`.
+        rule_of: for each child, its rule.
+        before_dot, after_dot: for each child, how many children lie on either side of the dot after it.
     """
 
     def __init__(self, grammar: Grammar) -> None:
@@ -75,17 +86,18 @@ class Children:
         self.after_dot = rules.lengths[self.rule_of] - self.before_dot
 
     def suffixes(self, dots: Ids) -> Ids:
-        """The same number for dots that have the same parent and the same children after them."""
+        """Number the dots, so that two share a number if they have the same parent and children after them."""
         return _number_runs(self.labels, dots, self.after_dot[dots], self.rules.parents[self.rule_of], 1)
 
     def written(self, chosen: NDArray[np.bool_], length: int, children: Ids | None = None) -> RuleTable:
-        """Those of the chosen rules that have this length."""
+        """Tabulate the chosen rules that have this length, unfactored. `children` replaces the children's labels."""
         which = np.flatnonzero(chosen & (self.rules.lengths == length))
         columns = (self.labels if children is None else children)[self.rules.offsets[which, None] + np.arange(length)]
         return RuleTable(np.column_stack([self.rules.parents[which], columns]), self.rules.log_weights[which])
 
     @property
     def has_word(self) -> NDArray[np.bool_]:
+        """For each rule, whether some child is a terminal."""
         return np.bincount(self.rule_of, self.rules.children >= self._phrases, len(self.rules.parents)) > 0
 
     def binarized(
@@ -97,6 +109,7 @@ class Children:
         binary: RuleTable,
         three: bool = False,
     ) -> Binarized:
+        """Complete a `Binarized` with the lexical and empty rules, and with `three` the ternary ones."""
         rules, names, words = self.rules, self.names + intermediates, self._token_words
         counts, every = [self._phrases, len(words), len(intermediates)], np.ones(len(rules.parents), bool)
         tokens = of_weight_one(self._phrases + np.arange(len(words)), words)
@@ -110,47 +123,46 @@ class Children:
             lexical=merged(self.written(self.has_word, 1, rules.children - self._phrases), tokens),
             unary=unary,
             binary=binary,
-            ternary=merged(self.written(every & three, 3)),
+            ternary=merged(self.written(np.full(len(every), three), 3)),
             empty=merged(self.written(every, 0)),
         )
 
 
 def binarize(grammar: Grammar, keep_three: bool = False) -> Binarized:
-    """Read long rules from the left, through intermediates that as many rules as possible share.
+    """Factor long rules from the left, through intermediate labels that as many rules as possible share.
 
     An intermediate stands for a dot in a rule. It remembers the children before the dot while more rules share
     those than share the parent and the children after it; from then on it remembers the latter. The rule's
     weight is paid at that change. On a treebank grammar this makes a third as many intermediates as prefixes
     alone. With `keep_three`, rules of three children stay as they are.
     """
-    own = Children(grammar)
-    rules, rule_of, before_dot, after_dot, child_labels = (
-        own.rules,
-        own.rule_of,
-        own.before_dot,
-        own.after_dot,
-        own.labels,
-    )
+    children = Children(grammar)
+    rules, rule_of, child_labels = children.rules, children.rule_of, children.labels
+    before_dot, after_dot = children.before_dot, children.after_dot
     is_factored = (before_dot + after_dot != 3) | (not keep_three)
     dots = np.flatnonzero((before_dot > 1) & (after_dot > 0) & is_factored)
-    prefixes, suffixes = _number_runs(child_labels, dots, before_dot[dots] - 1, child_labels, 0), own.suffixes(dots)
+    prefixes, suffixes = (
+        _number_runs(child_labels, dots, before_dot[dots] - 1, child_labels, 0),
+        children.suffixes(dots),
+    )
     is_prefix = np.bincount(prefixes)[prefixes] > np.bincount(suffixes)[suffixes]
     _, examples, intermediates, uses = np.unique(
         np.where(is_prefix, prefixes, suffixes + len(dots)), return_index=True, return_inverse=True, return_counts=True
     )
-    # For each child of each rule: the label that covers the rule up to and with that child.
+    # For each child of each rule: the label that covers the rule up to and including that child.
     covering = np.where(after_dot == 0, rules.parents[rule_of], child_labels)
-    covering[dots] = len(own.names) + intermediates
+    covering[dots] = len(children.names) + intermediates
     shown, by_prefix = dots[examples], is_prefix[examples]
-    names = _dotted_rules(rules, rule_of, shown, by_prefix, uses > 1, child_labels, own.names)
+    names = _dotted_rules(rules, rule_of, shown, by_prefix, uses > 1, child_labels, children.names)
     kin = np.column_stack(
         [
             np.where(by_prefix, -1, rules.parents[rule_of[shown]]),
-            child_labels[shown + ~by_prefix],
+            child_labels[np.where(by_prefix, shown, shown + 1)],
             np.where(by_prefix, before_dot[shown], after_dot[shown]),
         ]
     )
 
+    # One binary rule moves the dot over each child but the first. The weight goes where the prefixes end.
     unpaid = before_dot == 1
     unpaid[dots] = is_prefix
     steps = np.flatnonzero((before_dot > 1) & is_factored)
@@ -158,27 +170,29 @@ def binarize(grammar: Grammar, keep_three: bool = False) -> Binarized:
         np.column_stack([covering[steps], covering[steps - 1], child_labels[steps]]),
         np.where(unpaid[steps - 1] & ~unpaid[steps], rules.log_weights[rule_of[steps]], 0),
     )
-    return own.binarized(
+    return children.binarized(
         names,
         kin,
         np.where((before_dot > 1) & is_factored, covering, -1),
-        merged(own.written(~own.has_word, 1)),
+        merged(children.written(~children.has_word, 1)),
         merged(binary),
         keep_three,
     )
 
 
 def _number_runs(children: Ids, dots: Ids, lengths: Ids, first: Ids, ahead: int) -> Ids:
-    """The same number for dots that have the same run of children before them or, with `ahead`, after them.
+    """Number the dots by the run of children before them or, with `ahead`, after them. Equal runs share a number.
 
     A run's number comes from that of the run one shorter, which is the neighbouring dot's, or else from `first`.
     """
     radix, towards = int(children.max(initial=0)) + 1, 1 if ahead else -1
     numbers, taken = first.copy(), 0
     by_length = dots[np.argsort(lengths, kind="stable")]
-    for own in np.split(by_length, np.cumsum(np.bincount(lengths))[1:-1]):
-        distinct, which = np.unique(numbers[own + towards] * radix + children[own + ahead], return_inverse=True)
-        numbers[own], taken = taken + which, taken + len(distinct)
+    for same_length in np.split(by_length, np.cumsum(np.bincount(lengths))[1:-1]):
+        distinct, which = np.unique(
+            numbers[same_length + towards] * radix + children[same_length + ahead], return_inverse=True
+        )
+        numbers[same_length], taken = taken + which, taken + len(distinct)
     return numbers[dots]
 
 
@@ -200,21 +214,27 @@ def _dotted_rules(
     columns = (rules.parents[rule], starts, dots + 1, starts + rules.lengths[rule], is_prefix, is_shared)
     for parent, start, dot, end, prefix, shared in zip(*(column.tolist() for column in columns), strict=True):
         first, last = max(start, dot - MOST_SHOWN), min(end, dot + MOST_SHOWN)
-        before = [f"({first - start} more)"] * (first > start) + children[first:dot]
-        after = children[dot:last] + [f"({end - last} more)"] * (last < end)
+        before, after = children[first:dot], children[dot:last]
+        if first > start:
+            before.insert(0, f"({first - start} more)")
+        if last < end:
+            after.append(f"({end - last} more)")
         if not shared:
             dotted.append(" ".join([names[parent], "->", *before, "•", *after]))
+        elif prefix:
+            dotted.append(" ".join(["… ->", *before, "• …"]))
         else:
-            dotted.append(" ".join(["… ->", *before, "• …"] if prefix else [names[parent], "-> … •", *after]))
+            dotted.append(" ".join([names[parent], "-> … •", *after]))
     return dotted
 
 
 def of_weight_one(*columns: Ids) -> RuleTable:
+    """Make a table of rules of weight one from its columns."""
     return RuleTable(np.column_stack(columns), np.zeros(len(columns[0])))
 
 
 def merged(*tables: RuleTable) -> RuleTable:
-    """Sorted, and with the pieces that several rules share listed once."""
+    """Join tables into one that is sorted. A row that is listed several times is kept once, with its first weight."""
     columns = np.concatenate([table.columns for table in tables])
     radix, width = int(columns.max(initial=0)) + 1, columns.shape[1]
     if radix**width < 1 << 62:

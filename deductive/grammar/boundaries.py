@@ -15,22 +15,23 @@ from deductive.engine.jit.recurrences import MOST_SWEEPS, Edges, Rows
 from deductive.grammar.binarize import Binarized, RuleTable
 from deductive.grammar.rules import Floats, Ids
 
-# The rarer tags of a grammar that has more share the last class.
+# Each tag is a class of its own, up to this number. Beyond it, the rarest tags share one class.
 MOST_TAGS = 63
 # The share of a label's neighbours that is taken from all labels', so that no neighbour is impossible.
 NEAR_SMOOTHING, FAR_SMOOTHING = 0.01, 0.05
 # A word's less likely tags cost time and change no ranking.
 LEAST_POSTERIOR = 0.03
-# How far the other side looks.
 # How many words on each side of a span an estimate can look at.
 REACH = 6
+# How many it looks at on the side where the grammar remembers less.
 SHORT_REACH = 1
+# The frequency given to a label or a class that never occurs, to avoid dividing by zero.
 UNREACHED = 1e-12
 
 
 @frozen(eq=False)
 class Side:
-    """Tables by label and class: how much likelier the label makes that class than it is anyway.
+    """How well labels fit the words on one side of a span: p(tag class | label) / p(tag class), as matrices.
 
     Attributes:
         neighbours: for the nearest word, the next nearest, and so on.
@@ -43,11 +44,15 @@ class Side:
 
 @frozen(eq=False)
 class Boundaries:
-    """The last class is the edge of the sentence, and it emits the word after the grammar's last.
+    """The tables of the outside estimate.
+
+    The last tag class is the edge of the sentence. It emits a special word, numbered after the grammar's last.
 
     Attributes:
-        prior: how often each label occurs in a sentence.
-        emits: class and word, with the log probability of the class given the word.
+        classes: the number of tag classes.
+        prior: the expected count of each label in a sentence.
+        left, right: the fit of each label to the words before and after its span.
+        emits: rows of a class and a word, with the log probability of the class given the word.
     """
 
     classes: int
@@ -58,6 +63,7 @@ class Boundaries:
 
 
 def estimate_boundaries(grammar: Binarized, reach: int) -> Boundaries:
+    """Compute the estimate. It looks `reach` words out on the side where a second tag tells more."""
     model = _TagModel(grammar, reach)
     _, left, right = grammar.binary.columns.T
     sides = _Context(model, left, right), _Context(model, right, left)
@@ -67,8 +73,18 @@ def estimate_boundaries(grammar: Binarized, reach: int) -> Boundaries:
 
 
 class _TagModel:
-    """The grammar with its weights as probabilities and its words as classes. Empty rules are left out of
-    distances, but a child beside an empty one counts as a unary child."""
+    """The grammar as a PCFG over tag classes, with the statistics that both sides' estimates need.
+
+    Empty constituents do not count in distances, but a child beside an empty one counts as a unary child.
+
+    Attributes:
+        above, below, p_single: the parent, child and probability of each such unary rule.
+        parent, p_binary: the parent and probability of each binary rule.
+        inherit, p_inherit: an edge from each parent to each child, and its probability.
+        counts: the expected count of each label in a sentence.
+        as_tag: by label and class, the probability that the label is itself a tag of that class.
+        frequency: the probability of each class.
+    """
 
     def __init__(self, grammar: Binarized, reach: int) -> None:
         self.grammar, self.labels = grammar, len(grammar.names)
@@ -80,7 +96,7 @@ class _TagModel:
             np.exp(table.log_weights - totals[table.columns[:, 0]]) for table in tables
         )
         (above, below), (self.parent, left, right) = grammar.unary.columns.T, grammar.binary.columns.T
-        null = np.zeros(self.labels)
+        null = np.zeros(self.labels)  # the probability that each label derives the empty string
         for _ in range(MOST_SWEEPS if len(p_empty) else 0):
             null = self._sums(self.parent, p_binary * null[left] * null[right]) + self._sums(
                 above, p_unary * null[below]
@@ -106,10 +122,10 @@ class _TagModel:
         by_frequency = np.argsort(-self.counts * lexical, kind="stable")[: np.count_nonzero(lexical)]
         self.class_of = np.zeros(self.labels, np.int64)
         self.class_of[by_frequency] = np.minimum(np.arange(len(by_frequency)), MOST_TAGS - 1)
-        # Whole vectors of classes are much the fastest; the spare ones never occur.
+        # Padding the classes to a whole number of SIMD vectors is much faster. The spare ones never occur.
         classes = (min(len(by_frequency), MOST_TAGS) // 16 + 1) * 16
-        self.own = np.zeros((self.labels, classes), np.float32)
-        self.own[np.arange(self.labels), self.class_of] = lexical
+        self.as_tag = np.zeros((self.labels, classes), np.float32)
+        self.as_tag[np.arange(self.labels), self.class_of] = lexical
         frequency = np.append(np.bincount(self.class_of, self.counts * lexical, classes - 1), 1) + UNREACHED
         self.frequency: Rows = (frequency / frequency.sum()).astype(np.float32)
 
@@ -124,6 +140,7 @@ class _TagModel:
         return np.bincount(targets, weights, self.labels).astype(np.float64)
 
     def emits(self) -> RuleTable:
+        """Tabulate p(class | word) for each word's likely classes, and for the edge of the sentence."""
         (tags, words), vocabulary = self.grammar.lexical.columns.T, len(self.grammar.words)
         pairs, which = np.unique(self.class_of[tags] * vocabulary + words, return_inverse=True)
         classes, words = np.divmod(pairs, max(1, vocabulary))
@@ -135,7 +152,10 @@ class _TagModel:
 
 
 class _Context:
-    """What lies to one side of each label. In a binary rule, the `outer` child is on that side of the `inner`."""
+    """The distribution of tag classes on one side of each label, computed for one distance after another.
+
+    In a binary rule, the `outer` child is on that side of the `inner` one: for the left context it is the left child.
+    """
 
     def __init__(self, model: _TagModel, outer: Ids, inner: Ids) -> None:
         self._model, self._outer, self._inner = model, outer, inner
@@ -152,9 +172,10 @@ class _Context:
         self._bigrams: Rows
 
     def _extend(self) -> None:
+        """Compute the tables for the next distance. Past the first, a fit is relative to a bigram model of tags."""
         model, known = self._model, len(self._fits)
-        inside = np.zeros_like(model.own) if known else model.own
-        outside = np.zeros_like(model.own)
+        inside = np.zeros_like(model.as_tag) if known else model.as_tag
+        outside = np.zeros_like(model.as_tag)
         outside[model.grammar.start, -1] = 1
         for length in range(1, known + 1):
             short = model.lengths[length]
@@ -167,12 +188,12 @@ class _Context:
             expected = _smoothed(self._outside[-2] @ self._bigrams, model.frequency, FAR_SMOOTHING)
             self._fits.append(_smoothed(self._outside[-1], model.frequency, FAR_SMOOTHING) / expected)
         else:
-            self._bigrams = _normalized(model.own.T @ self._outside[0])
+            self._bigrams = _normalized(model.as_tag.T @ self._outside[0])
             self._bigrams[-1] = np.arange(len(model.frequency)) == len(model.frequency) - 1
             self._fits.append(_smoothed(self._outside[0], model.frequency, NEAR_SMOOTHING) / model.frequency)
 
     def gain_of_second(self) -> float:
-        """What the second tag says about a label, beyond the first."""
+        """Measure how much the second tag says about a label, beyond what the first does."""
         while len(self._fits) < 2:
             self._extend()
         return float(np.vdot(self._outside[1], np.log(self._fits[1])))
@@ -186,12 +207,15 @@ class _Context:
         return Side(fits[:reach], fits[reach] if with_far_end else None)
 
     def _far_end(self) -> Rows:
+        """Compute each label's fit to the class of the sentence's outermost word on this side."""
         model = self._model
         up_outer = Edges(
             np.concatenate([model.above, model.parent]), np.concatenate([model.below, self._outer]), model.labels
         )
         at_the_end = self._outside[0][model.parent, -1] * model.p_binary
-        base = self._inner_of_outer.add(at_the_end, up_outer.solve(self._p_spine, model.own), np.zeros_like(model.own))
+        base = self._inner_of_outer.add(
+            at_the_end, up_outer.solve(self._p_spine, model.as_tag), np.zeros_like(model.as_tag)
+        )
         return _smoothed(model.inherit.solve(model.p_inherit, base), model.frequency, FAR_SMOOTHING) / model.frequency
 
 
@@ -201,5 +225,6 @@ def _normalized(rows: Rows, total: float = 1) -> Rows:
 
 
 def _smoothed(rows: Rows, frequency: Rows, share: float) -> Rows:
+    """Normalize each row, and interpolate it with the overall frequencies, which get this share."""
     smoothed: Rows = _normalized(rows, 1 - share) + share * frequency
     return smoothed

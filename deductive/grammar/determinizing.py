@@ -1,8 +1,9 @@
 """The subset construction for trees: rules that derive each tree of some other rules exactly once.
 
-A model may have several derivations of one tree. Its symbols have marks that trees do not show, and its last resort
-puts a root's children together in an order of its own. To count trees, each node is given the *set* of all the symbols
-that derive it, and its children are read from the left by a deterministic automaton.
+A model may have several derivations of one tree. Its symbols have marks that trees do not show, and its fallback
+(glue) rules binarize a root's children in another order. To count trees, each node is given the *set* of all the
+symbols that derive it, and its children are read from the left by a deterministic automaton. A *part* is an
+intermediate symbol of binarization, which trees do not show.
 
 Only the symbols that can stand in a node's place are in its set. They are the node's *context*, which follows from the
 labels above it. Without contexts, the sets would range over every combination of parent annotations.
@@ -22,10 +23,12 @@ Symbols = frozenset[Any]
 
 @define
 class Determinized:
-    """Rules over new symbols, which are numbers. One that is in neither mapping stands for a phrase's first children.
+    """An unambiguous grammar over new symbols, which are numbers.
+
+    A symbol that is in neither `nodes` nor `words` is a prefix: it stands for a phrase's first children.
 
     Attributes:
-        start: None if there is no tree.
+        start: the start symbol, or None if there is no tree.
         rules: a parent, and then one or two children.
         nodes: for each symbol that is a node of trees, the old symbols that derive the same subtrees.
         words: for each symbol that is a leaf, the words that it stands for.
@@ -84,26 +87,26 @@ class _ChildReader:
 
     def children_of(self, nodes: Iterable[Any]) -> set[Any]:
         """Every symbol that can be a child of one of these, once the hidden parts are taken out."""
-        found, pending = set[Any](), list(nodes)
+        reached, pending = set[Any](), list(nodes)
         while pending:
-            new = {child for children in self._phrases.get(pending.pop(), ()) for child in children} - found
-            found |= new
+            new = {child for children in self._phrases.get(pending.pop(), ()) for child in children} - reached
+            reached |= new
             pending += new & self._parts
-        return found - self._parts
+        return reached - self._parts
 
     def _find_rules_by_corner(self, goal: Any) -> dict[Any, list[tuple[Any, ...]]]:
         """The rules of the goal and of the parts at its left edge: by first child, the parent and any second child."""
-        found: dict[Any, list[tuple[Any, ...]]] = {}
+        by_corner: dict[Any, list[tuple[Any, ...]]] = {}
         parents = [goal]
         for parent in parents:
             for first, *rest in self._rules_of(parent):
-                if first in self._parts and first not in found and first != goal:
+                if first in self._parts and first not in by_corner and first != goal:
                     parents.append(first)
-                found.setdefault(first, []).append((parent, *rest))
-        return found
+                by_corner.setdefault(first, []).append((parent, *rest))
+        return by_corner
 
     def _rules_of(self, parent: Any) -> Iterator[tuple[Any, ...]]:
-        """The children in its rules. A part that is an only child gives way to its own children."""
+        """Yield the children of each of a parent's rules. A part that is an only child is expanded in place."""
         for children in self._phrases.get(parent, ()):
             if len(children) == 1 and children[0] in self._parts:
                 yield from self._rules_of(children[0])
@@ -124,12 +127,14 @@ class _ChildReader:
         return moves
 
     def _after_rule(self, node: Any, goal: Any, parent: Any) -> Iterator[_Item]:
+        """Yield the states that follow once a rule of `parent` has been read to its end."""
         if parent == goal:
             yield _Item(node, None)
         if parent in self._parts:
             yield from self._after_corner(node, goal, parent)
 
     def _after_corner(self, node: Any, goal: Any, corner: Any) -> Iterator[_Item]:
+        """Yield the states that follow once `corner`, a left corner of the goal, has been read."""
         for parent, *rest in self._rules_by_corner(goal).get(corner, ()):
             if not rest:
                 yield from self._after_rule(node, goal, parent)
@@ -160,7 +165,10 @@ class _Context:
 
 
 class _Construction:
-    """An agenda of new prefixes and children. Each meets those of its context that were popped before it."""
+    """The subset construction, driven by an agenda of new prefixes and new children.
+
+    When one is popped, it is combined with those of the other kind in its context that were popped before it.
+    """
 
     def __init__(
         self,
@@ -171,8 +179,8 @@ class _Construction:
         self._labels, self._result = labels, Determinized()
         # Words that have the same tags go together.
         self._words: dict[Symbols, list[Any]] = defaultdict(list)
-        for word, own in tags.items():
-            self._words[frozenset(own)].append(word)
+        for word, word_tags in tags.items():
+            self._words[frozenset(word_tags)].append(word)
         self._word_groups: dict[Any, list[Symbols]] = defaultdict(list)
         for group in self._words:
             for tag in group:
@@ -200,7 +208,7 @@ class _Construction:
         return len(self._members) - 1
 
     def _find_contexts(self, roots: Symbols) -> _Context:
-        """From the root down. Each gets its first prefix, and its leaves. Returns the root's."""
+        """Create every context from the root down, each with its empty prefix and its leaves. Returns the root's."""
         contexts, pending = {roots: _Context()}, [roots]
         for nodes in pending:
             context, children = contexts[nodes], self._reader.children_of(nodes)
@@ -217,12 +225,13 @@ class _Construction:
         return contexts[roots]
 
     def _add_leaves(self, context: _Context, leaves: Iterable[Any]) -> None:
+        """Make a new symbol for each set of leaves that derive the same words."""
         leaves_by_group, words_by_leaves = defaultdict(set), defaultdict[Symbols, list[Any]](list)
         for leaf in leaves:
             for group in self._word_groups[leaf.tag if isinstance(leaf, _WordUnder) else leaf]:
                 leaves_by_group[group].add(leaf)
-        for group, own in leaves_by_group.items():
-            words_by_leaves[frozenset(own)] += self._words[group]
+        for group, group_leaves in leaves_by_group.items():
+            words_by_leaves[frozenset(group_leaves)] += self._words[group]
         for members, words in words_by_leaves.items():
             symbol = self._new_symbol(members)
             self._result.words[symbol] = words
@@ -258,6 +267,7 @@ class _Construction:
             self._combine(context, prefix, child)
 
     def _combine(self, context: _Context, prefix: int, child: int) -> None:
+        """Add the rules for reading `child` after `prefix`: one that ends a node, and one for a longer prefix."""
         moves = self._moves[prefix]
         items = {item for symbol in self._members[child] for item in moves.get(symbol, ())}
         children = (child,) if prefix in self._first_prefixes else (prefix, child)

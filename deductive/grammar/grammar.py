@@ -1,4 +1,4 @@
-"""A weighted context-free grammar, and the ways to make one."""
+"""A weighted context-free grammar: reading, building and writing one, and matching tokens to its terminals."""
 
 from __future__ import annotations
 
@@ -31,11 +31,22 @@ ENGLISH_MODEL = os.path.join(os.path.dirname(__file__), "english.model")  # noqa
 
 @frozen(eq=False, repr=False, slots=False)
 class Grammar:
-    """Make one with `read`, `from_text`, `from_productions` or `english`.
+    """A weighted context-free grammar, or a model trained on a treebank.
 
-    Each of them sums repeated rules, drops those of weight zero, and normalises the weights of each parent
-    unless `raw_weights` is set. `parent_form` says that the rules of `N^G` serve a plain `N` under `G`.
-    A model, which `train` makes, is a grammar that has `trained`.
+    Make one with `read`, `from_text`, `from_productions` or `english`. They sum the weights of repeated rules, drop
+    rules of weight zero, and normalize the weights of each parent unless `raw_weights` is set. A model, which `train`
+    makes, is a grammar whose `trained` is not None.
+
+    Attributes:
+        rules: the rules as arrays. `productions` gives them as objects.
+        start: the start symbol.
+        parent_form: whether the rules of `N^G` expand a child written `N` when its parent is `G`.
+        trained: what a model has besides its rules; None for any other grammar.
+        tokenizes: whether a string to be parsed is by default taken for running text, and not just split at spaces.
+
+    >>> grammar = Grammar.from_text("3 S hello\\n1 S goodbye")
+    >>> [production.weight for production in grammar.productions]
+    [0.75, 0.25]
     """
 
     rules: Rules
@@ -52,24 +63,46 @@ class Grammar:
         raw_weights: bool = False,
         encoding: str = "utf-8",
     ) -> Grammar:
-        """Merge text files into one grammar, or load one model. `-` is standard input, and `.gz` is decompressed."""
+        """Read text files as one grammar, or load one model.
+
+        Args:
+            paths: grammar files in any supported notation, or a single model. `-` is standard input, and a `.gz` file
+                is decompressed.
+            start: the start symbol. By default a `%start` line or the rules decide. For a model, the label that its
+                trees must have at the root.
+            raw_weights: keep the weights as written, instead of normalizing them. It does not affect a model.
+            encoding: the encoding of the text files.
+
+        Raises:
+            GrammarError: if a file is malformed, the start symbol has no rules, or a model is named with other files.
+        """
         if not paths:
             raise GrammarError("no grammar file was given; name at least one, or use Grammar.english()")
         for path in filter(is_model, paths):
             if len(paths) > 1:
-                other = os.fspath(paths[path == paths[0]])
+                other = os.fspath(paths[1] if path == paths[0] else paths[0])
                 raise GrammarError(f"{os.fspath(path)}: a model cannot be merged with {other}; name it alone")
             rules, trained, tokenizes = read_model(path)
-            rules, trained = trained.starting_from(rules, start) if start else (rules, trained)
+            if start:
+                rules, trained = trained.starting_from(rules, start)
             return cls(rules, START, False, trained, tokenizes)
-        # A model, such as the default grammar, starts sooner without the readers of text.
+        # Imported here so that loading a model, such as the default grammar, does not wait for the text readers.
         from deductive.grammar.formats.detection import list_files
 
         return cls.from_listings(list_files(paths, encoding), start, raw_weights)[0]
 
     @classmethod
     def from_text(cls, text: str, *, start: str | None = None, raw_weights: bool = False) -> Grammar:
-        """Read a string in any of the notations."""
+        """Read a grammar from a string in any supported notation.
+
+        Args:
+            text: what a grammar file would hold.
+            start: the start symbol. By default a `%start` line or the rules decide.
+            raw_weights: keep the weights as written, instead of normalizing them.
+
+        Raises:
+            GrammarError: if the text is malformed, or the start symbol has no rules.
+        """
         from deductive.grammar.formats.detection import list_texts
 
         return cls.from_listings(list_texts([("<text>", [*split_lines(text, "<text>")])]), start, raw_weights)[0]
@@ -78,7 +111,17 @@ class Grammar:
     def from_productions(
         cls, productions: Iterable[Production], *, start: str | None = None, raw_weights: bool = False
     ) -> Grammar:
-        """Here a string is always a nonterminal, even one without rules, and a word is a `Terminal`."""
+        """Build a grammar from `Production` objects.
+
+        Args:
+            productions: the rules. A string child is always a nonterminal, even one without rules, and a word is a
+                `Terminal`.
+            start: the start symbol. By default the rules decide.
+            raw_weights: keep the weights as given, instead of normalizing them.
+
+        Raises:
+            GrammarError: if a weight is negative or not finite, or no rule has a weight above zero.
+        """
         productions = list(productions)
         parents = [production.parent for production in productions]
         phrases = {child for production in productions for child in production.children if isinstance(child, str)}
@@ -88,23 +131,26 @@ class Grammar:
 
     @classmethod
     def of(cls, productions: Sequence[Production], start: str, *, normalize: bool) -> Grammar:
-        """Like `from_productions`, but never in parent form."""
+        """Build a grammar as `from_productions` does, but never take names with `^` for parent form."""
         return cls._settle(
             number_productions(productions, [start]), False, [("<productions>", [])], [], start, not normalize
         )
 
     @classmethod
     def english(cls, *, start: str | None = None, raw_weights: bool = False) -> Grammar:
-        """The model that comes with the package. Its `trained.credit` names the treebanks."""
+        """Load the English model that comes with the package. Its `trained.credit` names the treebanks.
+
+        The arguments are those of `read`.
+        """
         return cls.read(ENGLISH_MODEL, start=start, raw_weights=raw_weights)
 
     @classmethod
     def from_listings(cls, listings: Sequence[Listing], start: str | None, raw_weights: bool) -> tuple[Grammar, Rules]:
-        """With the rules as they are listed, repeats included."""
+        """Merge files that have been read. Returns the grammar, and its rules as listed, repeats included."""
         rules, parent_form = merge_listings(listings)
         # A lexicon has no say in the start symbol.
-        speaking = [own for k, own in enumerate(listings) if not k or own.notation != "bitpar"]
-        parents_by_file = [(listing.name, listing.parents) for listing in speaking]
+        rule_files = [listing for k, listing in enumerate(listings) if not k or listing.notation != "bitpar"]
+        parents_by_file = [(listing.name, listing.parents) for listing in rule_files]
         start_lines = [line for listing in listings for line in listing.start_lines]
         notation = listings[0].notation
         return cls._settle(rules, parent_form, parents_by_file, start_lines, start, raw_weights, notation), rules
@@ -120,6 +166,7 @@ class Grammar:
         raw_weights: bool,
         notation: Notation = "gr",
     ) -> Grammar:
+        """Finish a grammar: sum repeated rules, normalize the weights, and choose the start symbol."""
         if not len(rules.parents):
             raise GrammarError(
                 f"{', '.join(name for name, _ in parents_by_file)}: the grammar is empty; "
@@ -138,7 +185,7 @@ class Grammar:
 
     @property
     def nonterminals(self) -> tuple[str, ...]:
-        """Sorted. In parent form they include both `N^G` and `N`."""
+        """The nonterminals, sorted. In parent form they include both `N^G` and `N`."""
         return self.rules.nonterminals
 
     @property
@@ -161,25 +208,36 @@ class Grammar:
 
     @cached_property
     def ordinary_rules(self) -> Rules:
-        """In parent form each child names the rules that serve it, as `NP^S`; otherwise they are the `rules`."""
+        """The equivalent rules without parent form: a child `NP` under `S` is written `NP^S` if that has rules."""
         return annotate(self.rules, self.start) if self.parent_form else self.rules
 
     @property
     def ordinary_productions(self) -> tuple[Production, ...]:
-        """Those of the `ordinary_rules`."""
+        """The `ordinary_rules` as `Production` objects."""
         return (Grammar(self.ordinary_rules, self.start, False) if self.parent_form else self).productions
 
     def flattened(self) -> Grammar:
-        """For a latent model, one whose nonterminals are its subsymbols, so that a tree has many derivations."""
+        """Turn a latent model into one whose nonterminals are its subsymbols, such as `NP^3`.
+
+        A tree then has many derivations. Any other grammar is returned as it is.
+        """
         if not (self.trained and self.trained.latent):
             return self
         rules, plain = self.trained.latent.flattened(self.rules)
-        names = (self.trained.shown.get(self.nonterminals[own]) for own in plain.tolist())
-        shown = {name: own for name, own in zip(rules.nonterminals, names, strict=True) if own is not None}
+        labels = (self.trained.shown.get(self.nonterminals[symbol]) for symbol in plain.tolist())
+        shown = {name: label for name, label in zip(rules.nonterminals, labels, strict=True) if label is not None}
         return evolve(self, rules=rules, trained=evolve(self.trained, shown=shown, latent=None))
 
     def to_text(self, notation: Notation = "gr", *, quotes_all: bool = True) -> str:
-        """In "gr", "nltk" or "bitpar". Without `quotes_all`, a `.gr` file quotes only the words that need it."""
+        """Return the grammar as text that `from_text` reads back.
+
+        Args:
+            notation: "gr", "nltk" or "bitpar".
+            quotes_all: if False, the "gr" notation quotes only the words that need it.
+
+        Raises:
+            OptionError: if the notation is unknown.
+        """
         if notation not in ("gr", "nltk", "bitpar"):
             raise OptionError(f"unknown notation {notation!r}: choose gr, nltk or bitpar")
         if notation == "gr":
@@ -189,9 +247,17 @@ class Grammar:
         return "".join(f"{line}\n" for line in lines)
 
     def write(self, path: str | os.PathLike[str], notation: Notation | None = None, *, quotes_all: bool = True) -> None:
-        """By default as a model if it is one, and otherwise as the name says. An earlier file stays whole meanwhile.
+        """Write the grammar to a file. An existing file is replaced only once the new one is complete.
 
-        BitPar's `NAME.rules` gets a `NAME.lex` beside it, and a `.gz` file is compressed.
+        Args:
+            path: the file. A `.gz` file is compressed, and BitPar's `NAME.rules` gets a `NAME.lex` beside it.
+            notation: "gr", "nltk" or "bitpar". By default a model is stored as a model, and any other grammar in the
+                notation that the file's name suggests, or else in "gr".
+            quotes_all: if False, the "gr" notation quotes only the words that need it.
+
+        Raises:
+            OptionError: if a file of this name would be read back in another notation.
+            InputError: if BitPar's lexicon would replace an unrelated file.
         """
         if self.trained and notation is None:
             write_bytes(path, model_bytes(self.rules, self.trained, self.tokenizes))
@@ -213,15 +279,16 @@ class Grammar:
         write_text(path, text)
 
     def tree_name(self, nonterminal: str) -> str | None:
-        """What trees call it; None if they leave it out."""
+        """Return the label that trees show for a nonterminal, or None if they leave its node out."""
         if self.trained:
             return self.trained.shown.get(nonterminal)
         return plain_name(nonterminal) if self.parent_form else nonterminal
 
     def terminal_for(self, token: str) -> str | None:
-        """The terminal that a token matches: as typed, else unquoted, else as a treebank spells it.
+        """Return the terminal that a token matches, or None if there is none.
 
-        A model has a class of unknown words for any other token.
+        The token is tried as typed, then without quotes, then as a treebank spells it. A model maps any other token to
+        one of its classes of unknown words.
         """
         if token in self._vocabulary:
             return token
@@ -230,7 +297,10 @@ class Grammar:
         return next((word for word in other_spellings(token) if word in self._vocabulary), None)
 
     def terminals_for(self, tokens: Sequence[str]) -> Sequence[str | None]:
-        """The `terminal_for` each token of a sentence. A model that lacks `"` takes those to open and close in turn."""
+        """Return the `terminal_for` each token of a sentence.
+
+        If a model has only directed quotation marks, the sentence's plain ones are taken to open and close in turn.
+        """
         if self._vocabulary.issuperset(tokens):
             return tokens
         if self.trained and '"' not in self._vocabulary and "``" in self._by_model_spelling:
@@ -243,7 +313,7 @@ class Grammar:
 
     @cached_property
     def _by_model_spelling(self) -> dict[str, str]:
-        """A model's terminals, also under the one spelling of each. A stored model may have other spellings."""
+        """A model's terminals, each under itself and under its `model_spelling`, which older models may not use."""
         return {model_spelling(word): word for word in self.terminals} | {word: word for word in self.terminals}
 
     def __repr__(self) -> str:

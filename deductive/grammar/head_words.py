@@ -1,4 +1,4 @@
-"""How much likelier head words make a rule, from a lexicalized model's counts."""
+"""The bilexical part of a lexicalized model: factors by which head words multiply the probabilities of rules."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +10,7 @@ from deductive._util.graphs import components
 from deductive.grammar.rules import Floats, Ids, Rules
 
 NO_CHILD = NO_EVENT = NO_WORD = -1
-# Witten and Bell's smoothing: each distinct outcome in a context stands for so many unseen ones.
+# Witten-Bell smoothing: the pseudo-count of unseen outcomes for each distinct outcome that a context has had.
 DIVERSITY = 3.0
 # The pieces of evidence overlap with each other and with the grammar's marks, so each has an exponent.
 # They were fitted on a third of CRAFT's development set.
@@ -20,11 +20,13 @@ _MIXER = np.int64(0x1E3779B97F4A7C15)
 
 @frozen(eq=False)
 class HeadWords:
-    """Attributes:
-    classes: for each nonterminal, its number without most of its marks.
-    events: a row for each rule over classes: the parent, both children, and 1 if the right one has the head word.
-    uses: a row for each way in which an event was seen: its number, the tag and the word of the head, those of the
-        dependent, and how often. Tags are classes, and words are numbered by `folded_numbers`.
+    """A lexicalized model's counts of rules with their head words.
+
+    Attributes:
+        classes: for each nonterminal, the number of its class, which is the symbol without most of its annotation.
+        events: a row for each rule over classes: the parent, both children, and 1 if the right one has the head word.
+        uses: a row for each event with each pair of words: the event's number, the tag and the word of the head, those
+            of the dependent, and the count. Tags are classes, and words are numbered by `folded_numbers`.
     """
 
     classes: Ids
@@ -32,12 +34,17 @@ class HeadWords:
     uses: Ids
 
     def events_of(self, rules: Rules, chosen: Ids) -> Ids:
-        """For rules over nonterminals. Those on a cycle have none, so that no cycle can come to gain weight."""
+        """Return the event of each chosen rule, or `NO_EVENT`.
+
+        Unary rules on a cycle get none, so that no factor can raise a cycle's weight above one.
+        """
         first, is_unary = rules.offsets[chosen], rules.lengths[chosen] == 1
         parents, left, right = rules.parents[chosen], rules.children[first], rules.children[first + ~is_unary]
         rows = self.classes[parents], self.classes[left], np.where(is_unary, NO_CHILD, self.classes[right])
         numbers = {tuple(row): k for k, row in enumerate(self.events[:, :3].tolist())}
-        events = np.array([numbers.get(row, NO_EVENT) for row in zip(*(own.tolist() for own in rows), strict=True)])
+        events = np.array(
+            [numbers.get(row, NO_EVENT) for row in zip(*(column.tolist() for column in rows), strict=True)]
+        )
         below: dict[int, list[int]] = {}
         for parent, child in zip(parents[is_unary].tolist(), left[is_unary].tolist(), strict=True):
             below.setdefault(parent, []).append(child)
@@ -48,12 +55,12 @@ class HeadWords:
 
 
 def folded_numbers(terminals: Sequence[str]) -> dict[str, int]:
-    """Each word in lower case, with the place of a terminal that spells it."""
+    """Map each word in lower case to the index of a terminal that spells it in some case."""
     return {word.lower(): number for number, word in enumerate(terminals)}
 
 
 def _hashed(columns: Sequence[Ids]) -> Ids:
-    """With 64 bits, it is unlikely that any two of a treebank's keys are the same."""
+    """Hash each row to 64 bits, with which it is unlikely that any two of a treebank's keys collide."""
     keys = np.zeros(len(columns[0]), np.int64)
     for column in columns:
         keys = (keys + column + 2) * _MIXER
@@ -62,11 +69,14 @@ def _hashed(columns: Sequence[Ids]) -> Ids:
 
 
 class _Sums:
+    """The total weight of each distinct key. `places` has the index in `sums` of each key that was given."""
+
     def __init__(self, keys: Ids, weights: Floats) -> None:
         self._keys, self.places = np.unique(keys, return_inverse=True)
         self.sums: Floats = np.bincount(self.places, weights, len(self._keys)).astype(float)
 
     def find(self, keys: Ids, sums: Floats) -> Floats:
+        """Look keys up in `sums`, which has a number for each distinct key. An unseen key gives zero."""
         places = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
         return np.where(self._keys[places] == keys, sums[places], 0.0)
 
@@ -81,6 +91,7 @@ class _Conditional:
         self._unseen: Any = DIVERSITY * np.bincount(context_of).astype(np.float64)
 
     def __call__(self, columns: Sequence[Ids], broader: Floats) -> Floats:
+        """Return each row's probability, smoothed towards its `broader` (back-off) probability."""
         context = _hashed(columns[:-1])
         unseen = self._contexts.find(context, self._unseen).clip(1)
         seen = self._pairs.find(_hashed(columns), self._pairs.sums)
@@ -89,15 +100,23 @@ class _Conditional:
 
 
 class Affinities:
-    """Each factor is a smoothed probability, over the same probability with one condition less."""
+    """Scores rules by their head words, with back-off chains of Witten-Bell estimates.
+
+    Each factor is a smoothed probability divided by the same probability with one condition fewer.
+    """
 
     def __init__(self, head_words: HeadWords) -> None:
         self._events = head_words.events
         *columns, counts = head_words.uses.T
-        self._tables = [[_Conditional(own, counts.astype(float)) for own in chain] for chain in self._chains(*columns)]
+        self._tables = [
+            [_Conditional(step, counts.astype(float)) for step in chain] for chain in self._chains(*columns)
+        ]
 
     def _chains(self, event: Ids, tag: Ids, word: Ids, other_tag: Ids, other_word: Ids) -> list[list[list[Ids]]]:
-        """For the rule, the rule given its head child, and the dependent's tag and word: ever more conditions."""
+        """Return the columns of four back-off chains, each from the fewest conditions to the most.
+
+        They predict the rule, the rule given its head child, the dependent's tag, and the dependent's word.
+        """
         parent, left, right, side = self._events[event].T
         head, dependent = np.where(side, right, left), np.where(side, left, right) * 2 + side
         return [
@@ -113,6 +132,7 @@ class Affinities:
         ]
 
     def log_factors(self, event: Ids, tag: Ids, word: Ids, other_tag: Ids, other_word: Ids) -> Floats:
+        """Return the log factor of each event, given the tag and word of its head and of its dependent (`other`)."""
         has_dependent = self._events[event, 2] != NO_CHILD
         total, exponents = np.zeros(len(event)), iter(EXPONENTS)
         chains = self._chains(event, tag, word, other_tag, other_word)

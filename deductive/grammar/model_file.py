@@ -24,7 +24,7 @@ MOST_BYTES = 2 << 30
 _HEADER, _ZIP = "model.json", b"PK\x03\x04"
 _SETTINGS = {"model": str, "shown": dict, "usual_tags": dict, "folds": bool, "credit": str}
 _SETTINGS |= {"strategy": str}
-# Any other spelling could name a file to run.
+# Only built-in strategies are allowed: any other spelling could name a plugin file, and loading must never run code.
 _STRATEGY = r"exhaustive|coarse-to-fine|topk:\d+|beam:[\d.e-]+"
 _RULES = {"parents": "<i4", "lengths": "<i4", "children": "<i4", "weights": "<f8"}
 _HEAD_WORDS = ("classes", "events", "uses")
@@ -32,7 +32,7 @@ _SUBSYMBOLS = {"widths": "<i4", "rows": "<i4", "left": "u1", "right": "u1", "fac
 
 
 def is_model(path: str | os.PathLike[str]) -> bool:
-    """By its name or its first bytes. A pipe cannot be looked into without losing those."""
+    """Whether a file is a model, by its name or its first bytes. A pipe never is: peeking would consume it."""
     if os.fspath(path).lower().removesuffix(".gz").endswith(".model") and os.path.isfile(path):  # noqa: PTH113
         return True
     with suppress(OSError, EOFError, zlib.error):
@@ -43,10 +43,12 @@ def is_model(path: str | os.PathLike[str]) -> bool:
 
 
 def model_bytes(rules: Rules, trained: Trained, tokenizes: bool) -> bytes:
+    """Return the contents of a model's file."""
     header = {"format": FORMAT, "version": VERSION, "nonterminals": rules.nonterminals, "terminals": rules.terminals}
     header |= {"tokenizes": tokenizes} | {name: getattr(trained, name) for name in _SETTINGS}
     latent = trained.latent
-    header |= {"projections": len(latent.projections), "grammars": len(latent.grammars)} if latent else {}
+    if latent:
+        header |= {"projections": len(latent.projections), "grammars": len(latent.grammars)}
     parts = {_HEADER: json.dumps(header).encode()}
     parts |= {name: getattr(rules, name).astype(kind).tobytes() for name, kind in _RULES.items()}
     if trained.head_words:
@@ -56,8 +58,8 @@ def model_bytes(rules: Rules, trained: Trained, tokenizes: bool) -> bytes:
             "blocks": latent.blocks.astype("<i4").tobytes(),
             "block_parents": latent.parents.astype("<i4").tobytes(),
         }
-        for k, own in enumerate((*latent.projections, *latent.grammars)):
-            parts |= {f"{name}{k}": getattr(own, name).astype(kind).tobytes() for name, kind in _SUBSYMBOLS.items()}
+        for k, level in enumerate((*latent.projections, *latent.grammars)):
+            parts |= {f"{name}{k}": getattr(level, name).astype(kind).tobytes() for name, kind in _SUBSYMBOLS.items()}
     with io.BytesIO() as stream:
         with zipfile.ZipFile(stream, "w") as archive:
             for name, data in parts.items():
@@ -67,7 +69,11 @@ def model_bytes(rules: Rules, trained: Trained, tokenizes: bool) -> bytes:
 
 
 def read_model(path: str | os.PathLike[str]) -> tuple[Rules, Trained, bool]:
-    """And whether it tokenizes."""
+    """Load a model: its rules, the rest of it, and whether it tokenizes running text.
+
+    Raises:
+        GrammarError: if the file is no model, is damaged, or has a newer format.
+    """
     name = os.fspath(path)
     try:
         with open_bytes(name) as stream, zipfile.ZipFile(stream) as archive:
@@ -86,7 +92,7 @@ def read_model(path: str | os.PathLike[str]) -> tuple[Rules, Trained, bool]:
 
 
 def _need(*conditions: object) -> None:
-    """Kernels check no bounds, so nothing in a file is taken on trust."""
+    """Raise `ValueError` unless all conditions hold. Kernels check no bounds, so a file is checked in full."""
     if not all(conditions):
         raise ValueError
 
@@ -96,6 +102,8 @@ def _within(numbers: Any, least: int, end: float) -> bool:
 
 
 def _unpacked(header: dict[str, Any], archive: zipfile.ZipFile) -> tuple[Rules, Trained]:
+    """Read and validate the arrays of a model's archive."""
+
     def integers(name: str) -> Any:
         return np.frombuffer(archive.read(name), "<i4").astype(np.int64)
 
@@ -103,7 +111,7 @@ def _unpacked(header: dict[str, Any], archive: zipfile.ZipFile) -> tuple[Rules, 
     _need(re.fullmatch(_STRATEGY, header["strategy"]))
     phrases, words = tuple(header["nonterminals"]), tuple(header["terminals"])
     texts = phrases, words, header["shown"].values(), header["usual_tags"].values()
-    _need(all({*map(type, own)} <= {str} for own in texts), START in phrases, ANY_WORD in words)
+    _need(all({*map(type, strings)} <= {str} for strings in texts), START in phrases, ANY_WORD in words)
     _need(len({*phrases}) == len(phrases), len({*words}) == len(words))
     parents, lengths, children = map(integers, ("parents", "lengths", "children"))
     weights = np.frombuffer(archive.read("weights"), "<f8").copy()
@@ -128,6 +136,7 @@ def _unpacked(header: dict[str, Any], archive: zipfile.ZipFile) -> tuple[Rules, 
 
 
 def _subsymbols(archive: zipfile.ZipFile, number: int, rules: Rules, blocks: Ids, owners: Ids) -> Subsymbols:
+    """Read and validate one level of a latent model. `owners` has the parent of each block."""
     widths, rows, left, right, factors = (
         np.frombuffer(archive.read(f"{n}{number}"), t) for n, t in _SUBSYMBOLS.items()
     )

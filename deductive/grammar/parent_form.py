@@ -1,4 +1,4 @@
-"""Grammars in parent form, where the rules of `N^G` serve a plain child `N` under a parent `G`."""
+"""Grammars in parent form, where the rules of `N^G` expand a child written `N` whose parent is `G`."""
 
 from collections.abc import Set
 
@@ -11,7 +11,7 @@ from deductive.treebank.labels import plain_name, split_annotation
 
 
 def is_parent_form(parents: Set[str], children: Set[str]) -> bool:
-    """A quoted word such as "^_^" says nothing about the form."""
+    """Whether some parent is `N^G` with `N` as a child, and no child has a `^`. Quoted words do not count."""
     if any("^" in child and not is_quoted(child) for child in children):
         return False
     return any(context and name in children for name, context in map(split_annotation, parents))
@@ -24,7 +24,10 @@ def plain_ids(rules: Rules) -> Ids:
 
 
 def annotate(rules: Rules, start: str) -> Rules:
-    """The equivalent ordinary grammar: each child names the rules that serve it, and unused ones are gone."""
+    """Return the equivalent ordinary rules: a child `N` of `G` becomes `N^G` if that has rules.
+
+    Rules that the start symbol cannot reach are dropped.
+    """
     ids = {name: i for i, name in enumerate(rules.nonterminals)}
     annotated = {}
     for parent in np.flatnonzero(rules.has_rules).tolist():

@@ -26,7 +26,13 @@ def _as_children(children: Iterable[str | Terminal]) -> tuple[str | Terminal, ..
 
 @frozen
 class Production:
-    """A weighted rule. Its `str` is its line in a `.gr` file."""
+    """One weighted rule of a grammar. Its `str` is its line in a `.gr` file.
+
+    Attributes:
+        parent: the nonterminal on the left-hand side.
+        children: the right-hand side, with a string for a nonterminal and a `Terminal` for a word. It may be empty.
+        weight: a finite number, zero or more.
+    """
 
     parent: str
     children: tuple[str | Terminal, ...] = field(converter=_as_children)

@@ -22,7 +22,10 @@ _Child = TypeVar("_Child", str, str | Terminal)
 
 @frozen(eq=False)
 class Rules:
-    """Symbols are numbered through the sorted nonterminals, and on through the sorted terminals."""
+    """A grammar's rules as parallel arrays, with an entry for each rule in all but `children`.
+
+    Symbols are numbered through the sorted nonterminals, and on through the sorted terminals.
+    """
 
     nonterminals: tuple[str, ...]
     terminals: tuple[str, ...]
@@ -39,6 +42,7 @@ class Rules:
 
     @property
     def parents_of_children(self) -> Ids:
+        """For each child, its rule's parent."""
         return np.repeat(self.parents, self.lengths)
 
     @property
@@ -63,9 +67,11 @@ class Rules:
 
     @property
     def is_normalized(self) -> bool:
+        """Whether the weights of each parent's rules sum to one."""
         return bool(np.allclose(np.bincount(self.parents, self.weights)[self.parents], 1, rtol=0, atol=1e-9))
 
     def _deriving(self, words: bool) -> NDArray[np.bool_]:
+        """For each rule, whether all its children derive some string or, without `words`, the empty string."""
         derives = (np.arange(len(self.nonterminals) + len(self.terminals)) >= len(self.nonterminals)) & words
         owners = self.owners
         while True:
@@ -103,7 +109,7 @@ class Rules:
         )
 
     def frequencies(self, start: int) -> Floats:
-        """How often each nonterminal is in a derivation from `start`."""
+        """Return the expected count of each nonterminal in a derivation from `start`."""
         is_phrase = self.children < len(self.nonterminals)
         owners = self.owners[is_phrase]
         links = self.parents[owners], self.children[is_phrase], self.weights[owners]
@@ -125,7 +131,10 @@ class Rules:
 
 
 def expected_visits(parents: Ids, children: Ids, weights: Floats, start: int, count: int) -> Floats:
-    """Over weighted links from the start. It stops at a depth that real trees do not reach, so it is always finite."""
+    """Return how often each of `count` symbols is expected below `start`, given weighted parent-child links.
+
+    The sum stops at a depth that real trees do not reach, so it is finite even for an inconsistent grammar.
+    """
     total: Floats = (np.arange(count) == start).astype(np.float64)
     latest = total
     for _ in range(DEEPEST_VISIT):
@@ -162,11 +171,12 @@ def number_rules(
 
 
 def number_productions(productions: Sequence[Production], more_nonterminals: Iterable[str]) -> Rules:
+    """Put productions into arrays. `more_nonterminals` get numbers even if no production has them."""
     for production in productions:
         if not 0 <= production.weight < math.inf:
             raise GrammarError(f"the weight in `{production}` must be a finite number ≥ 0")
-    parents, right_sides = [own.parent for own in productions], [own.children for own in productions]
+    parents, right_sides = [rule.parent for rule in productions], [rule.children for rule in productions]
     children = set(chain.from_iterable(right_sides))
     words: dict[str | Terminal, str] = {child: child.word for child in children if isinstance(child, Terminal)}
     nonterminals = {*parents, *more_nonterminals, *(child for child in children if isinstance(child, str))}
-    return number_rules(parents, right_sides, [own.weight for own in productions], nonterminals, words)
+    return number_rules(parents, right_sides, [rule.weight for rule in productions], nonterminals, words)

@@ -12,22 +12,35 @@ _RUNS = 2
 
 @lru_cache(maxsize=1 << 12)
 def _class_of(char: str) -> str:
-    if char.isupper() or char.islower() or char.isdigit():
-        return "X" if char.isupper() else "x" if char.islower() else "d"
-    # A letter without case goes by its script, as in HIRAGANA LETTER A.
-    return unicodedata.name(char, "?")[:2].title() if char.isalpha() else "-" if char == "-" else "."
+    """Return a character's class: `X` upper case, `x` lower case, `d` digit, its script, `-`, or else `.`."""
+    if char.isupper():
+        return "X"
+    if char.islower():
+        return "x"
+    if char.isdigit():
+        return "d"
+    if char.isalpha():
+        # A letter without case goes by its script, as in HIRAGANA LETTER A.
+        return unicodedata.name(char, "?")[:2].title()
+    return "-" if char == "-" else "."
 
 
 def _shape(word: str) -> str:
-    """`Xx` for Paris, `X+d` for BRCA-1."""
+    """Summarize a word by its runs of character classes: `Xx` for Paris, `X+-d` for BRCA-1."""
     if word.isascii() and word.isalpha() and word.islower():
         return "x"
     runs = [name for name, _ in groupby(map(_class_of, word))]
-    return "".join(runs) if len(runs) <= _RUNS else f"{runs[0]}+{'-' * ('-' in runs)}{runs[-1]}"
+    if len(runs) <= _RUNS:
+        return "".join(runs)
+    hyphen = "-" if "-" in runs else ""
+    return f"{runs[0]}+{hyphen}{runs[-1]}"
 
 
 def signatures(word: str, usual_tags: Mapping[str, str]) -> list[str]:
-    """From the broadest class to the narrowest. `usual_tags` has the commonest tag of each word in lower case."""
+    """Return the classes of unknown words that a word is in, from the broadest to the narrowest.
+
+    `usual_tags` has the commonest tag of each word in lower case. It classes a capitalized form of such a word.
+    """
     lower, shape = word.lower(), _shape(word)
     if lower != word and lower in usual_tags:
         return [ANY_WORD, f"<unknown:{shape}>", f"<unknown:{shape}={usual_tags[lower]}>"]

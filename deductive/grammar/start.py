@@ -31,7 +31,12 @@ def choose_start(
     parents_by_file: Sequence[tuple[str, Sequence[str]]],
     notation: str = "gr",
 ) -> str:
-    """The symbol asked for, else the one declared, else the one that the rules suggest in the files' notation."""
+    """Return the start symbol: the one requested, else the one in a `%start` line, else a guess from the rules.
+
+    The guess is one of `ROOT_NAMES` that no other symbol uses (except in NLTK's notation), or else goes by the first
+    rule. `parents_by_file` has each file's name and its rules' parents in order. If the guess depends on the order of
+    the files, there is a warning.
+    """
     file_names = ", ".join(name for name, _ in parents_by_file)
     with_rules = set(compress(rules.nonterminals, rules.has_rules.tolist()))
     # In parent form, a symbol with annotated rules alone has none that serve at the root.
@@ -67,6 +72,7 @@ def choose_start(
 
 
 def _by_first_rule(rules: Rules, first_parent: str, prefers_s: bool) -> str:
+    """Return the first rule's parent; but with `prefers_s`, `S` unless that parent is a root above `S`."""
     if not prefers_s:
         return first_parent
     if _users(rules, first_parent):
@@ -82,6 +88,7 @@ def _users(rules: Rules, name: str) -> list[str]:
 
 
 def _agreed(start_lines: Sequence[StartLine]) -> StartLine:
+    """Return the first `%start` line, after checking that all name the same symbol."""
     first = start_lines[0]
     for line in start_lines:
         if line.symbol != first.symbol:
@@ -93,6 +100,7 @@ def _agreed(start_lines: Sequence[StartLine]) -> StartLine:
 
 
 def _checked(symbol: str, allowed: set[str], subject: str) -> str:
+    """Return the symbol if it is allowed, and otherwise raise an error that suggests similar names."""
     if symbol in allowed:
         return symbol
     from difflib import get_close_matches

@@ -17,20 +17,24 @@ from deductive.text.spelling import OTHER_QUOTES, model_spelling
 
 START = "@start"
 GLUE = "@glue"
-# The probability of a tree that only strings phrases together.
+# The probability of falling back on the glue rules, which string any phrases together so that every sentence parses.
 GLUE_PROBABILITY = 1e-15
 MODELS = ("plain", "markov", "lexicalized", "latent")
 
 
 @frozen(eq=False, kw_only=True)
 class Trained:
-    """Attributes:
-    model: "plain", "markov", "lexicalized" or "latent".
-    shown: what trees call each nonterminal that they show.
-    usual_tags: the commonest tag of each word that is in lower case.
-    folds: whether its words are all in lower case.
-    strategy: the built-in one that finds its best trees, unless another is asked for.
-    credit: where its trees came from.
+    """What a model has besides its rules.
+
+    Attributes:
+        model: "plain", "markov", "lexicalized" or "latent".
+        shown: the label in trees of each nonterminal that they show.
+        usual_tags: the commonest tag of each word that is in lower case.
+        folds: whether its words were folded to lower case.
+        strategy: the built-in strategy that finds its best trees, unless another is asked for.
+        credit: where its training trees came from.
+        head_words: a lexicalized model's counts.
+        latent: a latent model's subsymbols.
     """
 
     model: str
@@ -55,7 +59,11 @@ class Trained:
         yield from reversed(signatures(word, self.usual_tags))
 
     def starting_from(self, rules: Rules, label: str) -> tuple[Rules, Self]:
-        """The root is any form of the label, by how often trees have it. The last resort of a phrase has it too."""
+        """Return the model with new rules for its start symbol, so that every tree has `label` at its root.
+
+        Each annotated form of the label is weighted by its expected count. Unless the label is a tag, the glue rules
+        stay as a fallback, and their root is shown as the label too.
+        """
         start, names = rules.nonterminals.index(START), rules.nonterminals
         tops = rules.children[rules.parents_of_children == start].tolist()
         if {self.shown.get(names[k]) for k in tops} == {label}:
@@ -65,16 +73,16 @@ class Trained:
             raise GrammarError(f"no tree of this model can have {label} as its root")
         weights = rules.frequencies(start)[forms] + GLUE_PROBABILITY**2
         is_tag = np.isin(forms, rules.parents_of_children[rules.children >= len(names)]).all()
-        last_resort = [k for k in tops if names[k].endswith(GLUE) and not is_tag]
-        weights = np.append(weights, [GLUE_PROBABILITY * weights.sum()] * len(last_resort))
+        glue_roots = [k for k in tops if names[k].endswith(GLUE) and not is_tag]
+        weights = np.append(weights, [GLUE_PROBABILITY * weights.sum()] * len(glue_roots))
         kept, count = rules.select(rules.parents != start), len(weights)
         added: dict[str, Any] = {
             "parents": [start] * count,
             "lengths": [1] * count,
-            "children": forms + last_resort,
+            "children": forms + glue_roots,
             "weights": weights,
         }
-        columns: dict[str, Any] = {name: np.append(getattr(kept, name), own) for name, own in added.items()}
+        columns: dict[str, Any] = {name: np.append(getattr(kept, name), column) for name, column in added.items()}
         latent = self.latent and evolve(
             self.latent,
             blocks=np.append(
@@ -82,4 +90,4 @@ class Trained:
             ),
         )
         rules = settle_weights(evolve(kept, **columns, log_weights=np.log(columns["weights"])), normalize=True)
-        return rules, evolve(self, shown={**self.shown, **{names[k]: label for k in last_resort}}, latent=latent)
+        return rules, evolve(self, shown={**self.shown, **{names[k]: label for k in glue_roots}}, latent=latent)

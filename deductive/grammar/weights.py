@@ -46,7 +46,7 @@ def first_listings(rules: Rules) -> Ids:
 
 
 def _group_totals(fractions: Floats, exponents: Ids, groups: Ids) -> tuple[Floats, Ids]:
-    """For each number, the sum over its group."""
+    """For each number, return the sum over its group, as a fraction and an exponent of two."""
     largest = np.full(groups.max() + 1, exponents.min())
     np.maximum.at(largest, groups, exponents)
     with np.errstate(under="ignore"):

@@ -11,13 +11,15 @@ from deductive.models.lexicon import Lexicon
 from deductive.models.symbols import GLUE_SYMBOL, START_SYMBOL, Kind, Symbol
 from deductive.treebank.labels import BARE, plain_name
 
+# The count of each rule, by its parent and then its children.
 Counts = dict[Symbol, Counter[tuple[Symbol, ...]]]
-# In a tree of the last resort, the probability of a lone word beside that of a phrase.
+# In the glue rules, the weight of each lone tag, as a share of the weight of all the phrases.
 LONE_WORD = 1e-3
 
 
 def shown_labels(symbols: dict[str, Symbol]) -> dict[str, str]:
-    return {name: plain_name(own.kind.label) for name, own in symbols.items() if _is_shown(own)}
+    """Map the name of each nonterminal that trees show to its label there."""
+    return {name: plain_name(symbol.kind.label) for name, symbol in symbols.items() if _is_shown(symbol)}
 
 
 def _is_shown(symbol: Symbol) -> bool:
@@ -25,14 +27,19 @@ def _is_shown(symbol: Symbol) -> bool:
 
 
 def _lone(tag: str) -> Symbol:
+    """Return the copy of a tag that the glue rules use. It derives each word whose likeliest tag it is."""
     return Symbol(Kind(tag, True), (GLUE,))
 
 
 def glue_counts(counts: Counts, roots: Counter[Symbol], lexicon: Lexicon) -> Counts:
-    """The start symbol's rules. As a last resort, the commonest root is over any words, and phrases that it has had."""
+    """Return the counts of the start symbol's rules, and of the glue rules, which give every sentence a tree.
+
+    With a tiny probability, the root has the commonest root's label and is over any sequence of pieces. A piece is a
+    word under its likeliest tag, or a phrase that has been a child of that label.
+    """
     labels = Counter[str]()
     for root, count in roots.items():
-        labels[root.kind.label] += count * (not root.kind.is_tag)
+        labels[root.kind.label] += 0 if root.kind.is_tag else count
     label, pieces = labels.most_common(1)[0][0], Counter[Symbol]()
     for parent in (parent for parent in counts if parent.kind.label == label and not parent.ancestors):
         for children, count in counts[parent].items():
@@ -50,7 +57,7 @@ def glue_counts(counts: Counts, roots: Counter[Symbol], lexicon: Lexicon) -> Cou
 
 
 def numbered(counts: Counts, glue: Counts, lexicon: Lexicon) -> tuple[Rules, dict[str, Symbol]]:
-    """With the symbol that each nonterminal names."""
+    """Put phrasal, glue and lexical counts into normalized `Rules`. Also returns each nonterminal's `Symbol`."""
     counts, lone = counts | glue, {tag: _lone(tag) for tag in lexicon.best_tags}
     names = {symbol: symbol.name for symbol in (*counts, *lexicon.symbols, *lone.values())}
     symbols, terminals = {name: symbol for symbol, name in names.items()}, sorted(set(lexicon.words))
@@ -58,7 +65,7 @@ def numbered(counts: Counts, glue: Counts, lexicon: Lexicon) -> tuple[Rules, dic
     number = {symbol: places[name] for symbol, name in names.items()}
     word_places = {word: k for k, word in enumerate(terminals, len(places))}
     words = np.array([word_places[word] for word in lexicon.words])
-    sides = [children for own in counts.values() for children in own]
+    sides = [children for row in counts.values() for children in row]
     parents = np.concatenate(
         [
             np.repeat([number[symbol] for symbol in counts], [*map(len, counts.values())]),
@@ -69,6 +76,6 @@ def numbered(counts: Counts, glue: Counts, lexicon: Lexicon) -> tuple[Rules, dic
     lengths = np.append([*map(len, sides)], np.ones(len(parents) - len(sides), np.int64))
     children = np.concatenate([[number[child] for side in sides for child in side], words[lexicon.children], words])
     sizes = np.bincount(lexicon.children, lexicon.counts, len(words))
-    weights = np.concatenate([[count for own in counts.values() for count in own.values()], lexicon.counts, sizes])
+    weights = np.concatenate([[count for row in counts.values() for count in row.values()], lexicon.counts, sizes])
     rules = Rules(tuple(places), tuple(terminals), parents, lengths, children, weights, np.log(weights))
     return settle_weights(rules, normalize=True), symbols

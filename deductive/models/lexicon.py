@@ -1,4 +1,8 @@
-"""How often each tag would be over each word, and over each class of unknown words."""
+"""The lexicon of a model: smoothed counts of each tag over each word, and over each class of unknown words.
+
+A *kind* is a tag without its ancestors' labels, and a *form* is a kind with them. Words' distributions are smoothed
+over kinds, towards those of their classes, and each kind's probability is then shared among its forms.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,11 +16,11 @@ from deductive.grammar.signatures import ANY_WORD, signatures
 from deductive.models.symbols import Symbol
 from deductive.treebank.cleaning import folded_word
 
-# Words that are seen at most so often stand for the unknown ones.
+# Words with at most this count are rare. Unknown words are expected to behave as they do.
 RARE = 2
-# A class of unknown words needs so many of them.
+# The fewest rare words that a class of unknown words needs.
 CLASS_LEAST = 4
-# How many sightings a broader estimate is worth: for a class's tags, for a word's tags, and for a tag's parents.
+# The pseudo-counts of the back-off distributions: for a class's tags, for a word's tags, and for a tag's parents.
 CLASS_PRIOR, WORD_PRIOR, PARENT_PRIOR = 6.0, 0.6, 5.0
 # A rule that was not seen is kept if it is this likely, given its word.
 LEAST_PROBABILITY = 0.002
@@ -28,7 +32,16 @@ UNSMOOTHED_SHARE = 1e-9
 
 
 class Lexicon(NamedTuple):
-    """Rules as columns, over `symbols` and `words`; and the likeliest tag of each word, without marks."""
+    """A model's lexical rules, with what is needed to classify unknown words.
+
+    Attributes:
+        symbols: the annotated tags.
+        words: the words, and then the classes of unknown words.
+        parents, children, counts: for each rule, its index in `symbols`, its index in `words`, and its smoothed count.
+        best_tags: the likeliest tag of each of `words`, without annotation.
+        usual_tags: the commonest tag of each word that is in lower case.
+        classes: for each class, the broader ones that it is in, and itself last.
+    """
 
     symbols: list[Symbol]
     words: list[str]
@@ -37,11 +50,17 @@ class Lexicon(NamedTuple):
     counts: Floats
     best_tags: list[str]
     usual_tags: dict[str, str]
-    classes: dict[str, list[str]]  # each with the broader ones that it is in, and itself last
+    classes: dict[str, list[str]]
 
 
 def estimate_lexicon(seen: Sequence[tuple[Symbol, str, int]], smooths: bool, folds: bool) -> Lexicon:
-    """From how often each annotated tag was over each word. Tags are taken one at a time, as there may be thousands."""
+    """Estimate the lexicon. Tags are taken one at a time, as there may be thousands.
+
+    Args:
+        seen: each annotated tag, a word, and how often the one was over the other.
+        smooths: whether words get tags that they were not seen with. Otherwise they keep their relative frequencies.
+        folds: whether to fold words as `treebank.fold` does.
+    """
     symbols = {symbol: k for k, symbol in enumerate(dict.fromkeys(symbol for symbol, _, _ in seen))}
     kinds = {kind: k for k, kind in enumerate(dict.fromkeys(symbol.kind for symbol in symbols))}
     kind_of, labels = np.array([kinds[symbol.kind] for symbol in symbols]), [kind.label for kind in kinds]
@@ -54,8 +73,8 @@ def estimate_lexicon(seen: Sequence[tuple[Symbol, str, int]], smooths: bool, fol
     )
     by_kind = sightings.grouped(kind_of)
     commonest = _Likeliest(len(words))
-    for kind, own in enumerate(by_kind):
-        commonest.add(kind, own.by_word(len(words)))
+    for kind, in_words in enumerate(by_kind):
+        commonest.add(kind, in_words.by_word(len(words)))
     usual_tags = {
         word: labels[kind] for word, kind in zip(words, commonest.kinds.tolist(), strict=True) if word.islower()
     }
@@ -67,7 +86,7 @@ def estimate_lexicon(seen: Sequence[tuple[Symbol, str, int]], smooths: bool, fol
     for _, word, count in seen:
         as_typed[word] += count
     usable = [(word, symbols[symbol], count) for symbol, word, count in seen if is_open[kinds[symbol.kind]]]
-    classes = _Classes([own for own in usable if as_typed[own[0]] <= RARE] or usable, usual_tags)
+    classes = _Classes([entry for entry in usable if as_typed[entry[0]] <= RARE] or usable, usual_tags)
     class_of_word = np.array([classes.narrowest(signatures(word, usual_tags)) for word in words])
 
     totals = sightings.by_word(len(words))
@@ -75,14 +94,16 @@ def estimate_lexicon(seen: Sequence[tuple[Symbol, str, int]], smooths: bool, fol
     prior = np.where(has_open_tag & (totals < WORD_PRIOR / LEAST_PROBABILITY), WORD_PRIOR if smooths else 0.0, 0.0)
     # From here on the classes are numbered after the words.
     sizes = np.append(totals, classes.sizes * (1 / RARE if smooths else UNSMOOTHED_SHARE))
-    likeliest, found = _Likeliest(len(sizes)), []
-    for kind, (own, in_classes) in enumerate(zip(by_kind, classes.sightings.grouped(kind_of), strict=True)):
+    likeliest, columns = _Likeliest(len(sizes)), []
+    for kind, (in_words, in_classes) in enumerate(zip(by_kind, classes.sightings.grouped(kind_of), strict=True)):
         class_probabilities = classes.probabilities(in_classes)
-        word_probabilities = (own.by_word(len(words)) + prior * class_probabilities[class_of_word]) / (totals + prior)
+        word_probabilities = (in_words.by_word(len(words)) + prior * class_probabilities[class_of_word]) / (
+            totals + prior
+        )
         probabilities = np.concatenate([word_probabilities, class_probabilities])
         likeliest.add(kind, probabilities)
-        found.append(_by_form(own, in_classes._replace(words=in_classes.words + len(words)), probabilities))
-    tags, children, shares, counts = map(np.concatenate, zip(*found, strict=True))
+        columns.append(_by_form(in_words, in_classes._replace(words=in_classes.words + len(words)), probabilities))
+    tags, children, shares, counts = map(np.concatenate, zip(*columns, strict=True))
 
     is_likely = shares >= LEAST_PROBABILITY
     is_spread = np.bincount(children, shares * is_likely) < LEAST_COVERAGE
@@ -114,7 +135,7 @@ class _Entries(NamedTuple):
         kinds = kind_of[self.tags]
         ends = np.bincount(kinds, minlength=kind_of.max() + 1).cumsum()
         groups = np.split(np.argsort(kinds, kind="stable"), ends[:-1])
-        return [_Entries(self.tags[own], self.words[own], self.counts[own]) for own in groups]
+        return [_Entries(self.tags[group], self.words[group], self.counts[group]) for group in groups]
 
     def by_word(self, words: int) -> Floats:
         return np.bincount(self.words, self.counts, words).astype(np.float64, copy=False)
@@ -160,16 +181,17 @@ class _Classes:
         self._broader, self._totals = np.array(broader), self.sightings.by_word(len(broader))
 
     def narrowest(self, chain: Sequence[str]) -> int:
+        """Return the number of the narrowest of a word's signatures that is a class."""
         return next(self.numbers[name] for name in reversed(chain) if name in self.numbers)
 
     def probabilities(self, of_tag: _Entries) -> Floats:
         """One tag's probability given each class, smoothed towards that given the broader class."""
-        found = of_tag.by_word(len(self.numbers))
-        found[0] /= self._totals[0]
+        by_class = of_tag.by_word(len(self.numbers))
+        by_class[0] /= self._totals[0]
         for level in self._levels:
-            smoothed = found[level] + CLASS_PRIOR * found[self._broader[level]]
-            found[level] = smoothed / (self._totals[level] + CLASS_PRIOR)
-        return found
+            smoothed = by_class[level] + CLASS_PRIOR * by_class[self._broader[level]]
+            by_class[level] = smoothed / (self._totals[level] + CLASS_PRIOR)
+        return by_class
 
 
 def _by_form(in_words: _Entries, in_classes: _Entries, probabilities: Floats) -> tuple[Ids, Ids, Floats, Floats]:

@@ -1,4 +1,4 @@
-"""A whole treebank as one table of nodes, so that whatever recurs in it is worked out once."""
+"""A whole treebank as one table of nodes, so that training can count over arrays instead of walking trees."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -15,13 +15,18 @@ from deductive.treebank.tree import as_tree
 
 
 class Nodes:
-    """The roots come first, and then each node's children, side by side and in the order of their parents.
+    """The nodes of all the trees, numbered breadth first. A tag with its word is one node.
+
+    The roots come first, and then each node's children, side by side and in the order of their parents. A word that has
+    a sibling gets a tag of its own, which begins with `BARE`.
 
     Attributes:
-        phrases: for each node that is no tag, its place, its label and its number of children.
-        tags: for each node, its place in `words`, or -1.
-        parents: -1 for a root.
-        words: how often each tag is over each word.
+        root_count: the number of trees.
+        phrases: for each node that is no tag, its number, its label and its number of children.
+        words: the count of each pair of a tag and a word.
+        tags: for each node, the index of its pair in `words`, or -1 for a phrase.
+        parents: for each node, its parent, or -1 for a root.
+        first_children: for each phrase's node, its first child.
     """
 
     def __init__(self, trees: Iterable[Tree]) -> None:

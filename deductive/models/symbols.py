@@ -1,7 +1,8 @@
-"""A treebank's nodes as a model's symbols, in the manner of Klein and Manning (2003).
+"""Annotates and binarizes a treebank for the counted models, in the manner of Klein and Manning (2003).
 
-Each mark follows from a node's children or from its ancestors, and parts of phrases have theirs too. So a tree has
-just one derivation, and its probability is that derivation's.
+A *mark* is an annotation of a label, and a *part* is an intermediate node of binarization. Each mark follows from a
+node's children or from its ancestors, and parts have theirs too. So a tree has just one derivation, and its probability
+is that derivation's.
 """
 
 from collections import Counter
@@ -19,9 +20,10 @@ from deductive.treebank.heads import HeadRules
 from deductive.treebank.labels import plain_name
 from deductive.treebank.refining import Direction, attachment_order
 
-# A word gets a tag of its own if it is this share of the tokens, and its tag takes few new words.
+# A word gets a tag of its own if it has this share of the tokens and this count, and its tag is a closed class: at
+# most this share of the tag's tokens are words that were seen once.
 SPLIT_SHARE, SPLIT_LEAST, CLOSED_SHARE = 0.003, 2, 0.01
-# A part remembers more than one sibling only if that is seen so often.
+# A part remembers more than one sibling only if that history has at least this count.
 HISTORY_LEAST = 20
 _FINITE = frozenset({"VBZ", "VBP", "VBD", "MD"})
 _AUXILIARIES = {
@@ -33,7 +35,15 @@ _AUXILIARIES = {
 
 @frozen
 class Markovization:
-    """`marks` are those from a node's children and words; without them, there is only markovization."""
+    """How to annotate and binarize trees.
+
+    Attributes:
+        marks: whether labels get marks from their children and words. Without them, there is only markovization.
+        vertical: how many labels a symbol has: its own and its nearest ancestors'.
+        horizontal: how many siblings a part remembers; None for all.
+        direction: the child from which binarization starts.
+        heads: the rules that find a phrase's head child.
+    """
 
     marks: bool
     vertical: int
@@ -43,7 +53,7 @@ class Markovization:
 
 
 class Kind(NamedTuple):
-    """What a node is, from below.
+    """A node's label, with the marks that follow from what is below it.
 
     Attributes:
         head: a tag's word if it is split off, or what a phrase keeps of its head child.
@@ -57,7 +67,14 @@ class Kind(NamedTuple):
 
 
 class Symbol(NamedTuple):
-    """A part of a phrase has the label of its head child, and the siblings that were made just before it."""
+    """A nonterminal of a model.
+
+    Attributes:
+        kind: its label, with the marks from below.
+        ancestors: the marks from above, which are mostly its ancestors' labels, the nearest first.
+        part: empty for a whole phrase or a tag. For a part, the label of its head child, and then the siblings that a
+            top-down derivation generated just before it.
+    """
 
     kind: Kind
     ancestors: tuple[str, ...]
@@ -65,16 +82,26 @@ class Symbol(NamedTuple):
 
     @property
     def name(self) -> str:
+        """The nonterminal's name, such as `NP^S^+B`, or `@VP^S^'VBF^+V|VBD|>PP` for a part."""
         kind = self.kind
-        marks = [*self.ancestors, *[f"'{kind.head}"] * bool(kind.head), *[f"+{kind.flags}"] * bool(kind.flags)]
-        return "|".join(["^".join(["@" * bool(self.part) + kind.label, *marks]), *self.part])
+        marks = list(self.ancestors)
+        if kind.head:
+            marks.append(f"'{kind.head}")
+        if kind.flags:
+            marks.append(f"+{kind.flags}")
+        label = f"@{kind.label}" if self.part else kind.label
+        return "|".join(["^".join([label, *marks]), *self.part])
 
 
 START_SYMBOL, GLUE_SYMBOL = (Symbol(Kind(name, False), ()) for name in (START, GLUE))
 
 
 class BinarizedRule(NamedTuple):
-    """A rule with one or two children; the child from which its phrase grows, and the child that it adds."""
+    """A rule with one or two children, as one step in building a phrase.
+
+    Among the phrase's children, `first` is the index of the one from which it grows, and `added` of the one that this
+    step adds. They are equal for a unary rule.
+    """
 
     parent: Symbol
     children: tuple[Symbol, ...]
@@ -83,10 +110,16 @@ class BinarizedRule(NamedTuple):
 
 
 class Annotation:
-    """Attributes:
-    local_trees: for each node, its number among `tags` and then `phrases`.
-    tags: each symbol over each word, and how often.
-    phrases: the rules of each distinct phrase in each context, innermost first, and how often.
+    """A treebank's distinct local trees, annotated, binarized and counted.
+
+    A node's *shape* is its tag and word, or its label and its children's kinds. Its *context* is what is above it. Each
+    distinct pair of the two is annotated only once.
+
+    Attributes:
+        tags: each annotated tag, a word under it, and their count.
+        phrases: the binarized rules of each distinct phrase in each context, innermost first, and its count.
+        local_trees: for each node, its index among `tags` and then `phrases`.
+        roots: the count of each symbol as a root.
     """
 
     def __init__(self, nodes: Nodes, refinement: Markovization) -> None:
@@ -98,23 +131,23 @@ class Annotation:
         keys, self.local_trees, counts = np.unique(
             numbers * len(contexts) + context_numbers, return_inverse=True, return_counts=True
         )
-        found = [
+        annotated = [
             (shapes[shape], self._symbol(kinds[shape], contexts[context]), count)
             for shape, context, count in zip(
-                *(own.tolist() for own in (*divmod(keys, len(contexts)), counts)), strict=True
+                *(column.tolist() for column in (*divmod(keys, len(contexts)), counts)), strict=True
             )
         ]
-        self.tags = [(symbol, shape[1], count) for shape, symbol, count in found if symbol.kind.is_tag]
-        phrases = [(symbol, shape[1:], count) for shape, symbol, count in found[len(self.tags) :]]
+        self.tags = [(symbol, shape[1], count) for shape, symbol, count in annotated if symbol.kind.is_tag]
+        phrases = [(symbol, shape[1:], count) for shape, symbol, count in annotated[len(self.tags) :]]
         self._plan, self._histories = cache(self._plan_of), Counter[tuple[str, ...]]()
         for symbol, children, count in phrases:
             for _, _, part in self._plan(symbol.kind.label, children)[1]:
                 self._histories[symbol.kind.label, *part] += count
         self.phrases = [(self._steps(symbol, children), count) for symbol, children, count in phrases]
-        self.roots = Counter(found[number][1] for number in self.local_trees[: nodes.root_count].tolist())
+        self.roots = Counter(annotated[number][1] for number in self.local_trees[: nodes.root_count].tolist())
 
     def _shapes(self, nodes: Nodes) -> tuple[list[Any], list[Kind], Ids]:
-        """Each distinct tag over a word, and then each distinct label over kinds; their kinds; and each node's."""
+        """Return the distinct shapes, those of tags first; the kind of each; and the index of each node's shape."""
         shapes: list[Any] = list(nodes.words)
         kinds = [self._tag(tag, word) for tag, word in shapes]
         # Numbers are quicker to hash than kinds.
@@ -125,19 +158,22 @@ class Annotation:
         for place, label, width in reversed(nodes.phrases):
             key: tuple[Any, ...] = (label, *below[end - width : end])
             end -= width
-            if (found := known.get(key)) is None:
+            if (shape_and_kind := known.get(key)) is None:
                 children = tuple([by_number[child] for child in key[1:]])
                 if (kind := self._kind(label, children)) not in distinct:
                     distinct[kind] = len(by_number)
                     by_number.append(kind)
-                found = known[key] = len(shapes), distinct[kind]
+                shape_and_kind = known[key] = len(shapes), distinct[kind]
                 shapes.append((label, *children))
                 kinds.append(kind)
-            numbers[place], below[place] = found
+            numbers[place], below[place] = shape_and_kind
         return shapes, kinds, np.array(numbers)
 
     def _contexts(self, nodes: Nodes, kinds: Sequence[Kind], shapes: Ids) -> tuple[list[tuple[str, ...]], Ids]:
-        """Each distinct context, and each node's: U for an only child, and its ancestors' labels, the nearest first."""
+        """Return the distinct contexts, and the index of each node's.
+
+        A context is "U" for an only child or else "", and then the ancestors' labels, the nearest first.
+        """
         distinct: dict[str, int] = {}
         labels = np.array([distinct.setdefault(plain_name(kind.label), len(distinct)) for kind in kinds])
         names = [*distinct, ""]
@@ -156,6 +192,10 @@ class Annotation:
         return Symbol(kind, self._visible(kind, context))
 
     def _visible(self, kind: Kind, context: Sequence[str]) -> tuple[str, ...]:
+        """Return the marks that a node takes from its context.
+
+        A phrase takes its ancestors' labels. A tag takes its parent's, and DT and RB also note being an only child.
+        """
         if not kind.is_tag:
             return tuple(label for label in context[1 : self._refinement.vertical] if label)
         if not self._refinement.marks or len(context) < 2 or not context[1] or self._refinement.vertical < 2:
@@ -165,42 +205,53 @@ class Annotation:
     def _tag(self, tag: str, word: str) -> Kind:
         if not self._refinement.marks:
             return Kind(tag, True)
-        return Kind(tag, True, self._split.get((tag, word.lower()), ""), "V" * tag.startswith(("VB", "MD")))
+        return Kind(tag, True, self._split.get((tag, word.lower()), ""), "V" if tag.startswith(("VB", "MD")) else "")
 
     def _kind_of(self, label: str, children: tuple[Kind, ...]) -> Kind:
+        """Return a phrase's kind. VP and S keep the verb's form, PP its preposition, and NP a possessive."""
         if not self._refinement.marks:
             return Kind(label, False)
         name, head = plain_name(label), children[self._head(label, tuple(child.label for child in children))]
         is_base = name == "NP" and all(child.is_tag for child in children)
-        flags = "B" * is_base + "V" * any("V" in child.flags for child in children)
+        flags = "B" if is_base else ""
+        if any("V" in child.flags for child in children):
+            flags += "V"
         if name == "VP" and head.is_tag:
             kept = "VBF" if head.label in _FINITE else head.label
         elif (name in ("VP", "S") and head.label == "VP") or (name == "PP" and head.is_tag):
             kept = head.head
+        elif name == "NP" and head.label == "POS":
+            kept = "POS"
         else:
-            kept = "POS" * (name == "NP" and head.label == "POS")
+            kept = ""
         return Kind(label, False, kept, flags)
 
     def _plan_of(
         self, label: str, children: tuple[Kind, ...]
     ) -> tuple[list[int], list[tuple[int, Kind, tuple[str, ...]]]]:
-        """The order in which the children are taken; and for each part its last child, its kind and what it knows."""
-        own, labels = self._refinement, tuple(child.label for child in children)
-        order = attachment_order(len(children), own.direction, self._head(label, labels))
+        """Plan the binarization of a phrase.
+
+        Returns:
+            The order in which its children are attached; and for each part the index of the child attached last, the
+                part's kind, and its `Symbol.part`.
+        """
+        settings, labels = self._refinement, tuple(child.label for child in children)
+        order = attachment_order(len(children), settings.direction, self._head(label, labels))
         sides = [">" if place > order[0] else "<" for place in order]
         names = [side + plain_name(labels[place]) for side, place in zip(sides, order, strict=True)]
         parts = []
         for taken in range(2, len(order)):
             inside = slice(min(order[:taken]), max(order[:taken]) + 1)
-            knows_head = own.marks or own.direction == "head"
+            knows_head = settings.marks or settings.direction == "head"
             head = labels[inside][self._head(label, labels[inside])] if knows_head else ""
-            history = names[taken:][: own.horizontal] or [sides[taken]]
+            history = names[taken:][: settings.horizontal] or [sides[taken]]
             parts.append((order[taken - 1], self._kind(label, children[inside]), (head, *history)))
         return order, parts
 
     def _steps(self, symbol: Symbol, kinds: tuple[Kind, ...]) -> list[BinarizedRule]:
+        """Return the binarized rules of a phrase whose children have these kinds, innermost first."""
         label = symbol.kind.label
-        context = ("U" * (len(kinds) == 1), plain_name(label), *symbol.ancestors)
+        context = ("U" if len(kinds) == 1 else "", plain_name(label), *symbol.ancestors)
         children = [self._symbol(kind, context) for kind in kinds]
         order, parts = self._plan(label, kinds)
         built, steps = children[order[0]], []
@@ -214,7 +265,7 @@ class Annotation:
 
 
 def _split_words(words: Counter[tuple[str, str]]) -> dict[tuple[str, str], str]:
-    """The common words of closed classes, and English auxiliaries."""
+    """Return the mark of each tag and word that gets a tag of its own: common closed-class words and auxiliaries."""
     folded, totals, singles = Counter[tuple[str, str]](), Counter[str](), Counter[str]()
     for (tag, word), count in words.items():
         folded[tag, word.lower()] += count

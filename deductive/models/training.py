@@ -1,4 +1,4 @@
-"""A model from a treebank."""
+"""`train`, which makes a model from a treebank, and the estimation of the models that need only counting."""
 
 import os
 from collections import Counter
@@ -21,7 +21,7 @@ from deductive.treebank.refining import Direction
 
 ModelName = Literal["plain", "markov", "lexicalized", "latent"]
 STRATEGIES = {"plain": "exhaustive", "markov": "beam:0.005", "lexicalized": "exhaustive"}
-# How many sightings the rules under all ancestors are worth, and the least share with which such a rule is kept.
+# In `_smoothed`: the pseudo-count of the back-off distribution, and the least probability of a rule that it adds.
 ANCESTOR_PRIOR, LEAST_SHARE = 10.0, 0.003
 
 
@@ -42,16 +42,39 @@ def train(
     jobs: int | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
 ) -> Grammar:
-    """A grammar that has a tree for any sentence, in these trees' labels. They are taken as they are: `clean` them.
+    """Train a model on a treebank.
+
+    The model has a tree for any sentence, in the labels of these trees.
 
     Args:
-        model: by default "latent"; or "markov", with a setting that a latent model has not.
-        vertical, horizontal, binarize: by default "plain" has one ancestor (the node itself), all siblings and branches
-            right. "markov" and "lexicalized" have two ancestors and one sibling, and grow from the head.
-        cycles: how often a latent model splits its symbols. By default the `dev` trees decide, or else the size of
-            the treebank. `tags_as_leaves` says how to score them.
-        grammars: how many it has, each from other random numbers.
-        checkpoint: a file in which each cycle is kept, and from which the same call goes on.
+        trees: the training trees. They are taken as they are, so `clean` them first.
+        model: "plain" has the rules' relative frequencies; "markov" annotates and smooths them; "lexicalized" adds head
+            words to that; "latent" learns subsymbols by split-merge EM. The default is "latent", or "markov" if
+            `vertical`, `horizontal`, `heads` or `binarize="head"` is given.
+        vertical: how many labels a symbol has: its own and its nearest ancestors'. By default 1 for "plain", and 2 for
+            "markov" and "lexicalized".
+        horizontal: how many siblings an intermediate symbol remembers. By default all for "plain", and otherwise 1.
+        binarize: "left", "right" or "head". By default "plain" and "latent" branch right, and the others grow from the
+            head.
+        heads: the head rules, by default Collins's.
+        fold: fold the words as `treebank.fold` does: to lower case, with one word for all names and one for all
+            numbers.
+        cycles: a latent model's number of split-merge cycles. By default `dev` decides, or else the treebank's size.
+        grammars: how many latent grammars to train, each from other random numbers, and to combine in parsing.
+        seed: the seed of a latent model's random numbers.
+        dev: trees on which to pick the number of cycles by F1. Training stops at the first cycle that does not improve
+            it.
+        tags_as_leaves: score `dev` as `evaluate` does with this argument.
+        jobs: the number of threads for training a latent model.
+        checkpoint: a file in which a latent model is saved after each cycle, and from which the same call resumes.
+
+    Returns:
+        A grammar whose `trained` is set. Store it with `write`, and parse with it as with any other.
+
+    Raises:
+        OptionError: if a setting is out of range, or does not apply to the model.
+        InputError: if there are no trees, one has an empty constituent, or the checkpoint is damaged or from another
+            call.
     """
     is_marked = vertical is not None or horizontal is not None or binarize == "head" or heads is not None
     model = model or ("markov" if is_marked else "latent")
@@ -89,15 +112,17 @@ def _counted(
     heads: HeadRules | None,
     fold: bool,
 ) -> Grammar:
+    """Train a plain, markov or lexicalized model. The arguments are those of `train`."""
     if (vertical is not None and vertical < 1) or (horizontal or 0) < 0:
         raise OptionError("the vertical order is 1 or more, and the horizontal order 0 or more")
     if model == "lexicalized" and binarize not in (None, "head"):
         raise OptionError("a lexicalized model grows its phrases from the head, so it cannot be binarized otherwise")
     smooths, heads = model != "plain", evolve(heads or HeadRules.collins(), prefers_first_conjunct=False)
-    horizontal = 1 if horizontal is None and smooths else horizontal
-    refinement = Markovization(
-        smooths, vertical or 1 + smooths, horizontal, binarize or ("head" if smooths else "right"), heads
-    )
+    if smooths:
+        horizontal = 1 if horizontal is None else horizontal
+        refinement = Markovization(True, vertical or 2, horizontal, binarize or "head", heads)
+    else:
+        refinement = Markovization(False, vertical or 1, horizontal, binarize or "right", heads)
     nodes = Nodes(trees)
     annotation = Annotation(nodes, refinement)
     counts: Counts = {}
@@ -122,21 +147,24 @@ def _counted(
 
 
 def _smoothed(counts: Counts, vertical: int) -> Counts:
-    """A symbol may also do what it does under another farthest ancestor, of which its children know nothing."""
+    """Smooth each symbol's rules, in place, towards those of all symbols that differ only in the farthest ancestor.
+
+    Whole children are too far below that ancestor to be marked with it. Parts are, so they are marked anew.
+    """
     pooled: Counts = {}
     for symbol in (symbol for symbol in counts if len(symbol.ancestors) == vertical - 1 > 0):
-        own = pooled.setdefault(symbol._replace(ancestors=symbol.ancestors[:-1]), Counter())
+        row = pooled.setdefault(symbol._replace(ancestors=symbol.ancestors[:-1]), Counter())
         for children, count in counts[symbol].items():
-            own[tuple(Symbol(child.kind, (), child.part) if child.part else child for child in children)] += count
-    ranked = {symbol: (own.most_common(), own.total()) for symbol, own in pooled.items()}
-    for symbol, own in counts.items():
+            row[tuple(Symbol(child.kind, (), child.part) if child.part else child for child in children)] += count
+    ranked = {symbol: (row.most_common(), row.total()) for symbol, row in pooled.items()}
+    for symbol, row in counts.items():
         if len(symbol.ancestors) == vertical - 1 > 0:
             others, total = ranked[symbol._replace(ancestors=symbol.ancestors[:-1])]
-            least = LEAST_SHARE * (own.total() + ANCESTOR_PRIOR)
+            least = LEAST_SHARE * (row.total() + ANCESTOR_PRIOR)
             for children, count in others:
                 if (added := ANCESTOR_PRIOR * count / total) < least:
                     break
                 children = tuple(Symbol(c.kind, symbol.ancestors, c.part) if c.part else c for c in children)
                 if all(child in counts for child in children if child.part):
-                    own[children] += added  # type: ignore[assignment]
+                    row[children] += added  # type: ignore[assignment]
     return counts

@@ -1,1 +1,1 @@
-"""The rule sets that parse with a grammar, and how a grammar feeds them."""
+"""The deduction rules of the built-in parsers. `deductive.grammar.compiled` turns a grammar into their inputs."""

@@ -7,6 +7,10 @@ A, B, C, w, i, j, k, n = variables("A B C w i j k n")
 
 
 def declare_cky(name: str) -> System:
+    """Declare a new copy of the CKY system, to which a variant can add rules.
+
+    `span[A, i, j]` says that A derives the words from i to j, and `null[A]` that A derives the empty string.
+    """
     cky = System(name)
 
     # The grammar, with at most two children in a rule.

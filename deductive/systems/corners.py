@@ -17,6 +17,7 @@ A, B, C, i, j = variables("A B C i j")
 corners = declare_cky("corners")
 start, binary, span = map(corners.relations.__getitem__, ("start", "binary", "span"))
 corner = corners.input("corner", above=Symbol, below=Symbol)
+# `due[A, i]`: a rule whose earlier children end at i needs an A next. `wanted` adds the left corners of those.
 due = corners.item("due", label=Symbol, start=Position)
 wanted = corners.item("wanted", label=Symbol, start=Position)
 
@@ -27,10 +28,15 @@ declare_prefixes(corners)
 
 
 def left_corners(rules: Rules) -> Facts:
-    """How often, on average, each nonterminal's derivations begin with each."""
+    """Return the input `corner`: the expected number of times that B is on the left spine of A's derivations.
+
+    That is the reflexive and transitive closure of the left-corner probabilities, found by repeated squaring.
+    """
     count, first = len(rules.nonterminals), rules.children[rules.offsets]
-    own = first < count
-    steps = np.bincount(rules.parents[own] * count + first[own], rules.weights[own], count**2).reshape(count, count)
+    is_phrase = first < count
+    steps = np.bincount(
+        rules.parents[is_phrase] * count + first[is_phrase], rules.weights[is_phrase], count**2
+    ).reshape(count, count)
     closure, power = np.eye(count) + steps, steps @ steps
     # Doubling adds only what is positive, where an inverse would leave noise in place of zeros.
     for _ in range(DOUBLINGS):

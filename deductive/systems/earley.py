@@ -11,6 +11,11 @@ A, B, S, T, w, i, j, k, n = variables("A B S T w i j k n")
 
 
 def declare_earley(name: str) -> System:
+    """Declare a new copy of the Earley system.
+
+    Its items are `wanted[A, i]`, an A predicted at i; `dotted[S, i, j]`, a rule that has reached state S over the words
+    from i to j; and `span[A, i, j]`, a complete A. `null` and `blank` are `span` and `dotted` over no words.
+    """
     earley = System(name)
     start = earley.input("start", label=Symbol)
     empty = earley.input("empty", parent=Symbol)
@@ -51,7 +56,12 @@ def declare_earley(name: str) -> System:
 
 
 def declare_prefixes(system: System) -> None:
-    """In a grammar whose derivations end with probability one, what is `wanted` has its forward probability."""
+    """Add the item `prefix` to a system that has `wanted` items.
+
+    `prefix["begun", j]` is the probability that a sentence begins with the first j words, and `prefix["whole", j]` that
+    it is just those. The grammar's derivations must end with probability one: then the value of `wanted` is Stolcke's
+    forward probability.
+    """
     names = ("start", "lexical", "word", "null", "span", "wanted")
     start, lexical, word, null, span, wanted = map(system.relations.__getitem__, names)
     prefix = system.item("prefix", extent=Extent, end=Position)

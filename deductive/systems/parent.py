@@ -17,6 +17,7 @@ binary = parent.input("binary", parent=Symbol, context=Context, left=Symbol, rig
 under = parent.input("under", parent=Symbol, child=Symbol, context=Context)
 word, length = sentence(parent)
 
+# A unary and a binary rule of A under G, with the contexts H and J of its children.
 one = unary[A, G, B] * under[A, B, H]
 two = binary[A, G, B, C] * under[A, B, H] * under[A, C, J]
 

@@ -17,11 +17,14 @@ RULE_SETS = ("cky", "ternary", "parent", "earley")
 
 @frozen
 class RuleSet:
-    """A system whose inputs have the usual names, and whose proofs have the shape of trees, needs no more.
+    """A deduction system, with what a `Parser` needs to give it a grammar and to read trees from its proofs.
+
+    A system whose inputs have the usual names, and whose proofs have the shape of trees, needs neither function.
 
     Attributes:
-        inputs: gives the fixed inputs that the system has besides those, or in their place.
-        tree: makes the tree from the goal's proof and the tokens.
+        system: the deduction rules.
+        inputs: a function from the grammar to fixed inputs by name, which add to the usual ones or replace them.
+        tree: a function from the goal's proof and the tokens to the tree.
     """
 
     system: System
@@ -30,6 +33,7 @@ class RuleSet:
 
 
 def as_rule_set(rules: RuleSet | System | str) -> RuleSet:
+    """Return the `RuleSet` for a system, a built-in name, or a plugin given as `PATH.py:NAME`."""
     if isinstance(rules, str) and is_plugin(rules):
         rules = load_plugin(rules, System, RuleSet)
     elif rules in RULE_SETS:

@@ -10,12 +10,12 @@ Word, Tag = Labels("Word"), Labels("Tag")
 
 
 def sentence(system: System) -> tuple[Relation, Relation]:
-    """The inputs `word` and `length`."""
+    """Declare the inputs `word` and `length` in a system, and return them."""
     return system.input("word", word=Word, start=Position, end=Position), system.input("length", Position)
 
 
 def prune_by_boundaries(system: System, item: Atom) -> None:
-    """Ranks a span by its label's prior, and by how well the label fits the tags of the words around it.
+    """Declare the outside estimate for pruning `item`: its label's prior, times its fit to the tags around it.
 
     `padded` is the sentence with REACH marks at either end; `opening` and `closing` repeat its first and last word.
     """

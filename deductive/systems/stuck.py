@@ -11,6 +11,7 @@ A, B, C, w, i, j = variables("A B C w i j")
 stuck = declare_cky("stuck")
 start, unary, binary, null, span = map(stuck.relations.__getitem__, ("start", "unary", "binary", "null", "span"))
 
+# `wanted[A, i]`: some sentence that begins with the first i words has an A that starts at i.
 wanted = stuck.item("wanted", label=Symbol, start=Position)
 wanted[A, 0] += start[A]
 wanted[B, i] += wanted[A, i] * unary[A, B] + wanted[A, i] * binary[A, B, C]

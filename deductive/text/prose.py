@@ -34,7 +34,10 @@ def split_sentences(text: str | Iterable[str], *, tokenize: bool = True) -> Iter
     if not isinstance(text, Iterable) or isinstance(text, bytes):
         raise InputError(f"split_sentences takes text or its lines, not {type(text).__name__}; read the file first")
     lines = io.StringIO(text, newline="\n") if isinstance(text, str) else text
-    return (Passage.of(own.text, tokenize, start=own.start, is_one_sentence=True) for own in read_prose(lines))
+    return (
+        Passage.of(sentence.text, tokenize, start=sentence.start, is_one_sentence=True)
+        for sentence in read_prose(lines)
+    )
 
 
 def read_prose(lines: Iterable[str]) -> Iterator[ProseSentence]:

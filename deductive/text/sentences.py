@@ -23,7 +23,7 @@ class Tagged(NamedTuple):
 
 
 class Span(NamedTuple):
-    """The tokens from `start` up to `end`, counted from 0; as a constituent with this label, or with any."""
+    """The tokens from `start` up to `end`, counted from 0, as a constituent with this label or, without one, any."""
 
     start: int
     end: int

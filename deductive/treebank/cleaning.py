@@ -20,10 +20,18 @@ _CLASSES = {tag: f"<{tag}>" for tag in ("NNP", "NNPS", "CD")}
 def clean(
     tree: Tree, *, dialect: Dialect = "penn", keep_empty: bool = False, keep_functions: bool = False
 ) -> Tree | None:
-    """The tree without markup, empty elements, the phrases that those leave empty, function tags and `##features##`.
+    """Remove what is not parsed: markup, empty elements, phrases left empty, function tags and `##features##`.
 
-    The indices that tie phrases to traces stay only if both `keep_empty` and `keep_functions` are set. The result is
-    None if nothing is left.
+    The indices that tie phrases to traces stay only if both `keep_empty` and `keep_functions` are set.
+
+    Args:
+        tree: a tree as it is in a treebank.
+        dialect: how empty elements are written: "penn" or "corpussearch".
+        keep_empty: keep the empty elements.
+        keep_functions: keep function tags, as in `NP-SBJ`.
+
+    Returns:
+        The cleaned tree, or None if nothing is left.
     """
     is_corpussearch, keeps_indices = dialect == "corpussearch", keep_empty and keep_functions
     markup = _MARKUP | {"ID"} if is_corpussearch else _MARKUP
@@ -62,22 +70,23 @@ def _is_untagged_trace(label: str, word: str) -> bool:
 
 
 def fold(tree: Tree) -> Tree:
-    """Words in lower case, and names and numbers as `<NNP>`, `<NNPS>` and `<CD>`."""
+    """Return the tree with its words in lower case, and names and numbers as `<NNP>`, `<NNPS>` and `<CD>`."""
     return tree.with_leaves([folded_word(word, tag or "") for word, tag in tree.tagged()])
 
 
 def folded_word(word: str, tag: str) -> str:
+    """Return a word with this tag as `fold` spells it."""
     if word in _CLASSES.values() or _BRACKET.fullmatch(word):
         return word
     return _CLASSES.get(plain_name(tag)) or _BRACKET.sub(lambda bracket: bracket[0].upper(), word.lower())
 
 
 def have_words(trees: Iterable[Tree]) -> bool:
-    """False if the leaves must be tags, as one of them has a sibling."""
+    """Whether every leaf is an only child. If one has a sibling, the leaves must be tags and not words."""
     return all(tag is not None for tree in trees for _, tag in tree.tagged())
 
 
 def tags_as_leaves(tree: Tree) -> Tree:
-    """Without its words."""
+    """Return the tree without its words, so that its tags are the leaves."""
     (bare,) = tree.rebuilt(lambda node, children: (Tree(node.label, children),), lambda node, _: (node.label,))
     return bare if isinstance(bare, Tree) else Tree("ROOT", (bare,))

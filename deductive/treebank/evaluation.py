@@ -40,6 +40,14 @@ class Compared(NamedTuple):
 
 @frozen
 class Evaluation:
+    """What `evaluate` returns: the scores of each sentence, which can be summed in several ways.
+
+    Attributes:
+        sentences: the comparison of each pair of trees, in order.
+        parameters: the EVALB settings that were used.
+        leaves_are_tags, keeps_functions: the `tags_as_leaves` and `keep_functions` that were used.
+    """
+
     sentences: Sequence[Compared]
     parameters: Parameters
     leaves_are_tags: bool
@@ -47,10 +55,11 @@ class Evaluation:
 
     @property
     def scores(self) -> Scores:
+        """The scores over all the sentences."""
         return total(sentence.scores for sentence in self.sentences)
 
     def by_length(self) -> dict[tuple[int, int], Scores]:
-        """By the least and the most words, punctuation included."""
+        """Return the scores for each band of lengths, keyed by its least and most words, punctuation included."""
         bands: dict[tuple[int, int], Scores] = {}
         for sentence in sorted(self.sentences, key=lambda sentence: sentence.length):
             least = (sentence.length - 1) // LENGTH_BAND * LENGTH_BAND + 1
@@ -68,32 +77,32 @@ class Evaluation:
         row = {second: first for first, second in pairs if uses[first] == uses[second] == 1}
         gold, test, matched = Counter[str](), Counter[str](), Counter[str]()
         for sentence in self.sentences:
-            wanted = [row.get(label, label) for label, _, _ in sentence.gold_brackets]
-            found = [row.get(label, label) for label, _, _ in sentence.test_brackets]
+            gold_labels = [row.get(label, label) for label, _, _ in sentence.gold_brackets]
+            test_labels = [row.get(label, label) for label, _, _ in sentence.test_brackets]
             for gold_index, test_index in matches(sentence.gold_brackets, sentence.test_brackets, labeled).items():
-                found[test_index] = wanted[gold_index]
-                matched[wanted[gold_index]] += 1
-            gold.update(wanted)
-            test.update(found)
+                test_labels[test_index] = gold_labels[gold_index]
+                matched[gold_labels[gold_index]] += 1
+            gold.update(gold_labels)
+            test.update(test_labels)
         names = sorted(gold.keys() | test.keys(), key=lambda label: (-gold[label], label))
         return {label: Scores(gold=gold[label], test=test[label], matched=matched[label]) for label in names}
 
     def errors(self, sentence: Compared, tree: Tree) -> list[bool]:
-        """For each node of one of its trees, in the order of `walk`: whether the other tree lacks that bracket."""
+        """For each node of a sentence's gold or test tree, in the order of `walk`: whether its bracket is unmatched."""
         pairs = matches(sentence.gold_brackets, sentence.test_brackets, self.parameters)
         if tree is sentence.gold:
             brackets, matched = sentence.gold_brackets, set(pairs)
         else:
             brackets, matched = sentence.test_brackets, set(pairs.values())
         unmatched = Counter(bracket for index, bracket in enumerate(brackets) if index not in matched)
-        found = []
+        is_wrong = []
         for node, (start, end) in zip(
             (node for node in tree.walk() if isinstance(node, Tree)), tree.spans(), strict=True
         ):
             bracket = scored_label(node.label, self.keeps_functions), sentence.places[start], sentence.places[end]
-            found.append((self.leaves_are_tags or not node.is_tag) and unmatched[bracket] > 0)
-            unmatched[bracket] -= found[-1]
-        return found
+            is_wrong.append((self.leaves_are_tags or not node.is_tag) and unmatched[bracket] > 0)
+            unmatched[bracket] -= is_wrong[-1]
+        return is_wrong
 
 
 def evaluate(
@@ -116,18 +125,24 @@ def evaluate(
         tags_as_leaves: whether to drop the words, if the trees have them, and score every node.
         keep_functions: whether a bracket must have the right function tags too. Indices never count.
 
+    Returns:
+        The comparison of each sentence. Its `scores.f1` is the labeled F1 over them all, as a percentage.
+
     Raises:
         InputError: at the first sentence whose words differ, or that has no partner.
     """
     parameters = parameters or Parameters()
-    wanted = _gold_sentences(gold, dialect, tags_as_leaves)
-    found = _test_sentences(test, dialect, len(wanted))
+    gold_entries = _gold_sentences(gold, dialect, tags_as_leaves)
+    test_entries = _test_sentences(test, dialect, len(gold_entries))
     if tags_as_leaves:
-        wanted = _as_tags(wanted) if have_words(entry.tree for entry in wanted if entry.tree) else wanted
-        pairs = ((a.tree, b.tree) for a, b in zip(wanted, found, strict=False))
-        found = _as_tags(found) if next((a.leaves() != b.leaves() for a, b in pairs if a and b), False) else found
+        if have_words(entry.tree for entry in gold_entries if entry.tree):
+            gold_entries = _as_tags(gold_entries)
+        # The test trees have words too if the first one's leaves are not the gold tags.
+        pairs = ((a.tree, b.tree) for a, b in zip(gold_entries, test_entries, strict=False))
+        if next((a.leaves() != b.leaves() for a, b in pairs if a and b), False):
+            test_entries = _as_tags(test_entries)
     compared = []
-    for number, (a, b) in enumerate(zip(wanted, found, strict=False), 1):
+    for number, (a, b) in enumerate(zip(gold_entries, test_entries, strict=False), 1):
         assert a.tree is not None
         flat = Flat.of(a.tree, tags_as_leaves, keep_functions)
         other = Flat.of(b.tree, tags_as_leaves, keep_functions) if b.tree else None
@@ -135,12 +150,12 @@ def evaluate(
             _check_words(number, a, b, zip_longest(flat.words, other.words), parameters)
         gone = [tag in parameters.deleted for tag in flat.tags]
         flat, other = flat.without(gone, parameters), other and other.without(gone, parameters)
-        places, scores = [0, *accumulate(not own for own in gone)], compare(flat, other, parameters)
+        places, scores = [0, *accumulate(not is_gone for is_gone in gone)], compare(flat, other, parameters)
         compared.append(Compared(a.tree, b.tree, flat.brackets, other.brackets if other else (), places, scores))
-    if unpaired := wanted[len(compared) :] or found[len(compared) :]:
+    if unpaired := gold_entries[len(compared) :] or test_entries[len(compared) :]:
         raise InputError(
             f"{unpaired[0].file}:{unpaired[0].line}: sentence {len(compared) + 1} has no partner: "
-            f"there are {len(wanted)} gold trees and {len(found)} test trees"
+            f"there are {len(gold_entries)} gold trees and {len(test_entries)} test trees"
         )
     return Evaluation(compared, parameters, tags_as_leaves, keep_functions)
 
@@ -148,9 +163,9 @@ def evaluate(
 def _with_cleaned(
     given: Iterable[Tree | Entry | None], name: str, dialect: Dialect
 ) -> Iterator[tuple[Entry, Tree | None]]:
-    """Each as an entry, with its tree after cleaning."""
-    for number, each in enumerate(given, 1):
-        entry = each if isinstance(each, Entry) else Entry(each and as_tree(each), f"<{name}>", number)
+    """Yield each item as an `Entry`, together with its cleaned tree."""
+    for number, item in enumerate(given, 1):
+        entry = item if isinstance(item, Entry) else Entry(item and as_tree(item), f"<{name}>", number)
         yield entry, entry.tree and clean(entry.tree, dialect=dialect, keep_functions=True)
 
 
@@ -190,7 +205,9 @@ def _test_sentences(test: Iterable[Tree | Entry | None], dialect: Dialect, gold_
             reading.append(entry._replace(tree=tree))
     while len(with_blank) > gold_count and with_blank[-1].is_blank:
         with_blank.pop()
-    return next((own for own in (certain, with_wordless, with_blank) if len(own) == gold_count), with_wordless)
+    return next(
+        (entries for entries in (certain, with_wordless, with_blank) if len(entries) == gold_count), with_wordless
+    )
 
 
 def _as_tags(entries: list[Entry]) -> list[Entry]:
@@ -200,6 +217,7 @@ def _as_tags(entries: list[Entry]) -> list[Entry]:
 def _check_words(
     number: int, gold: Entry, test: Entry, words: Iterable[tuple[str | None, str | None]], parameters: Parameters
 ) -> None:
+    """Raise `InputError` at the first pair of gold and test words that do not count as the same."""
     for place, (a, b) in enumerate(words, 1):
         if a is None or b is None or not parameters.same_word(a, b):
             a, b = ("nothing" if word is None else repr(word) for word in (a, b))

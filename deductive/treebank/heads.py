@@ -49,7 +49,14 @@ WHPP right IN TO FW
 
 @frozen
 class HeadRules:
-    """For each label, searches that are tried in turn: a direction, and the labels to look for."""
+    """Rules that pick the head child of a phrase. Get them with `collins` or `read`.
+
+    Attributes:
+        searches: for each label, or `*` for any other, the searches to try in turn: a direction and the labels to look
+            for. `left` and `right` try one label after another, each from that side; `leftmost` and `rightmost` take
+            the first child from that side that has any of them.
+        prefers_first_conjunct: whether a head that follows `CC` gives way to the conjunct before it.
+    """
 
     searches: Mapping[str, Sequence[tuple[str, Sequence[str]]]]
     prefers_first_conjunct: bool = True
@@ -57,10 +64,16 @@ class HeadRules:
     @staticmethod
     @cache
     def collins() -> HeadRules:
+        """Return the rules of Collins's thesis (1999), for the Penn Treebank."""
         return HeadRules._from_lines(_COLLINS.splitlines(), "Collins's rules")
 
     @staticmethod
     def read(path: str | os.PathLike[str], encoding: str = "utf-8") -> HeadRules:
+        """Read rules from a file with a search on each line, such as `VP left VBD VB VP`.
+
+        Raises:
+            InputError: if a line is malformed, or there is no rule.
+        """
         return HeadRules._from_lines(read_lines(path, encoding), display_name(path))
 
     @staticmethod
@@ -79,16 +92,19 @@ class HeadRules:
         return HeadRules(searches)
 
     def head(self, node: Tree) -> int:
-        """Which child it is."""
+        """Return the index of a node's head child."""
         return self.head_of(node.label, [child if isinstance(child, str) else child.label for child in node.children])
 
     def head_of(self, label: str, children: Sequence[str]) -> int:
-        """If no search finds one, it is the first in the last search's direction that is no punctuation."""
+        """Return the index of the head among children with these labels, under a parent with this `label`.
+
+        If no search finds one, it is the first child in the last search's direction that is no punctuation.
+        """
         labels, rules = [*map(_bare, children)], self.searches
         places: Sequence[int] = range(len(labels))
         for direction, wanted in rules.get(label) or rules.get(_bare(label)) or rules.get("*", ()):
             places = range(len(labels))[:: 1 if direction.startswith("left") else -1]
-            for choices in [wanted] if direction.endswith("most") else ([own] for own in wanted if own in labels):
+            for choices in [wanted] if direction.endswith("most") else ([name] for name in wanted if name in labels):
                 if (found := next((place for place in places if labels[place] in choices), None)) is not None:
                     is_conjunct = found > 1 and labels[found - 1] == "CC" and labels[found - 2] not in PUNCTUATION
                     return found - 2 if is_conjunct and self.prefers_first_conjunct else found
@@ -101,7 +117,15 @@ def _bare(label: str) -> str:
 
 
 def dependencies(tree: Tree, rules: HeadRules | None = None) -> list[int]:
-    """For each word, the number of its head, counted from 1; 0 for the root."""
+    """Convert a tree to unlabeled dependencies.
+
+    Args:
+        tree: a constituency tree.
+        rules: the head rules, by default Collins's.
+
+    Returns:
+        For each word, the position of its head, counted from 1; or 0 for the root.
+    """
     rules, heads = rules or HeadRules.collins(), [0] * len(tree.leaves())
     # From the last word back, each finished node's head word; None if it has no word.
     built: list[int | None] = []

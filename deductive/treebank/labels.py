@@ -4,7 +4,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
-# In training, the tag of a word that stands bare beside a sibling is this and the word. No label has a bracket.
+# In training, the tag of a word that stands bare beside a sibling is this prefix and the word. No real label
+# has a bracket.
 BARE = "("
 # `multi-sentence` is one label.
 _FUNCTION = re.compile(r"(?<=.)[-=;](?![a-z]).*")
@@ -20,6 +21,7 @@ def split_annotation(label: str) -> tuple[str, str]:
 
 @lru_cache(maxsize=1 << 16)
 def plain_name(label: str) -> str:
+    """Return a label without its `^` annotation: `NP^S` becomes `NP`."""
     return split_annotation(label)[0]
 
 

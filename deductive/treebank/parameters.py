@@ -36,6 +36,16 @@ class Parameters:
 
     `equal_labels` and `equal_words` hold pairs, each of which counts in both directions. They are not transitive: A
     with B and B with C do not make A equal to C. A mapping is taken as its pairs.
+
+    Attributes:
+        labeled: whether brackets must agree in their labels (`LABELED`).
+        cutoff: the greatest length of a sentence in the second summary of EVALB's report (`CUTOFF_LEN`).
+        most_errors: how many faulty sentences that report allows (`MAX_ERROR`).
+        deleted: labels whose brackets do not count, and tags whose words do not (`DELETE_LABEL`).
+        not_in_length: tags whose words do not count towards the cutoff (`DELETE_LABEL_FOR_LENGTH`).
+        quotes: tags under which a quotation mark is put back if only one tree deletes it (`QUOTE_LABEL`).
+        equal_labels: labels that match each other (`EQ_LABEL`).
+        equal_words: words that match each other (`EQ_WORD`).
     """
 
     labeled: bool = True
@@ -50,12 +60,12 @@ class Parameters:
     @staticmethod
     def read(path: str | os.PathLike[str], encoding: str = "utf-8") -> Parameters:
         """Read a `.prm` file. As in EVALB, an unknown keyword only draws a warning."""
-        found: dict[str, Any] = dict.fromkeys([*_LABELS.values(), *_PAIRS.values()], frozenset())
+        settings: dict[str, Any] = dict.fromkeys([*_LABELS.values(), *_PAIRS.values()], frozenset())
         for number, fields in enumerate(map(split_fields, read_lines(path, encoding)), 1):
             if fields and not fields[0].startswith("#"):
-                _add_setting(found, fields, f"{display_name(path)}:{number}")
-        found.pop("debug", None)
-        return Parameters(**found)
+                _add_setting(settings, fields, f"{display_name(path)}:{number}")
+        settings.pop("debug", None)
+        return Parameters(**settings)
 
     def same_word(self, one: str, other: str) -> bool:
         return one == other or (one, other) in self.equal_words or (other, one) in self.equal_words
@@ -69,18 +79,18 @@ class Parameters:
         return self.deleted.union(*equal)
 
 
-def _add_setting(found: dict[str, Any], fields: list[str], where: str) -> None:
+def _add_setting(settings: dict[str, Any], fields: list[str], where: str) -> None:
     keyword, *values = fields
     # `#` is a tag too, so it begins a comment only after the values.
     count = 2 if keyword in _PAIRS else 1
     has_comment = len(values) > count and values[count].startswith("#")
     if keyword in _NUMBERS and values and (number := re.match(r"[-+]?[0-9]{1,18}", values[0])):
-        found[_NUMBERS[keyword]] = bool(int(number[0])) if keyword == "LABELED" else int(number[0])
+        settings[_NUMBERS[keyword]] = bool(int(number[0])) if keyword == "LABELED" else int(number[0])
     elif keyword in _LABELS | _PAIRS and (len(values) == count or has_comment):
         if keyword in _PAIRS:
-            found[_PAIRS[keyword]] |= {(values[0], values[1])}
+            settings[_PAIRS[keyword]] |= {(values[0], values[1])}
         else:
-            found[_LABELS[keyword]] |= {values[0]}
+            settings[_LABELS[keyword]] |= {values[0]}
         if has_comment:
             message = "this setting counts here, but the C EVALB would miss it; give the comment a line of its own"
             warnings.warn(f"{where}: {message}", DeductiveWarning, stacklevel=3)

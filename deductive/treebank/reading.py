@@ -73,6 +73,12 @@ def read_treebank(
 def read_trees(
     *paths: Path, dialect: Dialect = "penn", encoding: str = "utf-8", leaves: Leaves = "auto"
 ) -> Iterator[Tree]:
-    """The trees that `read_treebank` finds, without their places and without the failed parses."""
+    """Yield the trees in some files and folders, lazily. Failed parses are skipped.
+
+    The arguments are those of `read_treebank`, which also gives each tree's file and line.
+
+    Raises:
+        InputError: for a faulty tree, or a file that cannot be read or is ambiguous.
+    """
     entries = read_treebank(*paths, dialect=dialect, encoding=encoding, leaves=leaves)
     return (entry.tree for entry in entries if entry.tree)

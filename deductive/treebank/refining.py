@@ -17,7 +17,15 @@ Split = Callable[[Tree, Sequence[Tree]], str | None]
 
 
 def split_labels(tree: Tree, split: Split) -> Tree:
-    """Adds to each label but the root's the mark that `split` gives it, if any."""
+    """Refine a tree's labels with marks, as in `NP^mark`. The root's label stays as it is.
+
+    Args:
+        tree: the tree.
+        split: gets a node and its ancestors, the nearest last, and returns a mark or None.
+
+    Raises:
+        OptionError: if a mark is no string, or has a space or a round bracket.
+    """
     ancestors: list[Tree] = []
     built: list[list[Tree | str]] = [[]]
     pending: list[Tree | str | None] = [tree]
@@ -38,7 +46,13 @@ def split_labels(tree: Tree, split: Split) -> Tree:
 
 
 def annotate(tree: Tree, vertical: int = 2, *, tags: bool = False) -> Tree:
-    """Marks each phrase with its nearest `vertical - 1` ancestors; with `tags`, each tag too."""
+    """Mark each phrase with its ancestors' labels (vertical markovization), as in `NP^S`.
+
+    Args:
+        tree: the tree.
+        vertical: how many labels a node has, counting its own. 2 is parent annotation, and 1 changes nothing.
+        tags: mark the tags too.
+    """
     if vertical < 1:
         raise OptionError(f"the vertical order counts the node itself, so it is 1 or more, not {vertical}")
 
@@ -50,7 +64,7 @@ def annotate(tree: Tree, vertical: int = 2, *, tags: bool = False) -> Tree:
 
 
 def attachment_order(count: int, direction: Direction, head: int) -> list[int]:
-    """The child from which a phrase grows, and then the others as it takes them."""
+    """Return the indexes of a phrase's `count` children, in the order in which binarization attaches them."""
     if direction not in ("left", "right", "head"):
         raise OptionError(f"binarize left, right or head, not {direction!r}")
     first = {"left": 0, "right": count - 1, "head": head}[direction]
@@ -60,9 +74,16 @@ def attachment_order(count: int, direction: Direction, head: int) -> list[int]:
 def binarize(
     tree: Tree, direction: Direction = "right", horizontal: int | None = None, heads: HeadRules | None = None
 ) -> Tree:
-    """New nodes remember `horizontal` siblings, by default all.
+    """Return the tree with at most two children under each node. `debinarize` undoes this.
 
-    They branch to the `left` or `right`; or they grow from the `head`, which takes its right siblings first.
+    Args:
+        tree: the tree.
+        direction: branch to the "left" or "right"; or grow from the "head", which takes its right siblings first.
+        horizontal: how many siblings a new node's label remembers (horizontal markovization), by default all.
+        heads: the head rules, by default Collins's.
+
+    Raises:
+        OptionError: if the direction is unknown, or `horizontal` is negative.
     """
     if (horizontal or 0) < 0:
         raise OptionError(f"the horizontal order is 0 or more, not {horizontal}")
@@ -86,7 +107,10 @@ def binarize(
 
 
 def debinarize(tree: Tree) -> Tree:
-    """Takes out marks and intermediates, also NLTK's, and one like `VP_PP` whose name spells out its children."""
+    """Undo `binarize`, `annotate` and `split_labels`: remove the intermediate nodes and the marks.
+
+    NLTK's intermediate nodes go too, as does one like `VP_PP`, whose label spells out its children.
+    """
 
     def phrase(node: Tree, children: Children) -> Children:
         names = [getattr(child, "label", child) for child in node.children]

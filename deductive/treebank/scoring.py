@@ -69,14 +69,14 @@ def matches(gold: Sequence[Bracket], test: Sequence[Bracket], parameters: Parame
     free: dict[tuple[int, int], list[int]] = {}
     for index, (_, start, end) in enumerate(test):
         free.setdefault((start, end), []).append(index)
-    found = {}
+    partners = {}
     for index, (label, start, end) in enumerate(gold):
         for candidate in free.get((start, end), ()):
             if not parameters.labeled or _labels_match(label, test[candidate][0], parameters):
-                found[index] = candidate
+                partners[index] = candidate
                 free[start, end].remove(candidate)
                 break
-    return found
+    return partners
 
 
 def _labels_match(gold: str, test: str, parameters: Parameters) -> bool:
@@ -88,7 +88,17 @@ def _labels_match(gold: str, test: str, parameters: Parameters) -> bool:
 
 @frozen
 class Scores:
-    """Counts over any number of sentences, and the percentages that follow from them. `+` pools them."""
+    """Counts over any number of sentences, and the percentages that follow from them. `+` pools them.
+
+    Attributes:
+        sentences, failed: the number of sentences, and of those without a test tree.
+        gold, test: the number of brackets in the gold trees and in the test trees.
+        matched, matched_unlabeled: the number of brackets in both, with and without regard to labels.
+        exact_sentences: the number of sentences in which all brackets match.
+        crossing: the number of test brackets that cross a gold one.
+        no_crossing_sentences: the number of parsed sentences without such a bracket.
+        words, matched_tags: the number of words that are scored, and of those with the right tag.
+    """
 
     sentences: int = 0
     failed: int = 0
@@ -106,15 +116,16 @@ class Scores:
         return Scores(*(getattr(self, name) + getattr(other, name) for name in self.__match_args__))
 
     def figures(self) -> dict[str, float]:
+        """Return the main counts and the percentages by name. `crossing` is here the mean for a parsed sentence."""
         counts = ("sentences", "failed", "gold", "test", "matched", "matched_unlabeled")
-        found: dict[str, float] = {name: getattr(self, name) for name in counts}
+        figures: dict[str, float] = {name: getattr(self, name) for name in counts}
         for prefix, matched in (("", self.matched), ("unlabeled_", self.matched_unlabeled)):
-            found[f"{prefix}precision"], found[f"{prefix}recall"] = (
+            figures[f"{prefix}precision"], figures[f"{prefix}recall"] = (
                 percent(matched, self.test),
                 percent(matched, self.gold),
             )
-            found[f"{prefix}f1"] = percent(2 * matched, self.gold + self.test)
-        return found | {
+            figures[f"{prefix}f1"] = percent(2 * matched, self.gold + self.test)
+        return figures | {
             "exact": percent(self.exact_sentences, self.sentences),
             "tagging": percent(self.matched_tags, self.words),
             "crossing": self.crossing / max(1, self.sentences - self.failed),
@@ -123,6 +134,7 @@ class Scores:
 
     @property
     def f1(self) -> float:
+        """The harmonic mean of precision and recall, as a percentage."""
         return self.figures()["f1"]
 
 
@@ -131,10 +143,10 @@ def percent(part: int, whole: int) -> float:
 
 
 def compare(gold: Flat, test: Flat | None, parameters: Parameters) -> Scores:
-    """For trees with the same words, from which all that is to be deleted is gone."""
+    """Score one sentence. Both trees must have the same words, and deleted words and brackets must be gone."""
     if test is None:
         return Scores(sentences=1, failed=1, gold=len(gold.brackets), words=len(gold.words))
-    spans = [Counter(bracket[1:] for bracket in own.brackets) for own in (gold, test)]
+    spans = [Counter(bracket[1:] for bracket in tree.brackets) for tree in (gold, test)]
     unlabeled = (spans[0] & spans[1]).total()
     matched = len(matches(gold.brackets, test.brackets, parameters))
     crossing = sum(

@@ -26,11 +26,23 @@ def escape_brackets(text: str) -> str:
 
 
 class Tree:
-    """A label over subtrees and words. Treat it as immutable: it is hashed by value and subtrees are shared.
+    """A constituency tree: a label over subtrees and words.
 
-    It is written by hand because generated comparisons recurse, and a frozen class is slower to build.
+    Treat it as immutable: trees are compared and hashed by value, and subtrees are shared. Its `str` is its brackets on
+    one line, which `tree_from_text` reads.
+
+    Attributes:
+        label: the root's label.
+        children: the root's children from left to right, each a `Tree` or a word.
+
+    >>> tree = Tree("NP", (Tree("DT", ("the",)), Tree("NN", ("owl",))))
+    >>> print(tree)
+    (NP (DT the) (NN owl))
+    >>> tree.leaves()
+    ['the', 'owl']
     """
 
+    # The methods are written by hand because generated comparisons recurse, and a frozen class is slower to build.
     __slots__ = ("children", "label")
     __match_args__ = ("label", "children")
 
@@ -58,19 +70,19 @@ class Tree:
 
     def tagged(self) -> list[tuple[str, str | None]]:
         """Each word with its tag, or with None if it has a sibling."""
-        found: list[tuple[str, str | None]] = []
+        pairs: list[tuple[str, str | None]] = []
         pending: list[Tree | str] = [self]
         while pending:
             if isinstance(node := pending.pop(), str):
-                found.append((node, None))
+                pairs.append((node, None))
             elif len(node.children) == 1 and isinstance(word := node.children[0], str):
-                found.append((word, node.label))
+                pairs.append((word, node.label))
             else:
                 pending += node.children[::-1]
-        return found
+        return pairs
 
     def spans(self) -> list[tuple[int, int]]:
-        """Where each node starts and ends among the words, in the order of `walk`."""
+        """Return the start and end among the words of each node that is not a word, in the order of `walk`."""
         starts, ends, position = list[int](), dict[int, int](), 0
         pending: list[Tree | str | int] = [self]
         while pending:
@@ -86,7 +98,16 @@ class Tree:
     def rebuilt(
         self, phrase: Callable[[Tree, Children], Children], tag: Callable[[Tree, str], Children] | None = None
     ) -> Children:
-        """From the words up. A function gets a node and its new children or word, and gives what takes its place."""
+        """Transform the tree from the words up.
+
+        Args:
+            phrase: gets a node that is no tag and its new children, and returns the nodes that take its place: any
+                number.
+            tag: likewise, gets a tag's node and its word. By default tags stay as they are.
+
+        Returns:
+            The nodes that take the root's place.
+        """
         built: list[Tree | str] = []
         unfinished: list[tuple[Tree | None, Iterator[Tree | str], int]] = [(None, iter([self]), 0)]
         while True:
@@ -106,20 +127,23 @@ class Tree:
                 unfinished.pop()
 
     def with_leaves(self, leaves: Sequence[str]) -> Tree:
+        """Return the same tree over other words, which are given from left to right."""
         words = iter(leaves)
         return _unflatten(tuple(next(words) if isinstance(entry, str) else entry for entry in self._flatten()))
 
     def with_labels(self, labels: Sequence[str]) -> Tree:
-        """They are in the order of `walk`."""
+        """Return the same tree with other labels, which are given in the order of `walk`."""
         names = iter(labels)
         return _unflatten(
             tuple(entry if isinstance(entry, str) else (next(names), entry[1]) for entry in self._flatten())
         )
 
     def pretty(self, width: int | None = None, confidences: Sequence[float | None] | None = None) -> str:
-        """A top-down drawing, or an indented outline if the drawing would be wider than `width`.
+        """Draw the tree as text, from the top down.
 
-        `confidences` has a probability for each node that is not a word, in the order of `walk`.
+        Args:
+            width: if the drawing would have more columns than this, an indented outline is returned instead.
+            confidences: a probability to show for each node that is not a word, in the order of `walk`.
         """
         return _draw_tree(self, width=width, confidences=confidences).plain
 
@@ -191,7 +215,7 @@ Children = tuple[Tree | str, ...]
 
 
 def as_tree(given: object) -> Tree:
-    """A file's name in place of its trees would otherwise pass for a row of words."""
+    """Return the argument if it is a `Tree`. Otherwise raise `InputError`, lest a file's name pass for its trees."""
     if not isinstance(given, Tree):
         raise InputError(f"this takes trees, not {type(given).__name__}; for those in a file, call read_trees(path)")
     return given

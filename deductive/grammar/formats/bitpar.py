@@ -24,7 +24,7 @@ def find_lexicon_line(lines: Sequence[str]) -> int | None:
 
 
 def list_bitpar_rules(name: str, lines: Lines) -> Listing:
-    """Every symbol is a nonterminal, and `#` may be one."""
+    """Read BitPar's file of rules. Every symbol in it is a nonterminal, and `#` may be one."""
     listing = Listing(name, "bitpar")
     for number, line in lines:
         if not (fields := split_fields(line)) or fields[0].startswith("#"):
@@ -39,6 +39,7 @@ def list_bitpar_rules(name: str, lines: Lines) -> Listing:
 
 
 def list_lexicon(name: str, lines: Lines) -> Listing:
+    """Read BitPar's lexicon as rules, one for each word under each of its tags."""
     listing = Listing(name, "bitpar")
     for number, line in lines:
         word, _, rest = line.partition("\t") if "\t" in line else line.strip(" ").partition(" ")
@@ -52,7 +53,10 @@ def list_lexicon(name: str, lines: Lines) -> Listing:
 
 
 def restore_words(listings: Sequence[Listing]) -> None:
-    """BitPar has no word beside another child, so a tag that is the word in quotes stands in. This takes those out."""
+    """Put words back among the children of rules.
+
+    BitPar allows no word beside another child, so a written grammar has a stand-in: a tag named by the word in quotes.
+    """
     words = {
         parent: children[0]
         for listing in listings

@@ -24,19 +24,22 @@ class _Malformed(Exception):
 
 
 def expand_choices(listing: Listing, nonterminals: Set[str], children: Set[str]) -> None:
-    """In place. A line's weight is shared equally among its expansions. The symbols are those of all the files."""
+    """Replace each rule that uses the shorthand by its expansions, in place.
+
+    A line's weight is shared equally among its expansions. The symbols that are given are those of all the files.
+    """
     # Where `e` is a parent, or its neighbours in the alphabet or other vowels are words, it may be a symbol.
-    words = {own.strip("{}()|") for own in children} - nonterminals
+    words = {child.strip("{}()|") for child in children} - nonterminals
     may_be_symbol = EMPTY in nonterminals or (
-        any(set(own) <= words for own in ("df", "ai", "ao", "au")) and "the" not in words
+        any(set(letters) <= words for letters in ("df", "ai", "ao", "au")) and "the" not in words
     )
     for line, weight, parent, fields in listing.take_rules():
         try:
             expansions = _expansions(fields, nonterminals, may_be_symbol)
         except _Malformed as error:
             raise GrammarError(f"{listing.name}:{line}: {error}") from None
-        for own in expansions:
-            listing.add(line, weight / len(expansions), parent, own)
+        for expansion in expansions:
+            listing.add(line, weight / len(expansions), parent, expansion)
 
 
 def _expansions(fields: Sequence[str], nonterminals: Set[str], may_be_symbol: bool) -> Expansions:
@@ -59,7 +62,7 @@ def _expansions(fields: Sequence[str], nonterminals: Set[str], may_be_symbol: bo
                 parts.clear()
                 if piece != "|":
                     opened.pop()
-                    opened[-1][2].append(finished + [()] * (piece == ")"))
+                    opened[-1][2].append([*finished, ()] if piece == ")" else finished)
             else:
                 raise _Malformed(f"the {piece} in {field} closes nothing; if it is a word, quote it: {quote(field)}")
     bracket, finished, parts = opened[-1]
@@ -69,7 +72,7 @@ def _expansions(fields: Sequence[str], nonterminals: Set[str], may_be_symbol: bo
 
 
 def _pieces(field: str, nonterminals: Set[str], is_inside: bool) -> Iterator[tuple[str, bool]]:
-    """A nonterminal such as `S|<NP>` stays whole."""
+    """Split a field into symbols and the shorthand's marks. A nonterminal such as `S|<NP>` stays whole."""
     if (
         field in nonterminals
         or not (is_inside or _MARKS.search(field))
@@ -102,4 +105,4 @@ def _sequences(parts: list[Expansions], earlier: int, mark: str) -> Expansions:
         raise _Malformed(f"there is nothing on one side of a {mark}; write e for the empty string, or quote a word")
     if earlier + prod(map(len, parts)) > MOST_EXPANSIONS:
         raise _Malformed(f"this line stands for more than {MOST_EXPANSIONS:,} rules; give its choices nonterminals")
-    return [tuple(chain.from_iterable(own)) for own in product(*parts)]
+    return [tuple(chain.from_iterable(combination)) for combination in product(*parts)]

@@ -11,7 +11,8 @@ from deductive.grammar.formats import bitpar
 from deductive.grammar.formats.gr import list_gr
 from deductive.grammar.formats.listing import ANY_ARROW, NUMBER, Listing, Notation, is_number
 from deductive.grammar.formats.nltk_text import RULE, has_quoted_word, list_nltk
-from deductive.grammar.formats.weight_last import BRACKETS, SPACE, list_weight_last, weight_layout
+from deductive.grammar.formats.weight_last import list_weight_last, weight_layout
+from deductive.grammar.formats.weight_last_syntax import BRACKETS, SPACE
 
 _BY_SUFFIX: dict[str, Notation] = {".gr": "gr", ".cfg": "nltk", ".pcfg": "nltk", ".rules": "bitpar", ".lex": "bitpar"}
 _WEIGHT_FIRST = re.compile(r"\s*[\d.][\d./eE+-]*\s")
@@ -26,6 +27,7 @@ def _suffix(path: str) -> str:
 
 
 def notation_by_name(path: str | os.PathLike[str]) -> Notation | None:
+    """Return the notation that a file's name suggests, or None."""
     return _BY_SUFFIX.get(_suffix(os.fspath(path)))
 
 
@@ -36,14 +38,15 @@ def lexicon_beside(path: str | os.PathLike[str]) -> str | None:
 
 
 def with_lexicons(paths: Sequence[str | os.PathLike[str]]) -> list[str]:
-    """If no lexicon is named, then also those that lie beside the rules."""
+    """Return the paths and, if none of them is a lexicon, the lexicons that lie beside the files of rules."""
     named = [os.fspath(path) for path in paths]
     if any(_suffix(path) == ".lex" for path in named):
         return named
-    return named + [own for own in map(lexicon_beside, named) if own and os.path.isfile(own)]  # noqa: PTH113
+    return named + [lexicon for lexicon in map(lexicon_beside, named) if lexicon and os.path.isfile(lexicon)]  # noqa: PTH113
 
 
 def list_files(paths: Sequence[str | os.PathLike[str]], encoding: str) -> list[Listing]:
+    """Read files as listings, each in its own notation."""
     return list_texts([(display_name(path), _lines(path, encoding)) for path in with_lexicons(paths)])
 
 
@@ -57,7 +60,7 @@ def _lines(path: str, encoding: str) -> list[str]:
 
 
 def list_texts(texts: Sequence[Text]) -> list[Listing]:
-    """From each file's name and lines. Lexicons come last, so that the first rule is one of phrases."""
+    """Read listings from each file's name and lines. Lexicons come last, so that the first rule is a phrase's."""
     layouts = _weight_layouts(texts)
     lexicons, others = list[Listing](), list[tuple[str, Sequence[str], Notation | None, str | None]]()
     for (name, lines), layout in zip(texts, layouts, strict=True):
@@ -105,7 +108,7 @@ def _weight_layouts(texts: Sequence[Text]) -> list[str | None]:
 
 
 def _has_nltk_weights(lines: Sequence[str]) -> bool:
-    """Not if some parent is one that NLTK's notation cannot hold, as a treebank's `PRP$`."""
+    """Whether the weights are written as NLTK's, and its notation can hold each parent, unlike `PRP$`."""
     rules = [line for line in lines if not line.lstrip().startswith("#")]
     has_other_parents = any(_PARENT_AND_ARROW.match(line) and not RULE.match(line) for line in rules)
     return _is_nltk(lines) and any(map(_NLTK_WEIGHT.search, rules)) and not has_other_parents
@@ -139,7 +142,7 @@ def _has_words_first(name: str, lines: Sequence[str], texts: Sequence[Text]) -> 
         seconds.add(fields[1])
     if all(map(is_number, firsts)):
         return False
-    symbols = {field for other, own in texts if other != name for line in own for field in split_fields(line)}
+    symbols = {field for other, text in texts if other != name for line in text for field in split_fields(line)}
     return len(seconds & symbols) > len(firsts & symbols)
 
 
@@ -153,7 +156,7 @@ def _is_nltk(lines: Sequence[str]) -> bool:
 
 
 def _is_lexicon(name: str, lines: Sequence[str]) -> bool:
-    """A file whose every word is a number could be either, and then its name decides."""
+    """Whether a file is BitPar's lexicon. If its every word is a number, it could be rules, and its name decides."""
     if not _has_lexicon_lines(lines):
         return False
     is_lexicon = any(line.strip() and line[0] != "#" and not _WEIGHT_FIRST.match(line) for line in lines)

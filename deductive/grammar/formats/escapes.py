@@ -14,7 +14,7 @@ _ESCAPE = re.compile(r"_x([0-9A-F]{0,6})_")
 
 
 def escaped(symbol: str, unfit: re.Pattern[str]) -> str:
-    """The `x` after an underscore is escaped too, so nothing else looks like an escape."""
+    """Escape a symbol's unfit characters. An `x` after an underscore is escaped too, lest it look like an escape."""
     pattern = f"{unfit.pattern}|(?<=\\W)x|(?<=_)x"
     return re.sub(pattern, lambda found: f"_x{ord(found[0]):X}_", symbol) or "_x_"
 
@@ -24,10 +24,10 @@ def _unescaped(symbol: str) -> str:
 
 
 def unescape(listing: Listing) -> None:
-    """In place. Its words must be `Terminal`s."""
+    """Undo the escapes in a listing, in place. Its words must already be `Terminal`s."""
     listing.parents = [*map(_unescaped, listing.parents)]
     listing.right_sides = [
-        tuple(_unescaped(own) if isinstance(own, str) else Terminal(_unescaped(own.word)) for own in children)
+        tuple(_unescaped(child) if isinstance(child, str) else Terminal(_unescaped(child.word)) for child in children)
         for children in listing.right_sides
     ]
     listing.start_lines = [evolve(line, symbol=_unescaped(line.symbol)) for line in listing.start_lines]

@@ -17,7 +17,7 @@ MIXED_ARROWS = (
 
 
 def list_gr(name: str, lines: Iterable[str]) -> Listing:
-    """Comments at the end of a rule are still among its children: only the whole file tells them apart."""
+    """Read a `.gr` file. Comments at the ends of rules stay among the children, for `strip_comments` to judge."""
     listing = Listing(name)
     for number, line in enumerate(lines, 1):
         fields = split_fields(line)

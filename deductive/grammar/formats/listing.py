@@ -25,7 +25,7 @@ def is_number(text: str) -> bool:
 
 @define
 class Listing:
-    """In parallel lists.
+    """One file's rules as they are written, in parallel lists, before they are merged with other files'.
 
     Attributes:
         right_sides: in a `.gr` file, fields whose meaning hangs on the other files. Otherwise a string is a
@@ -53,7 +53,7 @@ class Listing:
         self.right_sides.append(children)
 
     def take_rules(self) -> list[tuple[int, float, str, tuple[Any, ...]]]:
-        """Removes them all, and gives each as the arguments of `add`."""
+        """Remove all the rules, and return each as the arguments of `add`."""
         rules = [*zip(self.line_numbers, self.weights, self.parents, self.right_sides, strict=True)]
         self.line_numbers, self.weights, self.parents, self.right_sides = [], [], [], []
         return rules

@@ -47,7 +47,7 @@ def merge_listings(listings: Sequence[Listing]) -> tuple[Rules, bool]:
     for listing in (listing for listing in listings if listing.is_escaped):
         if listing.notation == "gr":
             known = parents | {*map(plain_name, parents if parent_form else ())}
-            listing.right_sides = [tuple(_settled(c, known) for c in own) for own in listing.right_sides]
+            listing.right_sides = [tuple(_settled(c, known) for c in side) for side in listing.right_sides]
         unescape(listing)
     settled = _children([listing for listing in listings if listing.is_escaped or listing.notation != "gr"])
     # Escapes may have changed the parents of a `.gr` file.
@@ -62,7 +62,7 @@ def merge_listings(listings: Sequence[Listing]) -> tuple[Rules, bool]:
     if (
         not words
         and settled - _parents(listings)
-        and all(own.notation == "nltk" and all(own.right_sides) for own in listings)
+        and all(listing.notation == "nltk" and all(listing.right_sides) for listing in listings)
     ):
         raise GrammarError(f"{listings[0].name}: there is no word; in NLTK's notation they are quoted: N -> 'owl'")
     rules = number_rules(
@@ -80,7 +80,7 @@ def _settled(symbol: str, nonterminals: Set[str]) -> str | Terminal:
 
 
 def _quote_marks(listings: Sequence[Listing], tags: dict[str, str]) -> set[str]:
-    """`1 . .` is a tag over a word, where `1 NP NP` is a cycle. Returns the words."""
+    """Quote the child in a rule such as `1 . .`, a tag over a word (`1 NP NP` is a cycle). Returns the words."""
     marks, words = {parent: tag for parent, tag in tags.items() if not _LETTER.search(tag)}, set()
     for listing in listings:
         for rule in compress(count(), map(marks.__contains__, listing.parents)):
@@ -91,7 +91,7 @@ def _quote_marks(listings: Sequence[Listing], tags: dict[str, str]) -> set[str]:
 
 
 def _refuse_mistakes(listings: Sequence[Listing], parents: set[str], children: set[str]) -> None:
-    """Look through the rules only if some symbol is suspect."""
+    """Raise `GrammarError` for a symbol that looks like a mistake. The rules are searched only if there is one."""
     suspects = set(filter(is_quoted, parents))
     suspects.update(filter(_opens_quote, children))
     suspects.update(symbol for symbol in (*ARROWS, '""') if symbol in parents or symbol in children)

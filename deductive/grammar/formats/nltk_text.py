@@ -21,6 +21,7 @@ def has_quoted_word(lines: Iterable[str]) -> bool:
 
 
 def list_nltk(name: str, lines: Iterable[str]) -> Listing:
+    """Read a file in NLTK's notation."""
     listing, weighs, symbol_for = Listing(name, "nltk"), dict[str, bool](), cache(_symbol)
     for number, line in _joined(lines):
         if line.startswith("#"):
@@ -47,7 +48,7 @@ def list_nltk(name: str, lines: Iterable[str]) -> Listing:
 
 
 def _joined(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
-    """A line that ends in a backslash goes on in the next."""
+    """Yield the lines, with each that ends in a backslash joined to the next."""
     parts, first = list[str](), 0
     for number, line in enumerate(map(str.strip, lines), 1):
         first = first if parts else number

@@ -4,34 +4,31 @@ Their symbols mean what they do in a `.gr` file. A file has one way of setting i
 """
 
 import csv
-import math
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from itertools import islice, pairwise
-from typing import NamedTuple
 
 from deductive._util.files import split_fields
 from deductive.errors import GrammarError
 from deductive.grammar.formats.listing import ANY_ARROW, NUMBER, Listing, is_number
+from deductive.grammar.formats.weight_last_checks import refuse_ambiguous
+from deductive.grammar.formats.weight_last_syntax import BRACKETS, JOINED_ARROW, SPACE, WEIGHT_NAME, WrittenRule
 from deductive.grammar.spelling import is_quoted, quote
 from deductive.grammar.start import StartLine
 
 # How many of a file's first rules decide on its layout.
 SAMPLE = 100
-BRACKETS, SPACE = "[]", " "
 # A weight stands in brackets of any shape, or after a mark, or after a space. The first that fits is taken.
 _LAYOUTS = (BRACKETS, ";", "#", "|||", "|", ":", ",", "@", "=", SPACE)
 _SPACED_ARROW = re.compile(rf"([^ ]+) (?:{ANY_ARROW})(?: |$)")
-_JOINED_ARROW = re.compile(rf"([^ ]+?) ?(?:{ANY_ARROW}) ?")
 _OTHER_SEPARATOR = re.compile(r"([^ ]+) (?::|=|\|\|\|)(?: |$)|([^ ]+): ")
 _NO_ARROW = re.compile(r"([^ ]+) ?")
 _BRACKETS_FIRST = re.compile(rf"(\[{NUMBER}\]) (.+)")
-_WEIGHT_NAME = r"(?i:p|pr|prob\w*|w|weights?|counts?|freq\w*)"
-_HEADER = re.compile(rf'.+[ ,;]"?{_WEIGHT_NAME}"?')
+_HEADER = re.compile(rf'.+[ ,;]"?{WEIGHT_NAME}"?')
 # `30%`, `½` and `p=0.3` are found as weights so that they are refused, and not taken for words.
-_UNREAD_WEIGHT = re.compile(rf"{NUMBER} ?%|\d*[¼-¾⅐-⅞]|\d+⁄\d+|{_WEIGHT_NAME}[=:]{NUMBER}%?")
+_UNREAD_WEIGHT = re.compile(rf"{NUMBER} ?%|\d*[¼-¾⅐-⅞]|\d+⁄\d+|{WEIGHT_NAME}[=:]{NUMBER}%?")
 # As in a `.gr` file, no comment begins at the first child. In NLTK's notation, one needs no space before it.
 _COMMENT = re.compile(r" (?:#|//).*")
 _FIRST_CHILD = re.compile(rf"[^ ]+ (?:(?:{ANY_ARROW}|[:=]|\|\|\|) )?(?P<child>[^ ]+)")
@@ -40,14 +37,6 @@ _POUND_TAG_RULE = re.compile(rf"# (?:(?:{ANY_ARROW}|[:=]|\|\|\|) |[#£] )")
 _START = re.compile(rf"(?i:start\w*:? )?([^ ;,]+)(?: ?; ?{NUMBER})?")
 _EMPTY_STRING = ("ε", "ϵ", "<eps>", "<epsilon>")
 Line = tuple[int, str]
-
-
-class _Rule(NamedTuple):
-    line: int
-    parent: str
-    children: tuple[str, ...]
-    weight: str
-    is_joined: bool
 
 
 def weight_layout(lines: Sequence[str]) -> str | None:
@@ -77,7 +66,10 @@ def _without_comment(text: str) -> str:
 
 
 def _rule_lines(lines: Iterable[str]) -> Iterator[Line]:
-    """With single spaces, and without comments and directives. Some courses give a phrase's `[weight]` in front."""
+    """Yield each line that may hold a rule, with its number and with single spaces.
+
+    Lines of comments and directives are skipped. Some courses put the `[weight]` in front; it is moved to the end.
+    """
     for number, line in enumerate(lines, 1):
         if (text := " ".join(split_fields(line))) and not text.startswith(("#", "//", "%start")):
             found = _BRACKETS_FIRST.fullmatch(text)
@@ -85,18 +77,18 @@ def _rule_lines(lines: Iterable[str]) -> Iterator[Line]:
 
 
 def _is_header(text: str) -> bool:
-    return bool(_HEADER.fullmatch(text)) and not _JOINED_ARROW.match(text)
+    return bool(_HEADER.fullmatch(text)) and not JOINED_ARROW.match(text)
 
 
 def _may_end_in_weight(text: str) -> bool:
-    """A quick test, which spares most files the trial of each layout."""
+    """Whether a line could end in a weight. This quick test spares most files the trial of each layout."""
     if is_number(text.partition(" ")[0]) and not _SPACED_ARROW.match(text):
         return False
     return text.rstrip(" .;])>}%")[-1:].isnumeric() or " #" in text or " //" in text
 
 
 def _has_child(symbols: str, layout: str) -> bool:
-    if arrow := _SPACED_ARROW.match(symbols) or _JOINED_ARROW.match(symbols):
+    if arrow := _SPACED_ARROW.match(symbols) or JOINED_ARROW.match(symbols):
         return arrow.end() < len(symbols)
     return " " in symbols or layout in symbols[1:]
 
@@ -113,7 +105,7 @@ def _is_joined(found: re.Match[str]) -> bool:
 
 def _are_parts_of_symbols(found: Sequence[re.Match[str]], sample: Sequence[str]) -> bool:
     """Whether the numbers belong to the symbols that they are joined to, as in `5:30` and `VP<1>`."""
-    joined = [match for match in found if _is_joined(match) and _JOINED_ARROW.match(match[0])]
+    joined = [match for match in found if _is_joined(match) and JOINED_ARROW.match(match[0])]
     if 2 * (len(found) - len(joined)) > len(sample):
         return False
     not_whole = [match for match in joined if not match["weight"].isdecimal()]
@@ -128,13 +120,15 @@ def _are_no_weights(layout: str, found: Sequence[re.Match[str]], sample: Sequenc
     """Whether whole numbers or percentages that end rules with arrows are rather symbols, or number the rules."""
     numbers = [match["weight"] for match in found]
     are_whole = all(number.isdecimal() or _UNREAD_WEIGHT.fullmatch(number) for number in numbers)
-    if not are_whole or not all(map(_JOINED_ARROW.match, (match[0] for match in found))):
+    if not are_whole or not all(map(JOINED_ARROW.match, (match[0] for match in found))):
         return False
     if layout == "#":
         return len(numbers) > 1 and all(float(after) == float(before) + 1 for before, after in pairwise(numbers))
     parents = {text.partition(" ")[0] for text in sample}
     others = {symbol for match in found for symbol in match["symbols"].split(" ")[2:]} - parents
-    has_only_numbers = all(map(_SPACED_ARROW.match, sample)) and all(is_number(own) or own == "|" for own in others)
+    has_only_numbers = all(map(_SPACED_ARROW.match, sample)) and all(
+        is_number(symbol) or symbol == "|" for symbol in others
+    )
     may_be_symbols = layout == SPACE or any(map(_has_long_arrow, sample))
     return may_be_symbols and (len(found) < 0.9 * len(sample) or has_only_numbers or parents.issuperset(numbers))
 
@@ -167,7 +161,7 @@ def list_weight_last(name: str, lines: Sequence[str], layout: str) -> Listing:
     if layout != "#" and not _has_pound_tag(lines):
         texts = [(number, _without_comment(text)) for number, text in texts]
     head = _head_pattern([text for _, text in texts if not _START.fullmatch(text)])
-    rules = list[_Rule]()
+    rules = list[WrittenRule]()
     for number, text in texts:
         is_rule = (_alternative(layout) if head is _NO_ARROW else head).match(text)
         if not rules and not is_rule and (start := _START.fullmatch(text)):
@@ -180,14 +174,7 @@ def list_weight_last(name: str, lines: Sequence[str], layout: str) -> Listing:
         raise GrammarError(f"{name}:{texts[0][0]}: this seems to name the start symbol, but no rule follows it")
     weights = [listing.read_weight(rule.weight, rule.line) for rule in rules]
     rules = _with_words_quoted(name, rules)
-    if _needs_no_weights(rules, texts):
-        _refuse_joined_weights(name, rules)
-        if layout == "#":
-            _refuse_possible_comments(name, rules, weights)
-        else:
-            _refuse_possible_words(name, rules)
-    _refuse_label_of_weight(name, rules)
-    _refuse_stray_numbers_and_arrows(name, rules, layout)
+    refuse_ambiguous(name, rules, weights, layout, weights_are_optional=_needs_no_weights(rules, texts))
     for rule, weight in zip(rules, weights, strict=True):
         listing.add(rule.line, weight, rule.parent, rule.children)
     return listing
@@ -199,6 +186,7 @@ def _is_row(text: str, delimiter: str) -> bool:
 
 
 def _row_as_rule(name: str, line: Line, delimiter: str) -> str:
+    """Rewrite a row of a CSV file as a rule whose fields are separated by spaces."""
     number, text = line
     try:
         cells = next(csv.reader([text.strip()], delimiter=delimiter, skipinitialspace=True))
@@ -228,13 +216,14 @@ def _head_pattern(texts: Sequence[str]) -> re.Pattern[str]:
     spaced = sum(bool(_SPACED_ARROW.match(text)) for text in texts)
     if spaced == len(texts):
         return _SPACED_ARROW
-    for pattern in (_JOINED_ARROW, _OTHER_SEPARATOR):
+    for pattern in (JOINED_ARROW, _OTHER_SEPARATOR):
         if all(map(pattern.match, texts)):
             return pattern
     return _SPACED_ARROW if spaced else _NO_ARROW
 
 
-def _rules_in(name: str, line: Line, head: re.Pattern[str], layout: str) -> Iterator[_Rule]:
+def _rules_in(name: str, line: Line, head: re.Pattern[str], layout: str) -> Iterator[WrittenRule]:
+    """Yield a rule for each alternative in a line. `head` matches the parent and its arrow."""
     number, text = line
     if not (begun := head.match(text)):
         raise GrammarError(f"{name}:{number}: this line lacks the arrow that other rules have; a comment begins with #")
@@ -248,12 +237,13 @@ def _rules_in(name: str, line: Line, head: re.Pattern[str], layout: str) -> Iter
         children = tuple(split_fields(found["symbols"]))
         if doubt := _doubt_about(children, found["weight"], layout):
             raise GrammarError(f"{name}:{number}: {doubt}")
-        yield _Rule(number, parent, children, found["weight"], _is_joined(found))
+        yield WrittenRule(number, parent, children, found["weight"], _is_joined(found))
         if (position := found.end()) == len(text):
             return
 
 
 def _doubt_about(children: tuple[str, ...], weight: str, layout: str) -> str | None:
+    """Return a message if a rule's children could be read in two ways, or else None."""
     if not children and layout == SPACE and weight.isdecimal():
         return (
             f"{weight} could be a word, or the weight of an empty rule; "
@@ -266,7 +256,7 @@ def _doubt_about(children: tuple[str, ...], weight: str, layout: str) -> str | N
     return None
 
 
-def _rules_of_pound_tag(name: str, lines: Sequence[str], head: re.Pattern[str], layout: str) -> Iterator[_Rule]:
+def _rules_of_pound_tag(name: str, lines: Sequence[str], head: re.Pattern[str], layout: str) -> Iterator[WrittenRule]:
     """The rules of the Penn Treebank's tag `#`, which look like comments. Each has one child."""
     for number, line in enumerate(lines, 1):
         if (fields := split_fields(line))[:1] == ["#"] and (begun := head.match(text := " ".join(fields))):
@@ -275,7 +265,7 @@ def _rules_of_pound_tag(name: str, lines: Sequence[str], head: re.Pattern[str], 
                 yield from _rules_in(name, (number, text), head, layout)
 
 
-def _with_words_quoted(name: str, rules: Sequence[_Rule]) -> list[_Rule]:
+def _with_words_quoted(name: str, rules: Sequence[WrittenRule]) -> list[WrittenRule]:
     """Puts double quotes on the words that a `.gr` file would need them for.
 
     Single quotes count as quotes if most words have them, since a treebank has words such as `'n'`. A parent whose
@@ -299,76 +289,10 @@ def _with_words_quoted(name: str, rules: Sequence[_Rule]) -> list[_Rule]:
     return found
 
 
-def _needs_no_weights(rules: Sequence[_Rule], texts: Sequence[Line]) -> bool:
+def _needs_no_weights(rules: Sequence[WrittenRule], texts: Sequence[Line]) -> bool:
     """Rules with `-->` or with quoted words may do without weights, so their last numbers could be something else."""
-    has_quoted_words = any(is_quoted(child) and child != quote(own.parent) for own in rules for child in own.children)
+    has_quoted_words = any(
+        is_quoted(child) and child != quote(rule.parent) for rule in rules for child in rule.children
+    )
     has_nltks_arrow = all(text.split(" ")[1:2] == ["->"] for _, text in texts)
     return (has_quoted_words and has_nltks_arrow) or any(_has_long_arrow(text) for _, text in texts)
-
-
-def _refuse_joined_weights(name: str, rules: Sequence[_Rule]) -> None:
-    for rule in rules:
-        if rule.is_joined:
-            raise GrammarError(
-                f"{name}:{rule.line}: {rule.weight} could be a weight or part of the symbol before it; "
-                "put a space after the last child, or give the rule a weight as the others have"
-            )
-
-
-def _refuse_possible_words(name: str, rules: Sequence[_Rule]) -> None:
-    """Whole numbers are taken for counts only if one follows nothing but nonterminals, as in `S --> NP VP 3`."""
-    parents = {rule.parent for rule in rules}
-    if all(rule.weight.isdecimal() and not parents.issuperset(rule.children) for rule in rules):
-        raise GrammarError(
-            f"{name}:{rules[0].line}: the number at the end of each rule could be its weight or a symbol; "
-            f'write a weight as {rules[0].weight}.0, and a word as "{rules[0].weight}"'
-        )
-
-
-def _refuse_possible_comments(name: str, rules: Sequence[_Rule], weights: Sequence[float]) -> None:
-    totals = defaultdict[str, float](float)
-    for rule, weight in zip(rules, weights, strict=True):
-        totals[rule.parent] += weight
-    for rule in rules:
-        if not math.isclose(totals[rule.parent], 1, abs_tol=0.02):
-            raise GrammarError(
-                f"{name}:{rule.line}: the numbers after # could be weights or comments, and those of {rule.parent} "
-                "do not sum to one; remove each # if they are weights, or else the comments"
-            )
-
-
-def _refuse_label_of_weight(name: str, rules: Sequence[_Rule]) -> None:
-    """A word that ends every rule, as in `N -> dogs p = 0.3` or `N -> dogs ~ 0.3`, belongs to the weight."""
-    parents = {rule.parent for rule in rules}
-    last, *others = {rule.children[-1] if rule.children else "" for rule in rules}
-    if others or not last or last in parents or is_quoted(last) or all(len(rule.children) == 1 for rule in rules):
-        return
-    # In capitals, it may be a tag whose words are in another file.
-    if re.fullmatch(rf"{_WEIGHT_NAME}[=:]?", last) or (len(parents) > 1 and not last.isupper()):
-        raise GrammarError(
-            f"{name}:{rules[0].line}: every rule has {last} before its weight; "
-            f'remove it, or if it is a word, quote it: "{last}"'
-        )
-
-
-def _refuse_stray_numbers_and_arrows(name: str, rules: Sequence[_Rule], layout: str) -> None:
-    """Among several children, these are signs of a second weight or of a second rule on the line."""
-    parents = {rule.parent for rule in rules}
-    for rule in rules:
-        if len(rule.children) < 2:
-            continue
-        for child in rule.children:
-            if child in parents:
-                continue
-            arrow, number = _JOINED_ARROW.match(child), child.strip("[]()<>{};,")
-            if re.fullmatch(ANY_ARROW, child) or (arrow and arrow[1] in parents):
-                raise GrammarError(
-                    f"{name}:{rule.line}: this line has a second arrow; give each rule a line of its own, "
-                    f'or if it is a word, quote it: "{child}"'
-                )
-            may_be_count = child == rule.children[-1] and (layout == SPACE or child != number)
-            if is_number(number) and (may_be_count or not number.isdecimal()):
-                raise GrammarError(
-                    f"{name}:{rule.line}: this rule has two numbers that could be weights; give each rule one weight "
-                    f'and a line of its own, or if {child} is a word, quote it: "{child}"'
-                )

@@ -1,4 +1,4 @@
-"""A grammar in each notation, such that it is read back the same."""
+"""Writes a grammar in each notation, such that reading it back gives the same grammar."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -31,10 +31,11 @@ class _Spelled(NamedTuple):
 
 
 def _spelled(rules: Rules, in_names: re.Pattern[str], in_words: re.Pattern[str]) -> _Spelled:
-    own = (rules.nonterminals, in_names), (rules.terminals, in_words)
-    if not any("" in symbols or any(map(unfit.search, symbols)) for symbols, unfit in own):
+    """Return the symbols as a file can hold them. If any has a character that the patterns match, all are escaped."""
+    groups = (rules.nonterminals, in_names), (rules.terminals, in_words)
+    if not any("" in symbols or any(map(unfit.search, symbols)) for symbols, unfit in groups):
         return _Spelled([], rules.nonterminals, rules.terminals)
-    return _Spelled([escapes.HEADING], *([escapes.escaped(s, unfit) for s in symbols] for symbols, unfit in own))
+    return _Spelled([escapes.HEADING], *([escapes.escaped(s, unfit) for s in symbols] for symbols, unfit in groups))
 
 
 def _rows(rules: Rules, symbols: Sequence[str]) -> Iterator[tuple[float, str, list[str]]]:
@@ -49,7 +50,7 @@ def _number(weight: float) -> str:
 
 
 def _decimal(weight: float) -> str:
-    """NLTK reads no exponent."""
+    """Format a weight without an exponent, which NLTK cannot read."""
     return text if "e" not in (text := repr(weight)) else np.format_float_positional(weight, trim="0")
 
 
@@ -59,12 +60,18 @@ def _seems_parent_form(rules: Rules) -> bool:
 
 
 def gr_lines(rules: Rules, start: str, parent_form: bool, quotes_all: bool) -> Iterator[str]:
-    """A nonterminal that has no rules gets one of weight zero, or it would be read as a word."""
-    unfit = _IN_GR_NAME.pattern + r"|\^" * (not parent_form and _seems_parent_form(rules))
+    """Yield the lines of a `.gr` file.
+
+    A nonterminal that has no rules gets one of weight zero, or it would be read as a word.
+    """
+    unfit = _IN_GR_NAME.pattern
+    if not parent_form and _seems_parent_form(rules):
+        unfit += r"|\^"
     # `1 . .` would be a tag over a word.
     loops = rules.parents[rules.lengths == 1]
     loops = loops[loops == rules.children[rules.offsets[rules.lengths == 1]]].tolist()
-    unfit += r"|^[\W\d_](?=[\W\d_]*$)" * any(not any(map(str.isalpha, rules.nonterminals[k])) for k in loops)
+    if any(not any(map(str.isalpha, rules.nonterminals[k])) for k in loops):
+        unfit += r"|^[\W\d_](?=[\W\d_]*$)"
     # The Penn tag is no comment, unless a word without quotes follows it.
     quotes_all |= "#" in rules.nonterminals
     heading, names, words = _spelled(rules, re.compile(unfit), _IN_FIELD)
@@ -77,6 +84,7 @@ def gr_lines(rules: Rules, start: str, parent_form: bool, quotes_all: bool) -> I
 
 
 def nltk_lines(rules: Rules, start: str) -> Iterator[str]:
+    """Yield the lines of a grammar in NLTK's notation."""
     heading, names, words = _spelled(rules, _IN_NLTK_NAME, _IN_NLTK_WORD)
     quoted = (f'"{word}"' if "'" in word else f"'{word}'" for word in words)
     yield from (*heading, f"%start {names[rules.nonterminals.index(start)]}")
@@ -96,9 +104,13 @@ def bitpar_lines(rules: Rules, start: str) -> Iterator[str]:
         phrases.append((parent, "\t".join([_number(weight), parent, *children])))
         for tag in filter(word_of.__contains__, children):
             lexicon[word_of[tag]][tag] = 1.0
-    phrases.sort(key=lambda own: own[0] != first)
+    phrases.sort(key=lambda entry: entry[0] != first)
     is_plain = bool(phrases) and phrases[0][0] == first and {*ROOT_NAMES} & {*names} <= {first}
-    yield from (*heading, *[f"%start {first}"] * (not is_plain), *(line for _, line in phrases), LEXICON_LINE)
+    yield from heading
+    if not is_plain:
+        yield f"%start {first}"
+    yield from (line for _, line in phrases)
+    yield LEXICON_LINE
     for word, tags in lexicon.items():
         if tags:
             yield "\t".join([word, *(f"{tag} {_number(weight)}" for tag, weight in tags.items())])

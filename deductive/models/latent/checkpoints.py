@@ -1,4 +1,4 @@
-"""What training has reached, in a file from which it can go on."""
+"""Saves the progress of training a latent model, so that it can be resumed."""
 
 import io
 import json
@@ -18,19 +18,19 @@ _HEADER = "checkpoint"
 
 
 class Checkpoint:
-    """An `.npz` archive without objects. One from other trees or settings, or of another version, is refused.
+    """The progress of training, mirrored in an `.npz` archive without pickled objects if there is a path.
+
+    A file whose fingerprint shows other trees or settings, or that has another version, is refused.
 
     Attributes:
-        tables: by name, those that have been kept.
+        tables: the latest counts of each grammar, by name.
         scores: the first grammar's F1 after each cycle that was scored.
     """
 
     def __init__(self, path: str | os.PathLike[str] | None, fingerprint: str, unsplit: SubsymbolCounts) -> None:
-        self._path, self._identity, self._writing = (
-            Path(path) if path else None,
-            [VERSION, fingerprint],
-            threading.Lock(),
-        )
+        self._path = Path(path) if path else None
+        self._identity = [VERSION, fingerprint]
+        self._writing = threading.Lock()
         self.tables: dict[str, SubsymbolCounts] = {}
         self.scores: dict[int, float] = {}
         if self._path and self._path.exists():
@@ -49,20 +49,21 @@ class Checkpoint:
             self.scores = dict(header["scores"])
             for name in header["names"]:
                 counts = [arrays[f"{name} {symbol}"] for symbol in range(len(unsplit.counts))]
-                own = self.tables[name] = SubsymbolCounts(
+                tables = self.tables[name] = SubsymbolCounts(
                     unsplit.rules, arrays[f"{name} lineage"], arrays[f"{name} rows"], counts
                 )
-                if not own.is_sound:
+                if not tables.is_sound:
                     raise ValueError
 
     def keep(self, name: str, tables: SubsymbolCounts) -> None:
+        """Record a grammar's counts, and write the file anew. Several threads may call this."""
         with self._writing:
             self.tables[name] = tables
             if self._path:
                 header = {"identity": self._identity, "names": [*self.tables], "scores": [*self.scores.items()]}
                 arrays = {_HEADER: np.array(json.dumps(header))}
-                for key, own in self.tables.items():
-                    arrays |= {f"{key} lineage": own.lineage, f"{key} rows": own.rows}
-                    arrays |= {f"{key} {symbol}": counts for symbol, counts in enumerate(own.counts)}
+                for key, saved in self.tables.items():
+                    arrays |= {f"{key} lineage": saved.lineage, f"{key} rows": saved.rows}
+                    arrays |= {f"{key} {symbol}": counts for symbol, counts in enumerate(saved.counts)}
                 np.savez(stream := io.BytesIO(), **arrays)  # type: ignore[arg-type]
                 write_bytes(self._path, stream.getvalue())

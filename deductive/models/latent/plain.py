@@ -1,4 +1,4 @@
-"""The plain grammar that a latent model refines, and the way from trained tables to the model."""
+"""The unsplit grammar that a latent model refines."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -19,6 +19,13 @@ from deductive.treebank.refining import Direction
 
 
 class Plain:
+    """A treebank's unsplit binary grammar and lexicon, with what training needs to refine them.
+
+    Attributes:
+        skeleton: the trees as derivations of this grammar.
+        estimator: the M step for its subsymbols.
+    """
+
     def __init__(self, nodes: Nodes, direction: Direction, fold: bool) -> None:
         terminals = {(tag, word): folded_word(word, tag) if fold else word for tag, word in nodes.words}
         self.skeleton = skeleton = Skeleton(nodes, direction, terminals)
@@ -40,4 +47,5 @@ class Plain:
         self._packer = Packer(skeleton, self.estimator, self._rules)
 
     def model(self, trained: Sequence[SubsymbolCounts]) -> Grammar:
+        """Return the latent model that has a grammar for each of these trained counts."""
         return Grammar(self._rules, START, False, evolve(self._trained, latent=self._packer.latent(trained)))

@@ -23,14 +23,14 @@ from deductive.treebank import Tree
 from deductive.treebank.evaluation import evaluate
 
 MOST_CYCLES, MOST_GRAMMARS = 7, 32
-# Without a development set, each doubling of the words beyond so many allows one more cycle.
+# Without a development set, there is a cycle for each doubling of the treebank's words beyond this number.
 WORDS_FOR_A_CYCLE, MOST_UNTESTED_CYCLES = 4000, 6
 logger = logging.getLogger("deductive")
 
 
 @frozen(kw_only=True)
 class Settings:
-    """They are those of `train`."""
+    """The arguments of `train` that concern a latent model."""
 
     cycles: int | None = field()
     grammars: int
@@ -42,16 +42,16 @@ class Settings:
 
     @cycles.validator
     def _check(self, *_: object) -> None:
-        if (
-            not 1 <= (1 if self.cycles is None else self.cycles) <= MOST_CYCLES
-            or not 1 <= self.grammars <= MOST_GRAMMARS
-        ):
+        has_valid_cycles = self.cycles is None or 1 <= self.cycles <= MOST_CYCLES
+        if not has_valid_cycles or not 1 <= self.grammars <= MOST_GRAMMARS:
             raise OptionError(f"a latent model has 1 to {MOST_CYCLES} cycles, and 1 to {MOST_GRAMMARS} grammars")
         if self.seed < 0:
             raise OptionError(f"the seed for training is 0 or more, not {self.seed}")
 
 
 class Trainer:
+    """Trains a latent model, and saves its progress in the checkpoint if there is one."""
+
     def __init__(self, plain: Plain, settings: Settings) -> None:
         self._plain, self._settings, self._stopped = plain, settings, Event()
         skeleton = plain.skeleton
@@ -63,30 +63,37 @@ class Trainer:
         self._usual = min(max(1, math.floor(math.log2(words / WORDS_FOR_A_CYCLE))), MOST_UNTESTED_CYCLES)
 
     def model(self) -> Grammar:
+        """Train all the grammars side by side, and return the model. They share the threads for their E steps."""
         settings, jobs = self._settings, thread_count(self._settings.jobs)
         if self._kept.tables:
             logger.info("going on from %s", settings.checkpoint)
         with ThreadPoolExecutor(jobs) as shards, ThreadPoolExecutor(jobs) as grammars:
             try:
                 cycles = settings.cycles or (self._choose_cycles(shards) if settings.dev else self._usual)
-                trained = [*grammars.map(lambda own: self._grow(own, cycles, shards), range(settings.grammars))]
+                trained = [*grammars.map(lambda number: self._grow(number, cycles, shards), range(settings.grammars))]
             finally:
                 self._stopped.set()
         return self._plain.model(trained)
 
     def _grow(self, number: int, cycles: int, pool: Executor, name: str | None = None) -> SubsymbolCounts:
-        """Each cycle has random numbers of its own, so going on from a checkpoint changes nothing."""
+        """Train grammar `number` until it has had this many cycles, saving it under `name` or else its number.
+
+        Each cycle has random numbers of its own, so resuming from a checkpoint changes nothing.
+        """
         tables = self._kept.tables.get(name or str(number)) or self._kept.tables.get(str(number), self._unsplit)
         fitter = Fitter(self._plain.skeleton.proofs(), self._plain.estimator, pool, self._stopped)
         while tables.cycles < cycles:
             tables = fitter.cycle(tables, np.random.default_rng([self._settings.seed, number, tables.cycles]))
             self._kept.keep(name or str(number), tables)
-            which = f"grammar {number + 1}, " * (self._settings.grammars > 1)
+            which = f"grammar {number + 1}, " if self._settings.grammars > 1 else ""
             logger.info("%scycle %d: %d subsymbols", which, tables.cycles, tables.widths.sum())
         return tables
 
     def _choose_cycles(self, pool: Executor) -> int:
-        """From one fewer than usual on, for as long as each cycle raises the first grammar's score."""
+        """Pick the number of cycles by the first grammar's F1 on the development trees.
+
+        It starts at one fewer than the treebank's size suggests, and stops at the first cycle that does not improve F1.
+        """
         settings, scores = self._settings, self._kept.scores
         best = first = max(1, self._usual - 1)
         for cycles in range(first, MOST_CYCLES + 1):
@@ -94,8 +101,8 @@ class Trainer:
                 tables = self._grow(0, cycles, pool, "tried")
                 model = self._plain.model([tables])
                 parses = Parser(model).parse_all([tree.leaves() for tree in settings.dev], settings.jobs)
-                found = [parse.tree for parse in parses]
-                scores[cycles] = evaluate(settings.dev, found, tags_as_leaves=settings.tags_as_leaves).scores.f1
+                parsed = [parse.tree for parse in parses]
+                scores[cycles] = evaluate(settings.dev, parsed, tags_as_leaves=settings.tags_as_leaves).scores.f1
                 logger.info("cycle %d: F1 %.2f", cycles, scores[cycles])
                 is_best = cycles == first or scores[cycles] > scores[best]
                 self._kept.keep("0" if is_best else "tried", tables)
