@@ -50,9 +50,10 @@ def choose_start(
     if parent_form:
         with_rules = {name for name in with_rules if name == plain_name(name)}
         rules = evolve(rules, parents=plain_ids(rules)[rules.parents])
-    for name in ROOT_NAMES if notation != "nltk" else ():
-        if name in with_rules and set(_users(rules, name)) <= {name}:
-            return name
+    if notation != "nltk":
+        for name in ROOT_NAMES:
+            if name in with_rules and set(_users(rules, name)) <= {name}:
+                return name
     firsts = [next((name for name in parents if name in with_rules), None) for _, parents in parents_by_file]
     prefers_s = "S" in with_rules and notation == "gr"
     choices = [_by_first_rule(rules, first, prefers_s) for first in dict.fromkeys(firsts) if first is not None]

@@ -51,7 +51,7 @@ def _group_totals(fractions: Floats, exponents: Ids, groups: Ids) -> tuple[Float
     np.maximum.at(largest, groups, exponents)
     with np.errstate(under="ignore"):
         scaled = np.ldexp(fractions, exponents - largest[groups])
-    # Added from the smallest up, so that rounding does not hang on the order of the lines.
+    # Added from the smallest up, so that rounding does not depend on the order of the lines.
     order = np.argsort(scaled)
     totals = np.bincount(groups[order], scaled[order]).astype(np.float64)
     return totals[groups], largest[groups]

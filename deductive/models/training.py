@@ -57,8 +57,7 @@ def train(
         binarize: "left", "right" or "head". By default "plain" and "latent" branch right, and the others grow from the
             head.
         heads: the head rules, by default Collins's.
-        fold: fold the words as `treebank.fold` does: to lower case, with one word for all names and one for all
-            numbers.
+        fold: ignore case, in training and in parsing, and treat names and numbers by their shape alone.
         cycles: a latent model's number of split-merge cycles. By default `dev` decides, or else the treebank's size.
         grammars: how many latent grammars to train, each from other random numbers, and to combine in parsing.
         seed: the seed of a latent model's random numbers.

@@ -53,7 +53,17 @@ def _as_spans(given: Iterable[Sequence[Any]]) -> tuple[Span, ...]:
 
 @frozen
 class Constrained:
-    """A sentence with spans that must be constituents of its tree, and spans that must not."""
+    """A sentence with spans that must be constituents of its tree, and spans that must not.
+
+    Attributes:
+        tokens: the sentence. A string is split at spaces and tabs.
+        require: the spans that must be constituents, each `(start, end)` or `(start, end, label)`. Positions count from
+            0, and the token at `end` is not included.
+        forbid: the spans that must not be, in the same form.
+
+    Raises:
+        InputError: if a span has another form, or is empty.
+    """
 
     tokens: Sequence[Token] = field(converter=_as_tokens)
     require: tuple[Span, ...] = field(default=(), converter=_as_spans, kw_only=True)

@@ -89,7 +89,15 @@ def _detect_leaves(entries: Iterator[Entry | InputError]) -> tuple[Leaves, list[
 
 
 def tree_from_text(text: str, *, leaves: Leaves = "plain") -> Tree:
-    """The one tree in a string, as it is written unless `leaves` names another of `read_treebank`'s notations."""
+    """Read one tree from its brackets, such as `(S (NP owls) (VP hoot))`.
+
+    Args:
+        text: the tree, on any number of lines.
+        leaves: how its words are written, as for `read_treebank`. By default they are taken as they stand.
+
+    Raises:
+        InputError: if the text is not exactly one well-formed tree.
+    """
     trees = []
     for entry in read_entries(text.splitlines(), "<text>", leaves=leaves):
         if isinstance(entry, InputError):

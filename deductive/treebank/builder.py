@@ -93,6 +93,7 @@ class Builder:
         self.open, self.number = [], ""
 
     def feed(self, line: str, line_number: int) -> list[Entry]:
+        """Read one more line, and return the trees that it finishes. Raises `BracketError` if it is malformed."""
         if len(self.open) + len(line) > DEEPEST_TREE:
             self._check_depth(line)
         before, *pieces = line.split("(")

@@ -140,6 +140,7 @@ def score_lines(
 
 
 def summary(rows: list[Row]) -> dict[str, float]:
+    """Return the figures of one of EVALB's summaries, under the names that it prints."""
     valid = [row.scores for row in rows if row.status == VALID]
     figures = total(valid).figures()
     recall, precision = figures["recall"], figures["precision"]
@@ -181,8 +182,9 @@ def report(rows: list[Row], cutoff: int) -> Iterator[str]:
         f"{scores.words:5d} {scores.matched_tags:5d}   {figures['tagging']:6.2f}"
     )
     yield "=== Summary ==="
-    for title, own in (("All", rows), (f"len<={cutoff}", [row for row in rows if row.length <= cutoff])):
+    for title, chosen in (("All", rows), (f"len<={cutoff}", [row for row in rows if row.length <= cutoff])):
         yield from ("", f"-- {title} --")
         yield from (
-            f"{name:26}= {value:{'6d' if isinstance(value, int) else '6.2f'}}" for name, value in summary(own).items()
+            f"{name:26}= {value:{'6d' if isinstance(value, int) else '6.2f'}}"
+            for name, value in summary(chosen).items()
         )

@@ -63,7 +63,9 @@ def restore_words(listings: Sequence[Listing]) -> None:
         for parent, children in zip(listing.parents, listing.right_sides, strict=True)
         if children and isinstance(children[0], Terminal) and parent == quote(children[0].word)
     }
-    for listing in listings if words else ():
+    if not words:
+        return
+    for listing in listings:
         for line, weight, parent, children in listing.take_rules():
             if parent not in words:
                 listing.add(line, weight, parent, tuple(words.get(child, child) for child in children))

@@ -156,7 +156,7 @@ def _is_nltk(lines: Sequence[str]) -> bool:
 
 
 def _is_lexicon(name: str, lines: Sequence[str]) -> bool:
-    """Whether a file is BitPar's lexicon. If its every word is a number, it could be rules, and its name decides."""
+    """Whether a file's lines show it to be BitPar's lexicon. They do not if its every word is a number."""
     if not _has_lexicon_lines(lines):
         return False
     is_lexicon = any(line.strip() and line[0] != "#" and not _WEIGHT_FIRST.match(line) for line in lines)

@@ -50,10 +50,12 @@ def list_gr(name: str, lines: Iterable[str]) -> Listing:
 
 
 def _take_out_arrows(listing: Listing) -> None:
+    """If most rules have an arrow after the parent, remove it from their children. Then all must have one."""
     firsts = [children[0] if children else "" for children in listing.right_sides]
     if 2 * sum(map(set(ARROWS).__contains__, firsts)) > len(firsts):
-        for rule in (rule for rule, first in enumerate(firsts) if first not in ARROWS):
-            raise listing.error(rule, f"this rule lacks the arrow that others have; {MIXED_ARROWS}")
+        for rule, first in enumerate(firsts):
+            if first not in ARROWS:
+                raise listing.error(rule, f"this rule lacks the arrow that others have; {MIXED_ARROWS}")
         listing.right_sides, listing.has_arrows = [children[1:] for children in listing.right_sides], True
     elif len(firsts) > 1 and _is_meant_as_arrow(firsts[0], listing) and len(set(firsts)) == 1:
         raise listing.error(0, f"{firsts[0]} is no arrow here; write ->, or if it is a word, quote it")
@@ -66,6 +68,7 @@ def _is_meant_as_arrow(first_child: str, listing: Listing) -> bool:
 
 
 def _why_no_rule(fields: list[str]) -> str:
+    """Return the message for a line that is no rule, with a guess at what was meant."""
     first = fields[0]
     if any(arrow in field for arrow in ARROWS for field in fields[:2]) and not first[0].isdigit():
         return (

@@ -28,7 +28,7 @@ class Listing:
     """One file's rules as they are written, in parallel lists, before they are merged with other files'.
 
     Attributes:
-        right_sides: in a `.gr` file, fields whose meaning hangs on the other files. Otherwise a string is a
+        right_sides: in a `.gr` file, fields whose meaning depends on the other files. Otherwise a string is a
             nonterminal, and a word is a `Terminal`.
         with_hash: the rules whose line holds a `#`.
         has_arrows: whether each rule of a `.gr` file had one after its parent.

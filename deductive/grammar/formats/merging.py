@@ -76,6 +76,7 @@ def merge_listings(listings: Sequence[Listing]) -> tuple[Rules, bool]:
 
 
 def _settled(symbol: str, nonterminals: Set[str]) -> str | Terminal:
+    """Decide what a child in a `.gr` file is: a nonterminal if it is among those, and otherwise a word."""
     return symbol if symbol in nonterminals else Terminal(unquote(symbol))
 
 
@@ -115,6 +116,7 @@ def _opens_quote(symbol: str) -> bool:
 
 
 def _mistake(parent: str, children: tuple[str, ...]) -> str | None:
+    """Return the message for a common mistake in a rule, or None if it has none."""
     if _has_arrow(parent) or (children and children[0] in ARROWS):
         return f'{MIXED_ARROWS}; quote an arrow that is a word ("->")'
     if children[1:2] == ("-->",) and is_number(parent):

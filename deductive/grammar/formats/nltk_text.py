@@ -76,6 +76,7 @@ _FEATURES = "features are not read; spell them into the names, as in NP_sg"
 
 
 def _why_not(piece: str, follows_weight: bool) -> str:
+    """Return the message for a piece of a rule that cannot stand where it does."""
     if follows_weight:
         return f"{piece} follows a weight; put a | between alternatives"
     if piece in ("''", '""'):
@@ -86,6 +87,7 @@ def _why_not(piece: str, follows_weight: bool) -> str:
 
 
 def _why_no_rule(line: str) -> str:
+    """Return the message for a line that is no rule, with a guess at what was meant."""
     if re.match(r"[\d./eE+-]+\s+[^\s-]", line) or re.match(r"\S+\s+-->", line):
         return "this is a .gr rule, and the file's name says NLTK's notation; end the name in .gr"
     if line.startswith("|"):
