@@ -46,12 +46,12 @@ def first_listings(rules: Rules) -> Ids:
 
 
 def _group_totals(fractions: Floats, exponents: Ids, groups: Ids) -> tuple[Floats, Ids]:
-    """For each number, the sum over its group."""
+    """For each number, return the sum over its group, as a fraction and an exponent of two."""
     largest = np.full(groups.max() + 1, exponents.min())
     np.maximum.at(largest, groups, exponents)
     with np.errstate(under="ignore"):
         scaled = np.ldexp(fractions, exponents - largest[groups])
-    # Added from the smallest up, so that rounding does not hang on the order of the lines.
+    # Added from the smallest up, so that rounding does not depend on the order of the lines.
     order = np.argsort(scaled)
     totals = np.bincount(groups[order], scaled[order]).astype(np.float64)
     return totals[groups], largest[groups]

@@ -21,6 +21,7 @@ def has_quoted_word(lines: Iterable[str]) -> bool:
 
 
 def list_nltk(name: str, lines: Iterable[str]) -> Listing:
+    """Read a file in NLTK's notation."""
     listing, weighs, symbol_for = Listing(name, "nltk"), dict[str, bool](), cache(_symbol)
     for number, line in _joined(lines):
         if line.startswith("#"):
@@ -47,7 +48,7 @@ def list_nltk(name: str, lines: Iterable[str]) -> Listing:
 
 
 def _joined(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
-    """A line that ends in a backslash goes on in the next."""
+    """Yield the lines, with each that ends in a backslash joined to the next."""
     parts, first = list[str](), 0
     for number, line in enumerate(map(str.strip, lines), 1):
         first = first if parts else number
@@ -75,6 +76,7 @@ _FEATURES = "features are not read; spell them into the names, as in NP_sg"
 
 
 def _why_not(piece: str, follows_weight: bool) -> str:
+    """Return the message for a piece of a rule that cannot stand where it does."""
     if follows_weight:
         return f"{piece} follows a weight; put a | between alternatives"
     if piece in ("''", '""'):
@@ -85,6 +87,7 @@ def _why_not(piece: str, follows_weight: bool) -> str:
 
 
 def _why_no_rule(line: str) -> str:
+    """Return the message for a line that is no rule, with a guess at what was meant."""
     if re.match(r"[\d./eE+-]+\s+[^\s-]", line) or re.match(r"\S+\s+-->", line):
         return "this is a .gr rule, and the file's name says NLTK's notation; end the name in .gr"
     if line.startswith("|"):
