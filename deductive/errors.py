@@ -1,30 +1,36 @@
-"""Every error that the package raises on purpose. Each message says what is wrong and the way out."""
+"""The errors that the package raises on purpose. Each message says what is wrong, and what to do about it."""
 
 from collections.abc import Sequence
 
 
 class DeductiveError(Exception):
-    """The base of them all."""
+    """The base class of all the package's errors. Catch this to catch any of them."""
 
 
 class RuleError(DeductiveError):
-    """A faulty deduction system."""
+    """A deduction system is faulty, as when a rule has an unbound variable or mixes sorts."""
 
 
 class InputError(DeductiveError):
-    """A file or an input relation that cannot be read."""
+    """A file, or the value given for an input relation, cannot be read."""
 
 
 class GrammarError(InputError):
-    """A malformed grammar."""
+    """A grammar is malformed."""
 
 
 class OptionError(DeductiveError):
-    """A bad option, or a combination that cannot be right."""
+    """An option has a bad value, or a combination of options could give a wrong answer."""
 
 
 class DivergenceError(DeductiveError):
-    """A cycle whose sum has no finite value in the semiring in use."""
+    """The sum over the proofs that go round a cycle has no finite value in the semiring in use.
+
+    Attributes:
+        items: the items or labels on the cycle.
+        semiring: the semiring's name.
+        context: more words for the message, which follow that name.
+    """
 
     def __init__(self, items: Sequence[object], semiring: str, context: str = "") -> None:
         super().__init__(items, semiring, context)
@@ -36,8 +42,8 @@ class DivergenceError(DeductiveError):
 
 
 class LimitError(DeductiveError):
-    """An input past a stated limit."""
+    """A problem exceeds a limit, such as that on a sentence's length, on items or on the chart's memory."""
 
 
 class DeductiveWarning(UserWarning):
-    """Something that the user should know, although the answer is right."""
+    """A warning about something that the user should know, although the answer is right."""

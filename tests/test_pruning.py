@@ -198,8 +198,15 @@ def test_spellings():
     assert as_strategy("beam:1e-2,merit=inside,retry=no") == Beam(0.01, merit="inside", retry=False)
 
 
+def test_a_bare_name_takes_the_default_width():
+    assert as_strategy("beam") == Beam() == Beam(0.0001)
+    assert as_strategy("topk") == TopK() == TopK(10)
+    assert as_strategy("topk,retry=no") == TopK(10, retry=False)
+
+
 @pytest.mark.parametrize(
-    "spelling", ["topk", "topk:0", "topk:1.5", "beam:0", "beam:2", "beam:nan", "topk:5,retry=maybe", "exhaustive:1", ""]
+    "spelling",
+    ["topk:", "topk:0", "topk:1.5", "beam:0", "beam:2", "beam:nan", "topk:5,retry=maybe", "exhaustive:1", ""],
 )
 def test_bad_spellings(spelling):
     with pytest.raises(OptionError, match=r"choose|as in"):

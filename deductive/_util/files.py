@@ -1,4 +1,4 @@
-"""Text files as lines, lines as fields, and writing a file whole or not at all."""
+"""Reads text files as lines and lines as fields, and writes files atomically."""
 
 import codecs
 import gzip
@@ -44,15 +44,16 @@ def read_lines(path: str | os.PathLike[str], encoding: str = "utf-8") -> Iterato
 
 
 def read_sentence_lines(path: str | os.PathLike[str], encoding: str = "utf-8") -> Iterator[str]:
-    """As `read_lines`, for a corpus: each line keeps its end, and one with a `stray_character` is no error.
+    """Read a file of sentences as `read_lines` does, but keep each line's end, and allow stray NULs and CRs.
 
-    A file that is in another encoding, or whose lines all end in CR, still raises `InputError`.
+    The caller checks each line with `stray_character`, so that one bad line need not end the run. A file that is in
+    another encoding, or whose lines all end in CR, still raises `InputError`.
     """
     return _read(path, encoding, _sentence_lines)
 
 
 def stray_character(line: str) -> str | None:
-    """What is wrong with a line that has a character that no sentence has, or None."""
+    """Describe the NUL or lone carriage return in a line, and the remedy; or return None if it has neither."""
     if "\0" in line:
         return "a NUL character; remove it, or if the whole file is UTF-16, pass --encoding utf-16"
     if "\r" in line.replace("\r\n", "").rstrip("\r"):
@@ -63,6 +64,7 @@ def stray_character(line: str) -> str | None:
 def _read(
     path: str | os.PathLike[str], encoding: str, checked: Callable[[Iterable[str], str, str], Iterator[str]]
 ) -> Iterator[str]:
+    """Open and decode a file, and yield its lines through `checked`. Any failure becomes an `InputError`."""
     name = display_name(path)
     try:
         with (
@@ -89,7 +91,7 @@ def _read(
 
 
 def write_text(path: str | os.PathLike[str], text: str) -> None:
-    """In UTF-8. `-` is standard output, and a `.gz` file is compressed."""
+    """Write text in UTF-8, as `write_bytes` does."""
     if os.fspath(path) == STANDARD_INPUT:
         sys.stdout.write(text)
     else:
@@ -97,6 +99,10 @@ def write_text(path: str | os.PathLike[str], text: str) -> None:
 
 
 def write_bytes(path: str | os.PathLike[str], data: bytes) -> None:
+    """Write a file atomically: if that fails, `InputError` is raised and an older file is left as it was.
+
+    `-` is standard output, and a `.gz` file is compressed.
+    """
     import shutil
     import tempfile
     from pathlib import Path
@@ -136,6 +142,7 @@ def split_fields(line: str) -> list[str]:
 
 
 def open_bytes(path: str) -> io.BufferedReader | gzip.GzipFile:
+    """Open a file for reading bytes. `-` is standard input, and a `.gz` file is decompressed."""
     if path == STANDARD_INPUT:
         # Not sys.stdin: the interpreter aborts at exit if a daemon thread is holding that object's lock.
         return open(0, "rb", closefd=False)

@@ -7,11 +7,12 @@ Node = TypeVar("Node", bound=Hashable)
 
 
 def components(needs: Mapping[Node, Iterable[Node]]) -> list[list[Node]]:
-    """The components of a graph, each after all that it needs (Tarjan 1972, without recursion).
+    """Return a graph's strongly connected components, each after all that it depends on.
 
-    Nodes that are not keys of `needs` are left out.
+    `needs` maps each node to those that it depends on. Nodes that are not its keys are left out. This is Tarjan's
+    (1972) algorithm, without recursion.
     """
-    found: list[list[Node]] = []
+    result: list[list[Node]] = []
     pending: list[Node] = []
     lowest: dict[Node, int] = {}
     finished = len(needs)
@@ -36,10 +37,10 @@ def components(needs: Mapping[Node, Iterable[Node]]) -> list[list[Node]]:
             else:
                 path.pop()
                 if lowest[node] == depth:
-                    found.append(pending[depth:])
+                    result.append(pending[depth:])
                     lowest.update(dict.fromkeys(pending[depth:], finished))
                     del pending[depth:]
                 else:
                     parent = path[-1][0]
                     lowest[parent] = min(lowest[parent], lowest[node])
-    return found
+    return result

@@ -1,4 +1,4 @@
-"""A package's names, each imported when it is first used."""
+"""Lets a package import each of its public names only when it is first used, to keep start-up short."""
 
 from collections.abc import Callable, Mapping
 from importlib import import_module
@@ -6,7 +6,7 @@ from typing import Any
 
 
 def on_first_use(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
-    """Its `__getattr__`, from each module and the names that it has, with spaces between."""
+    """Return a `__getattr__` for the package. `homes` maps each module to its names, separated by spaces."""
 
     def find(name: str) -> Any:
         for module, names in homes.items():

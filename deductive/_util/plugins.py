@@ -1,4 +1,7 @@
-"""Users' own parts, named as `PATH.py:NAME`. Unlike a grammar, such a file is code, and is run."""
+"""Loads a user's system, semiring or strategy that is named as `PATH.py:NAME`.
+
+Unlike a grammar, such a file is code, and is run.
+"""
 
 import sys
 import traceback
@@ -10,20 +13,22 @@ from typing import Any
 
 from deductive.errors import OptionError
 
-# What the user called each file that has been run.
+# For each file that has been run: its full path, and the path as the user wrote it.
 _LOADED: dict[str, str] = {}
 
 
 def blamed(error: Exception) -> str | None:
-    """A message with file and line, if the error arose in a user's file."""
+    """If the error arose in a user's file, return a message with that file and line; otherwise None."""
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in _LOADED]
     return f"{_LOADED[frames[-1].filename]}:{frames[-1].lineno}: {type(error).__name__}: {error}" if frames else None
 
 
 def plugin_files() -> list[str]:
-    """The users' files that have been run, and the modules beside them that have been imported."""
+    """The paths of the users' files that have been run, and of the imported modules in the same folders."""
     folders = {Path(path).parent for path in _LOADED}
-    files = (getattr(module, "__file__", None) for module in [*sys.modules.values()] if folders)
+    if not folders:
+        return []
+    files = (getattr(module, "__file__", None) for module in [*sys.modules.values()])
     return sorted({file for file in files if isinstance(file, str) and Path(file).parent in folders})
 
 
@@ -34,11 +39,12 @@ def path_and_name(spelling: str) -> tuple[str, str]:
 
 
 def is_plugin(spelling: object) -> bool:
+    """Whether an option's value has the form `PATH.py:NAME` or `PATH.py`."""
     return isinstance(spelling, str) and (spelling.endswith(".py") or spelling.rpartition(":")[0].endswith(".py"))
 
 
 def load_plugin(spelling: str, *kinds: type) -> Any:
-    """The object of that name in that file, which must be of one of the kinds."""
+    """Run the file in `PATH.py:NAME` and return its object NAME, which must be an instance of one of `kinds`."""
     path, name = path_and_name(spelling)
     if not Path(path).is_file():
         raise OptionError(f"{path}: no such file; check the name and the working directory")

@@ -1,4 +1,4 @@
-"""Which copy of deductive this is."""
+"""Identifies this copy of deductive, by its version and a digest of its source."""
 
 import hashlib
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ def _sources(folder: Traversable) -> Iterator[bytes]:
 
 @cache
 def release() -> tuple[str | None, str]:
-    """This copy's version, or None if it was not installed; and a digest of its source, which tells commits apart."""
+    """Return the version (None if the package is not installed) and a source digest that tells commits apart."""
     digest = hashlib.sha256(b"".join(_sources(resources.files("deductive")))).hexdigest()[:8]
     try:
         return metadata.version("deductive"), digest

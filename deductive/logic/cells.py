@@ -1,4 +1,4 @@
-"""A system's cell: which items compete under pruning, and how their prospects are estimated."""
+"""A system's cell declaration: which items compete under pruning, and how their outside scores are estimated."""
 
 from attrs import frozen
 
@@ -8,7 +8,13 @@ from deductive.logic.rules import Atom, as_body
 
 @frozen
 class EstimateFactor:
-    """`table[labels…, c] * link[c, w] * context[w, position]`, with or without the link; or a table alone."""
+    """One factor of an item's outside estimate. It is `table[labels]`, or one of these sums:
+
+        the sum over c of        table[labels, c] * context[c, position]
+        the sum over c and w of  table[labels, c] * link[c, w] * context[w, position]
+
+    The labels and the position are the item's own. So `context` can be the words, and `link` their classes.
+    """
 
     table: Atom
     link: Atom | None
@@ -17,7 +23,13 @@ class EstimateFactor:
 
 @frozen
 class Cell:
-    """The items of one type that have the same positions."""
+    """What `System.cell` declares. A cell holds the items of one type that have the same positions.
+
+    Attributes:
+        item: that type of item, with a variable in each field.
+        estimate: the factors of an item's outside estimate.
+        exempt: an input that lists the labels that are never pruned.
+    """
 
     item: Atom
     estimate: tuple[EstimateFactor, ...]
@@ -25,10 +37,11 @@ class Cell:
 
 
 def declare_cell(item: Atom, estimate: object, exempt: Atom | None) -> Cell:
+    """Check the arguments of `System.cell`, and make a `Cell` of them. Raises `RuleError` if they are faulty."""
     products = as_body(estimate).products if estimate is not None else ((),)
     atoms = tuple(factor for factor in products[0] if isinstance(factor, Atom))
     shown = f"cell({item}, estimate={' * '.join(map(str, atoms)) or None}, exempt={exempt})"
-    inputs = (*atoms, *([exempt] if exempt else []))
+    inputs = (*atoms, exempt) if exempt else atoms
     sorts_of((item, *inputs), shown)
     if item.relation.is_input or not all(atom.relation.is_input for atom in inputs):
         refuse("a cell holds items, and its estimate and exemptions are inputs", shown)
@@ -45,7 +58,7 @@ def declare_cell(item: Atom, estimate: object, exempt: Atom | None) -> Cell:
 
 
 def _factors(item: Atom, atoms: tuple[Atom, ...], shown: str) -> tuple[EstimateFactor, ...]:
-    """Follows each table's summed label to the input that has a position."""
+    """Group an estimate's atoms into factors, following each table's summed variable to an input with a position."""
     tables = [atom for atom in atoms if not atom.positions and set(atom.names) & set(item.names)]
     rest = [atom for atom in atoms if atom not in tables]
     factors = []
@@ -58,9 +71,9 @@ def _factors(item: Atom, atoms: tuple[Atom, ...], shown: str) -> tuple[EstimateF
             rest.remove(joined)
             chain.append(joined)
             summed = [name for name in joined.names if name not in item.names and name != summed[0]]
-        if chain and (len(chain) > 2 or [len(a.labels) for a in chain] != [2, 1][-len(chain) :]):
+        if [len(atom.labels) for atom in chain] not in ([], [1], [2, 1]):
             refuse(f"{table} must be followed by at most a link between two labels, and a context", shown)
-        if chain and [len(atom.positions) for atom in chain] != [0, 1][-len(chain) :]:
+        if [len(atom.positions) for atom in chain] not in ([], [1], [0, 1]):
             refuse(f"{chain[-1]} must have one of the item's positions", shown)
         factors.append(EstimateFactor(table, chain[0] if len(chain) == 2 else None, chain[-1] if chain else None))
     if rest:

@@ -1,4 +1,4 @@
-"""What makes a rule faulty. Each error shows the rule."""
+"""Checks a rule when it is declared: its arities, its sorts, and that its variables are bound."""
 
 import math
 from collections.abc import Hashable
@@ -15,11 +15,15 @@ from deductive.logic.terms import Condition, Constant, as_argument, definitions_
 
 
 def refuse(fault: str, rule: object) -> NoReturn:
+    """Raise a `RuleError` that states the fault and shows the rule."""
     raise RuleError(f"{fault}, in\n    {rule}")
 
 
 def checked(rule: Rule) -> Rule:
-    """The rule, with the integers in its conditions read as positions where they are compared with one."""
+    """Return the rule if it is sound, and raise `RuleError` if not.
+
+    In the rule that is returned, integers that a condition compares with a position have become positions.
+    """
     if rule.head.relation.is_input:
         refuse(f"{rule.head.relation.name} is an input, so no rule can derive it", rule)
     if not 0 < rule.weight < math.inf:
@@ -35,7 +39,10 @@ def checked(rule: Rule) -> Rule:
 
 
 def sorts_of(atoms: tuple[Atom, ...], shown: object) -> dict[str, Sort]:
-    """The sort of each variable, once the atoms are known to fit their relations."""
+    """Return the sort of each variable, after checking that the atoms fit their relations.
+
+    `shown` is the rule or the declaration that an error shows.
+    """
     for atom in atoms:
         relation = atom.relation
         if len(atom.arguments) != len(relation.sorts):
@@ -65,17 +72,17 @@ def _checked_condition(condition: Condition, sorts: dict[str, Sort], rule: Rule)
     for name in condition.names:
         if name not in sorts:
             refuse(f"the variable {name} is unbound: it stands in a condition alone", rule)
-    found = {sorts[name] for name in condition.names}
-    if not found:
+    compared = {sorts[name] for name in condition.names}
+    if not compared:
         refuse(f"the condition `{condition}` has no variable", rule)
     right = condition.right
     # Positions of two inputs may be compared, as in a band around the diagonal.
-    if all(isinstance(sort, Numeric) for sort in found):
-        right = as_argument(right.value, found.pop()) if isinstance(right, Constant) else right
+    if all(isinstance(sort, Numeric) for sort in compared):
+        right = as_argument(right.value, compared.pop()) if isinstance(right, Constant) else right
         if isinstance(right, Constant):
             refuse(f"mixed sorts: `{condition}` compares a position with {right}", rule)
-    elif len(found) > 1:
-        refuse(f"mixed sorts: `{condition}` compares {' with '.join(sorted(s.name for s in found))}", rule)
+    elif len(compared) > 1:
+        refuse(f"mixed sorts: `{condition}` compares {' with '.join(sorted(s.name for s in compared))}", rule)
     elif condition.comparison not in ("==", "!=") or not all(
         isinstance(side, Constant) or side.variable for side in (condition.left, right)
     ):
@@ -84,7 +91,7 @@ def _checked_condition(condition: Condition, sorts: dict[str, Sort], rule: Rule)
 
 
 def position_equations(rule: Rule) -> list[Linear]:
-    """The expressions that the rule's `==` conditions on integers make zero."""
+    """The rule's `==` conditions on integers, each as an expression that must be zero."""
     sorts = rule.sorts
     return [
         condition.left - condition.right
@@ -97,7 +104,11 @@ def position_equations(rule: Rule) -> list[Linear]:
 
 
 def determined(rule: Rule) -> set[str]:
-    """The variables that the premises give a value to."""
+    """The variables whose values follow from the rule's premises.
+
+    A variable follows if it is the only unknown in a premise's field or in an equation, if it is a part of a known
+    nested term, or if it stands for a term or a call whose arguments are known.
+    """
     sums = [argument.names for premise in rule.premises for argument in premise.arguments]
     sums += [equation.names for equation in position_equations(rule)]
     bound: set[str] = set()

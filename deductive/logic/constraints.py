@@ -17,14 +17,18 @@ def _as_set(labels: Iterable[Hashable]) -> frozenset[Hashable]:
 
 @frozen
 class AnyOf:
-    """In a constraint, stands for each of these labels."""
+    """Stands for any one of several labels in a field of a constraint, as in `span[AnyOf(["NP", "S"]), 0, 2]`.
+
+    Args:
+        labels: the labels that match.
+    """
 
     labels: frozenset[Hashable] = field(converter=_as_set)
 
 
 @frozen
 class Pattern:
-    """For each field, the values that it may have, or None for any."""
+    """One constraint's items or facts: for each field, the values that match, or None if all do."""
 
     relation: Relation
     fields: tuple[frozenset[Any] | None, ...]
@@ -35,6 +39,7 @@ class Pattern:
 
 
 def _pattern(written: object) -> Pattern:
+    """Turn an item or an atom that the user wrote into a pattern, or raise `InputError`."""
     if isinstance(written, Item):
         return Pattern(written.relation, tuple(frozenset([value]) for value in written.fields))
     if not isinstance(written, Atom) or len(written.arguments) != len(written.relation.sorts):
@@ -49,16 +54,19 @@ def _pattern(written: object) -> Pattern:
     values = [argument.value if isinstance(argument, Constant) else argument.constant for argument in written.arguments]
     if not all(isinstance(values[field], Integral | AnyOf) for field in written.relation.position_fields):
         raise InputError(f"the constraint {written} has a label in place of a position; it is {written.relation}")
-    return Pattern(
-        written.relation,
-        tuple(
-            None if argument.names else value.labels if isinstance(value, AnyOf) else frozenset([value])
-            for argument, value in zip(written.arguments, values, strict=True)
-        ),
-    )
+    fields: list[frozenset[Any] | None] = []
+    for argument, value in zip(written.arguments, values, strict=True):
+        if argument.names:
+            fields.append(None)
+        elif isinstance(value, AnyOf):
+            fields.append(value.labels)
+        else:
+            fields.append(frozenset([value]))
+    return Pattern(written.relation, tuple(fields))
 
 
 def _several(written: Any) -> Iterable[object]:
+    """The members of a collection of constraints, or a single constraint in a list."""
     return written if isinstance(written, Iterable) and not isinstance(written, Item | Relation | str) else [written]
 
 
@@ -72,11 +80,18 @@ def _requirements(written: object) -> tuple[frozenset[Pattern], ...]:
 
 @frozen(kw_only=True)
 class Constraints:
-    """Each is an item or a fact, in which a variable stands for anything.
+    """Restricts a run to the proofs that contain some items or facts, and lack others.
 
-    Attributes:
-        require: each must be in a proof. A list in place of one means any of them.
-        forbid: none may be.
+    Pass it as `solver.run(…, constraints=Constraints(require=[span["NP", 0, 2]]))`. In each item or fact, a variable
+    matches any value, and `AnyOf` matches several.
+
+    Args:
+        require: items or facts that a proof must all contain. A list in place of one of them asks for any of its
+            members.
+        forbid: items or facts that a proof must not contain.
+
+    Raises:
+        InputError: if one is not an item or a fact, or has a field that is neither a value nor a variable of its own.
     """
 
     require: tuple[frozenset[Pattern], ...] = field(default=(), converter=_requirements)
@@ -84,6 +99,7 @@ class Constraints:
 
     @property
     def patterns(self) -> frozenset[Pattern]:
+        """All the patterns, required and forbidden."""
         return self.forbid.union(*self.require)
 
     def __bool__(self) -> bool:

@@ -1,4 +1,4 @@
-"""What makes a field from others: constructors of nested terms, and the user's own functions."""
+"""Fields that are made from other fields: by constructors of nested labels, and by the user's functions."""
 
 from __future__ import annotations
 
@@ -15,12 +15,23 @@ from deductive.logic.terms import Definition, Term, as_argument, defined, defini
 
 @frozen(repr=False, init=False)
 class Constructor:
-    """Builds nested labels, and takes them apart in a premise.
+    """Builds nested labels in a rule's conclusion, and takes them apart in a premise.
+
+    Called on labels, it returns a `Compound`. Called on variables, it returns a term for use in a rule.
 
     >>> Category = Labels("Category")
     >>> over = Constructor("over", Category, Category, result=Category, show="{}/{}")
     >>> over(over("S", "NP"), "NP")
     (S/NP)/NP
+
+    Args:
+        name: the constructor's name.
+        *parts: the sort of each part, which is a sort of `Labels` or is `Number`.
+        result: the sort of the labels that it builds.
+        show: a format with `{}` for each part, to print its labels by. The default is `name(part, …)`.
+
+    Raises:
+        RuleError: if there are no parts, or a sort is of the wrong kind.
     """
 
     name: str
@@ -51,9 +62,11 @@ class Constructor:
         return Compound(self, parts)
 
     def text(self, parts: Iterable[str]) -> str:
+        """How a label is printed, given how its parts are."""
         return self.show.format(*parts) if self.show else f"{self.name}({', '.join(parts)})"
 
     def make(self, parts: tuple[Any, ...]) -> Compound:
+        """Build a label from its parts, without checking them."""
         return Compound(self, parts)
 
     def __repr__(self) -> str:
@@ -61,12 +74,16 @@ class Constructor:
 
 
 def _nested(text: str, maker: object) -> str:
+    """Put a part's text in parentheses if its constructor has a format of its own, such as an infix."""
     return f"({text})" if isinstance(maker, Constructor) and maker.show else text
 
 
 @frozen(repr=False, eq=False)
 class Compound:
-    """A nested label. It may be deeper than Python can recurse."""
+    """A nested label, which a `Constructor` has built from its `parts`.
+
+    It may be nested more deeply than Python can recurse, so comparing and printing use loops.
+    """
 
     constructor: Constructor
     parts: tuple[Any, ...]
@@ -116,7 +133,7 @@ class Compound:
 
 @frozen(repr=False)
 class Computed:
-    """A function from integers to an integer, for use in rules. numba compiles it."""
+    """A user's function from integers to an integer, as `computed` wraps it for use in rules."""
 
     function: Callable[..., int]
 
@@ -132,7 +149,7 @@ class Computed:
         return defined(Definition(text, self, arguments), definitions_in(numbers))
 
     def make(self, numbers: tuple[Any, ...]) -> int:
-        """With NumPy's integers, which have 64 bits as a kernel's do."""
+        """Call the function on NumPy's 64-bit integers, so that the interpreter overflows just as a kernel does."""
         import numpy as np
 
         try:
@@ -149,5 +166,12 @@ class Computed:
 
 
 def computed(function: Callable[..., int]) -> Computed:
-    """Lets rules call a function of positions and numbers, in a field or in a condition."""
+    """Let rules call a function of positions and numbers, in a field or in a condition. Use it as a decorator.
+
+    Args:
+        function: takes integers, and returns an integer or a truth value. numba must be able to compile it.
+
+    Returns:
+        A callable that gives a term when it is called on variables, and the function's result when called on numbers.
+    """
     return Computed(function)

@@ -10,13 +10,18 @@ from attrs import frozen
 
 @frozen(cache_hash=True)
 class Linear:
-    """A sum of variables, each with a coefficient other than zero, and a constant."""
+    """An integer expression such as `2 * i - j + 1`.
+
+    Attributes:
+        terms: each variable's name with its coefficient, which is never zero, in order of the names.
+    """
 
     terms: tuple[tuple[str, int], ...] = ()
     constant: int = 0
 
     @staticmethod
     def of(name: str) -> Linear:
+        """The expression that is just this variable."""
         return Linear(((name, 1),))
 
     @property
@@ -37,6 +42,7 @@ class Linear:
         return 0
 
     def without(self, name: str) -> Linear:
+        """The expression with this variable's term left out."""
         return Linear(tuple(term for term in self.terms if term[0] != name), self.constant)
 
     def substitute(self, values: Mapping[str, Linear]) -> Linear:

@@ -17,14 +17,27 @@ from deductive.logic.terms import Argument, Condition, Definitions, Term, as_arg
 
 @frozen(eq=False, repr=False)
 class Relation:
-    """A type of item, or an input. Subscript it to write an atom."""
+    """A type of item, or an input. `System.item` and `System.input` make one.
+
+    Subscript it to write an atom, `span[A, i, j]`, and add to that to declare a rule.
+
+    Attributes:
+        name: its name, which for an input is also the keyword that its facts are given by.
+        field_names: the name of each field; `field1` and so on for those that were given none.
+        sorts: the sort of each field.
+        is_input: whether its facts are given, and not derived by rules.
+        declare: the system's function that `atom += …` calls to add rules.
+        per_run: whether an input is given to each run, although it has no positions.
+        is_range: whether it is the input of `System.positions`, which holds every position.
+        label_fields: the indices of the fields that hold labels.
+        position_fields: the indices of the fields that hold positions.
+    """
 
     name: str
     field_names: tuple[str, ...]
     sorts: tuple[Sort, ...]
     is_input: bool = False
     declare: Callable[[Atom, object], None] | None = None
-    # For an input: whether each run gives it although it has no positions, and whether it is all the positions.
     per_run: bool = field(default=False, kw_only=True)
     is_range: bool = field(default=False, kw_only=True)
     label_fields: tuple[int, ...] = field(init=False)
@@ -48,12 +61,12 @@ class Relation:
 
     @property
     def is_fixed(self) -> bool:
-        """Whether it is an input that a solver is made with."""
+        """Whether it is a fixed input: one that is given when the solver is made, and serves every problem."""
         return self.is_input and not self.position_fields and not self.per_run
 
     @property
     def is_declared(self) -> bool:
-        """False for the planner's own temporaries and axioms, which users never see."""
+        """Whether a user declared it. The planner's own relations are not declared, and users never see them."""
         return self.declare is not None
 
     def __getitem__(self, written: object) -> Atom:
@@ -123,6 +136,7 @@ class Atom(_Premises):
 
     @property
     def names(self) -> list[str]:
+        """The names of its variables, in order and with repeats."""
         return [name for argument in self.arguments for name in argument.names]
 
     @property
@@ -143,6 +157,7 @@ class Atom(_Premises):
         return [name for argument in self.positions for name in argument.names]
 
     def ground(self, binding: Mapping[str, Any]) -> Item:
+        """The item that this atom stands for when its variables have these values."""
         return Item(self.relation, tuple(value_of(argument, binding) for argument in self.arguments))
 
     def __iadd__(self, other: object) -> Any:
@@ -154,14 +169,25 @@ class Atom(_Premises):
 
 @frozen
 class Needed(_Premises):
+    """A premise that is wrapped in `needed`. A `Rule` keeps such premises in `filters`."""
+
     atom: Atom
 
 
 def needed(item: Atom) -> Needed:
-    """A premise that only spares work: the rule waits for the item, but takes nothing from its value.
+    """Mark a premise as a filter: the rule applies only once the item is proved, but does not use its value.
 
-    It is a promise that the items of any proof of the goal prove the item too, as they do Earley's predictions.
-    So a back end may skip it.
+    This serves to spare work, as Earley's predictions do. The engine may ignore `needed`, so removing it must not
+    change the goal's value: the items of any proof of the goal must prove the needed item too.
+
+    Args:
+        item: an atom of a type of item, as in `needed(wanted[A, i])`.
+
+    Returns:
+        A factor to multiply into a rule's premises.
+
+    Raises:
+        RuleError: if `item` is an input, or is no atom.
     """
     if not isinstance(item, Atom) or item.relation.is_input:
         raise RuleError(f"needed takes an item, as in needed(wanted[A, i]), not {item!r}")
@@ -180,18 +206,20 @@ class Body(_Premises):
 
 @frozen
 class Addition:
-    """What `head += body` hands to the assignment that Python makes next."""
+    """The result of `head += body`. Python then assigns it to `head`, and that assignment declares the rules."""
 
     body: Body
 
 
 def as_body(written: object) -> Body:
+    """Turn what stands on the right of `+=` into a `Body`. A bare call of a computed function is a condition."""
     if isinstance(written, Body):
         return written
     if isinstance(written, Atom | Needed | Condition | Real):
         return Body(((written,),))
     if isinstance(written, Term) and any(
-        own.name == written.linear.variable and isinstance(own.maker, Computed) for own in written.definitions
+        definition.name == written.linear.variable and isinstance(definition.maker, Computed)
+        for definition in written.definitions
     ):
         return Body(((written != 0,),))
     if isinstance(written, Relation):
@@ -201,7 +229,15 @@ def as_body(written: object) -> Body:
 
 @frozen(repr=False)
 class Rule:
-    """`head += weight * premises`, for each value of the variables that meets the conditions."""
+    """An inference rule: `head += weight * premises`, for each value of the variables that meets the conditions.
+
+    Attributes:
+        head: the conclusion.
+        premises: the items and facts whose values are multiplied, in the order written.
+        conditions: the side conditions, such as `i < j`.
+        weight: a constant factor.
+        filters: the premises that are wrapped in `needed`.
+    """
 
     head: Atom
     premises: tuple[Atom, ...]
@@ -211,6 +247,7 @@ class Rule:
 
     @property
     def atoms(self) -> tuple[Atom, ...]:
+        """The head, then the premises, then the filters."""
         return (self.head, *self.premises, *self.filters)
 
     @property
@@ -232,6 +269,7 @@ class Rule:
 
     @property
     def side_conditions(self) -> list[str]:
+        """The filters and the conditions, as they are printed."""
         return [*(f"needed({atom})" for atom in self.filters), *(f"({c})" for c in self.conditions)]
 
     def __repr__(self) -> str:
@@ -242,7 +280,7 @@ class Rule:
 
 
 def placed_arguments(atoms: Iterable[Atom], definitions: Definitions) -> Iterator[tuple[Argument, Sort, object]]:
-    """Each argument, the sort that its place asks for, and what it stands in."""
+    """Yield each argument, the sort that its place asks for, and the atom or term that it stands in."""
     for atom in atoms:
         yield from ((a, sort, atom) for a, sort in zip(atom.arguments, atom.relation.sorts, strict=True))
     for definition in definitions:

@@ -19,7 +19,10 @@ from deductive.logic.terms import Condition
 
 
 class System:
-    """Collects relations and rules, and refuses a faulty rule on the line that declares it.
+    """A deduction system: relations, the rules that derive items from inputs, and a goal.
+
+    Declare relations with `item` and `input`, and rules with `+=`. A faulty rule raises `RuleError` on the line that
+    declares it. A `Solver` runs the system.
 
     >>> from deductive import Position, System, variables
     >>> stairs = System("stairs")
@@ -30,6 +33,13 @@ class System:
     >>> stairs.goal += reach[n] * top[n]
     >>> stairs.rules[2]
     reach[i] += reach[i - 2]
+
+    Args:
+        name: what messages call the system.
+
+    Attributes:
+        rules: the rules, in the order of their declaration. A sum on the right of `+=` makes a rule of each term.
+        relations: the types of item and the inputs, by name.
     """
 
     def __init__(self, name: str) -> None:
@@ -40,15 +50,51 @@ class System:
         self._goal = self.item("goal")
 
     def item(self, name: str, /, *sorts: Sort, **named: Sort) -> Relation:
-        """Declare a type of item, which rules derive. Fields may be named or not."""
+        """Declare a type of item, which rules derive.
+
+        Args:
+            name: a Python identifier that no other relation of the system has.
+            *sorts: the sorts of its first fields, which have no names.
+            **named: its further fields, each with a name and a sort.
+
+        Returns:
+            The relation, to subscript in rules.
+
+        Raises:
+            RuleError: if the name is not valid or is taken, or a field has no sort.
+        """
         return self._relation(name, sorts, named, is_input=False)
 
     def input(self, name: str, /, *sorts: Sort, per_run: bool = False, **named: Sort) -> Relation:
-        """Declare an input. A solver is made with its facts, unless it has positions or is `per_run`."""
+        """Declare an input, whose weighted facts are the axioms.
+
+        An input with positions is given to each run. One without is given once, when the `Solver` is made.
+
+        Args:
+            name: the keyword that its facts are given by. No other relation of the system may have it.
+            *sorts: the sorts of its first fields, which have no names.
+            per_run: give it to each run, although it has no positions.
+            **named: its further fields, each with a name and a sort.
+
+        Returns:
+            The relation, to subscript in rules.
+
+        Raises:
+            RuleError: if the name is not valid or is taken, or a field has no sort.
+        """
         return self._relation(name, sorts, named, is_input=True, per_run=per_run)
 
     def positions(self, sort: Positions = Position) -> Relation:
-        """An input that nobody gives: each position of the sort, with weight one."""
+        """Return an input that holds every position of a sort, with weight one. The solver fills it in.
+
+        Use it as a premise to bind a position that nothing else binds, as in a rule for empty spans.
+
+        Args:
+            sort: a sort of positions.
+
+        Raises:
+            RuleError: if `sort` is of another kind.
+        """
         if not isinstance(sort, Positions):
             raise RuleError(f"{sort!r} is no sort of positions")
         name = re.sub(r"\W", "_", f"every_{sort.name.lower()}")
@@ -64,16 +110,28 @@ class System:
         self._add(self.goal, addition)
 
     def cell(self, item: Atom, *, estimate: object = None, exempt: Atom | None = None) -> None:
-        """Say what pruning works on: items like `item` compete with those at the same positions.
+        """Declare which items compete under pruning: those of one type that have the same positions.
 
-        An item's merit is its value times `estimate`. Items whose labels are in `exempt` are never pruned.
+        Pruning strategies and masks need this. They rank an item by its merit, which is its value times `estimate`.
+
+        Args:
+            item: the type of item, with a variable of its own in each field, as in `span[A, i, j]`.
+            estimate: a product of inputs over those variables, which estimates an item's outside score.
+            exempt: an input over the item's labels. Items whose labels it lists are never pruned.
+
+        Raises:
+            RuleError: if the system has a cell already, or an argument is not of that form.
         """
         if self._cell is not None:
             raise RuleError(f"{self.name} already has the cell {self._cell.item}")
         self._cell = declare_cell(item, estimate, exempt)
 
     def freeze(self) -> Program:
-        """The system as it stands, once it is known to be complete."""
+        """Check that the system is complete, and return a `Program` that later changes do not affect.
+
+        Raises:
+            RuleError: if there is no rule for the goal, or a type of item has no rule or no base case.
+        """
         derived = {rule.head.relation for rule in self.rules}
         if self._goal not in derived:
             raise RuleError(f"{self.name} has no goal: add a rule `system.goal += …`")
@@ -130,11 +188,11 @@ class System:
 
 @frozen(slots=False)
 class Program:
-    """A complete system, which no longer changes.
+    """A complete system that no longer changes. The engine works on this, and not on a `System`.
 
     Attributes:
-        written: the system that constraints made this one from. Its relations, its rules, their premises and their
-            items' fields all come first here, in their order.
+        written: if this program was rewritten to enforce constraints, the one that the user wrote. That one's
+            relations, rules, premises and fields keep their indices here, and what was added comes after them.
     """
 
     name: str
@@ -146,13 +204,16 @@ class Program:
 
     @cached_property
     def _versions(self) -> tuple[dict[Relation, Relation], dict[Relation, Relation]]:
+        """The map from the user's relations to this program's, and its inverse."""
         pairs = list(zip((self.written or self).relations, self.relations, strict=False))
-        return dict(pairs), {own: written for written, own in pairs}
+        return dict(pairs), {version: written for written, version in pairs}
 
     def version_of(self, written: Relation) -> Relation:
+        """The relation that stands for the user's here. Unless constraints rewrote it, that is the same one."""
         return self._versions[0].get(written, written)
 
     def as_written(self, item: Item) -> Item:
+        """The item in the user's terms, without the field that constraints added."""
         relation = self._versions[1].get(item.relation, item.relation)
         return Item(relation, item.fields[: len(relation.sorts)])
 
@@ -162,7 +223,7 @@ class Program:
 
     @cached_property
     def static(self) -> frozenset[Relation]:
-        """The relations that are the same for each problem: no position is in them or behind them."""
+        """The relations that are the same in every problem: they depend on no position and no per-run input."""
         static = {r for r in self.relations if not r.position_fields and not r.per_run and r is not self.goal}
         while varying := static & {
             rule.head.relation for rule in self.rules if any(p.relation not in static for p in rule.atoms[1:])
@@ -172,33 +233,41 @@ class Program:
 
     @cached_property
     def unweighted(self) -> frozenset[Relation]:
-        """The relations that serve only as filters. Each of their items is worth one."""
-        found = {atom.relation for rule in self.rules for atom in rule.filters} - {self.goal}
-        while weighed := found & {
-            premise.relation for rule in self.rules if rule.head.relation not in found for premise in rule.premises
+        """The relations that serve only as `needed` filters. Each of their items has the value one."""
+        unweighted = {atom.relation for rule in self.rules for atom in rule.filters} - {self.goal}
+        while weighed := unweighted & {
+            premise.relation for rule in self.rules if rule.head.relation not in unweighted for premise in rule.premises
         }:
-            found -= weighed
-        return frozenset(found)
+            unweighted -= weighed
+        return frozenset(unweighted)
 
     @cached_property
     def without_filters(self) -> Program:
-        """For pruning. A prediction can come after its cell's turn, so filters would decide what competes."""
+        """The program without its `needed` filters and the rules that serve only them.
+
+        Pruning uses this. A prediction may be proved after its cell has been pruned, so with filters, the order of the
+        work would decide which items compete.
+        """
         rules = tuple(evolve(rule, filters=()) for rule in self.rules if rule.head.relation not in self.unweighted)
         return evolve(self, rules=rules) if any(rule.filters for rule in self.rules) else self
 
     @cached_property
     def demands(self) -> frozenset[Relation]:
-        """The filters, and what serves only them. No score says when these are due."""
+        """The relations that are filters, or serve only to prove filters.
+
+        An agenda cannot order their items by score, since a score does not say when a filter is needed.
+        """
         filters = {atom.relation for rule in self.rules for atom in rule.filters}
         behind = {source for relation in filters for source in self.sources(relation)}
         return frozenset(filters | behind - self.without_filters.sources(self.goal))
 
     def sources(self, relation: Relation) -> set[Relation]:
-        """The relation, and all that its rules need, however indirectly."""
-        found, count = {relation}, 0
-        while count < (count := len(found)):
-            found |= {atom.relation for rule in self.rules if rule.head.relation in found for atom in rule.atoms}
-        return found
+        """The relation itself, and all that its rules depend on, directly or not."""
+        sources, new = set[Relation](), {relation}
+        while new:
+            sources |= new
+            new = {atom.relation for rule in self.rules if rule.head.relation in new for atom in rule.atoms} - sources
+        return sources
 
     @cached_property
     def constructors(self) -> tuple[Constructor, ...]:
@@ -207,7 +276,7 @@ class Program:
 
     @cached_property
     def cell_cycles(self) -> frozenset[int]:
-        """The numbers of the rules that go round within a cell, as a grammar's unary rules do."""
+        """The indices of the rules that form cycles within one cell, as a grammar's unary rules do."""
         sources: dict[int, Relation] = {}
         needs: dict[Relation, list[Relation]] = {relation: [] for relation in self.relations}
         for number, rule in enumerate(self.rules):
@@ -225,9 +294,11 @@ class Program:
 
 
 def as_inference(rule: Rule, note: str = "") -> str:
+    """Lay a rule out as in a paper, with its premises above a line. `note` goes beside the conclusion."""
     above, below = "   ".join(map(str, rule.premises)), str(rule.head)
     beside = [*(f"needs {atom}" for atom in rule.filters), *map(str, rule.conditions)]
-    beside += [f"weight {rule.weight}"] if rule.weight != 1 else []
+    if rule.weight != 1:
+        beside.append(f"weight {rule.weight}")
     width = max(len(above), len(below))
     lines = [above.center(width), f"{'─' * width}  {', '.join(beside)}", f"{below.center(width)}  {note}"]
     return "\n".join(f"  {line}".rstrip() for line in lines if line.strip())

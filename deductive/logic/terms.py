@@ -45,20 +45,24 @@ COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
 
 
 def value_of(argument: Argument, binding: Mapping[str, Any]) -> Any:
+    """The value of a field, given the value of each variable."""
     if isinstance(argument, Constant):
         return argument.value
     return binding[name] if (name := argument.variable) else argument.evaluate(binding)
 
 
 class Maker(Protocol):
-    """A constructor, or a computed function."""
+    """What computes a `Definition` from its arguments: a `Constructor`, or a `computed` function."""
 
     def make(self, arguments: tuple[Any, ...], /) -> Any: ...
 
 
 @frozen
 class Definition:
-    """A nested term or a call. In a rule it is one more variable, whose name is the way it is written."""
+    """A nested term or a function call in a rule, such as `over(A, B)`.
+
+    The rule treats it as one more variable, whose `name` is that text and whose value `maker` computes.
+    """
 
     name: str
     maker: Maker
@@ -73,7 +77,7 @@ Definitions = tuple[Definition, ...]
 
 
 def definitions_in(parts: Iterable[object]) -> Definitions:
-    """Those of any terms, atoms and conditions among the parts, inner ones first."""
+    """The definitions in any terms, atoms and conditions among `parts`, each once, inner ones first."""
     return tuple(dict.fromkeys(definition for part in parts for definition in getattr(part, "definitions", ())))
 
 
@@ -107,7 +111,7 @@ class Condition:
 
 @frozen(eq=False, repr=False)
 class Term:
-    """A variable or a sum of them, as users write it: its comparisons give conditions."""
+    """A variable, or a linear expression in variables, as users write it. Comparing one gives a `Condition`."""
 
     linear: Linear
     definitions: Definitions = ()
@@ -175,10 +179,12 @@ class Term:
 
 
 def defined(definition: Definition, inner: Definitions) -> Term:
+    """The term that stands for a definition. `inner` has the definitions within its arguments."""
     return Term(Linear.of(definition.name), (*inner, definition))
 
 
 def as_argument(written: object, sort: Sort | None = None) -> Argument:
+    """Turn what a user wrote in a field into an argument. An integer is a label unless `sort` is numeric."""
     if isinstance(written, Term):
         return written.linear
     if isinstance(sort, Numeric) and isinstance(written, Integral):
@@ -187,11 +193,23 @@ def as_argument(written: object, sort: Sort | None = None) -> Argument:
 
 
 def variables(names: str) -> tuple[Term, ...]:
-    """Variables for rules: `A, B, i, j = variables("A B i j")`. Each takes its sort from where it stands."""
-    found = names.replace(",", " ").split()
-    for name in found:
+    """Make variables for use in rules: `A, B, i, j = variables("A B i j")`.
+
+    In each rule, a variable takes its sort from the fields that it stands in.
+
+    Args:
+        names: Python identifiers, separated by spaces or commas.
+
+    Returns:
+        A tuple with a variable for each name, even if there is only one.
+
+    Raises:
+        RuleError: if a name is not an identifier, or is listed twice.
+    """
+    listed = names.replace(",", " ").split()
+    for name in listed:
         if not name.isidentifier():
             raise RuleError(f"{name!r} cannot name a variable: use letters, digits and underscores")
-        if found.count(name) > 1:
+        if listed.count(name) > 1:
             raise RuleError(f"the variable {name} is listed twice")
-    return tuple(Term(Linear.of(name)) for name in found)
+    return tuple(Term(Linear.of(name)) for name in listed)

@@ -1,4 +1,4 @@
-"""Systems made from systems: a coarser one, and one that also has outside values."""
+"""Transforms of a system: its projection onto classes of labels, and its extension with outside values."""
 
 from collections.abc import Mapping
 from functools import lru_cache
@@ -14,9 +14,12 @@ from deductive.logic.terms import Argument, Constant
 
 @frozen(eq=False)
 class Coarsening:
-    """Attributes:
-    dropped: the sorts whose fields are gone.
-    relations: what each relation has become.
+    """A coarse version of a system.
+
+    Attributes:
+        program: the coarse rules.
+        dropped: the sorts whose fields are gone.
+        relations: for each of the original relations, the coarse one.
     """
 
     program: Program
@@ -26,11 +29,15 @@ class Coarsening:
 
 @lru_cache(maxsize=64)
 def coarsened(program: Program, merged: frozenset[Sort], dropped: frozenset[Sort]) -> Coarsening:
-    """Rules that prove all that these do, when labels of the `merged` sorts are replaced by their classes.
+    """Project a system: labels of the `merged` sorts become classes, and fields of the `dropped` sorts go.
 
-    Numbers and nested terms are dropped too. Raises `RuleError` if a position is then left undetermined.
+    Each proof in the original has a counterpart in the result. For that, filters are left out, as are conditions on
+    what was merged or dropped. Numbers and nested terms are always dropped.
+
+    Raises:
+        RuleError: if no premise then determines some position.
     """
-    dropped |= {Number, *(sort for each in program.constructors for sort in (each.result, *each.parts))}
+    dropped |= {Number, *(sort for maker in program.constructors for sort in (maker.result, *maker.parts))}
     relations = {}
     for relation in program.relations:
         fields = {n: sort for n, sort in zip(relation.field_names, relation.sorts, strict=True) if sort not in dropped}
@@ -44,11 +51,11 @@ def coarsened(program: Program, merged: frozenset[Sort], dropped: frozenset[Sort
 
     rules = []
     for rule in (rule for rule in program.rules if rule.head.relation not in program.unweighted):
-        own = Rule(coarse(rule.head), tuple(map(coarse, rule.premises)), (), rule.weight)
-        exact = {name for name, sort in own.sorts.items() if sort not in merged}
+        coarse_rule = Rule(coarse(rule.head), tuple(map(coarse, rule.premises)), (), rule.weight)
+        exact = {name for name, sort in coarse_rule.sorts.items() if sort not in merged}
         conditions = tuple(evolve(c, definitions=()) for c in rule.conditions if set(c.names) <= exact)
-        rules.append(checked(evolve(own, conditions=conditions)))
-    kept = tuple(own for relation, own in relations.items() if relation not in program.unweighted)
+        rules.append(checked(evolve(coarse_rule, conditions=conditions)))
+    kept = tuple(relations[relation] for relation in program.relations if relation not in program.unweighted)
     return Coarsening(
         Program(f"{program.name}'s projection", kept, tuple(rules), relations[program.goal], None), dropped, relations
     )
@@ -67,10 +74,10 @@ def _class_of(argument: Argument, is_merged: bool) -> Argument:
 
 @lru_cache(maxsize=64)
 def with_outside(program: Program) -> tuple[Program, Mapping[Relation, Relation]]:
-    """Adds, for each type of item that the goal needs, one whose values are the rest of the proofs through it.
+    """Add rules that compute outside values. Return the new program, and each relation's outside relation.
 
-    That is the derivative of the goal's value, so the product must be commutative. Types that are the same for
-    every problem get none.
+    An item's outside value is the derivative of the goal's value by the item's, so `times` must be commutative. Only
+    the types of item that the goal depends on get an outside relation, and of those not the static ones.
     """
     needed = program.sources(program.goal) - program.static - {program.goal}
     outside = {
@@ -81,10 +88,12 @@ def with_outside(program: Program) -> tuple[Program, Mapping[Relation, Relation]
     rules = list(program.rules)
     for rule in program.rules:
         head = rule.head
+        if head.relation not in outside and head.relation is not program.goal:
+            continue
         above = (Atom(outside[head.relation], head.arguments),) if head.relation in outside else ()
-        for place, premise in enumerate(rule.premises if above or head.relation is program.goal else ()):
+        for place, premise in enumerate(rule.premises):
             if premise.relation in outside:
                 others = (*above, *rule.premises[:place], *rule.premises[place + 1 :])
-                own = Atom(outside[premise.relation], premise.arguments)
-                rules.append(Rule(own, others, rule.conditions, rule.weight, (premise,)))
+                conclusion = Atom(outside[premise.relation], premise.arguments)
+                rules.append(Rule(conclusion, others, rule.conditions, rule.weight, (premise,)))
     return evolve(program, relations=(*program.relations, *outside.values()), rules=tuple(rules)), outside

@@ -1,4 +1,4 @@
-"""The semirings that compile. Viterbi and inside values are natural logarithms."""
+"""The built-in semirings, and their names. Viterbi and inside values are natural logarithms."""
 
 import math
 import operator
@@ -30,6 +30,7 @@ def _is_unbounded(value: float) -> bool:
     return value == math.inf
 
 
+# The log weight of the best proof.
 VITERBI = Semiring[float](
     "viterbi",
     -math.inf,
@@ -46,6 +47,7 @@ VITERBI = Semiring[float](
     diverged=_is_unbounded,
 )
 
+# The logarithm of the sum of all proofs' weights.
 INSIDE = Semiring[float](
     "inside",
     -math.inf,
@@ -72,6 +74,7 @@ def _count_times(a: float, b: float) -> float:
     return math.inf if math.inf in (a, b) else a * b
 
 
+# The number of proofs: an exact integer, or infinity.
 COUNT = Semiring[float](
     "count",
     0,
@@ -84,6 +87,7 @@ COUNT = Semiring[float](
     commutative=True,
 )
 
+# Whether there is a proof.
 BOOLEAN = Semiring[bool](
     "boolean",
     False,
@@ -98,30 +102,46 @@ BOOLEAN = Semiring[bool](
     commutative=True,
 )
 
+# The semirings for which kernels have an arithmetic of their own.
 SEMIRINGS: dict[str, Semiring[Any]] = {"viterbi": VITERBI, "inside": INSIDE, "count": COUNT, "boolean": BOOLEAN}
 
+# The semirings that users can ask for by name.
 NAMED = SEMIRINGS | {"entropy": ENTROPY}
 
 
 def is_builtin(semiring: Semiring[Any]) -> bool:
+    """Whether it is viterbi, inside, count or boolean."""
     return semiring in SEMIRINGS.values()
 
 
 def takes_numbers(semiring: Semiring[Any]) -> bool:
-    """Whether its inputs' weights are known to be plain numbers, whose product is a proof's weight."""
+    """Whether the semiring is known to read input weights as plain numbers, whose product is a proof's weight.
+
+    Only then can the same inputs be solved again in another built-in semiring, as for marginals or k-best lists.
+    """
     return semiring in NAMED.values()
 
 
 def shows_best_proof(semiring: Semiring[Any]) -> bool:
-    """Under `boolean` any proof is a best one, so none comes with the answer."""
+    """Whether a best proof is shown with the answer. Under boolean none is, as every proof is a best one."""
     return semiring.selective and semiring is not BOOLEAN
 
 
 def is_log_probability(semiring: Semiring[Any]) -> bool:
+    """Whether the semiring's values are natural logarithms of weights."""
     return semiring in (VITERBI, INSIDE)
 
 
 def as_semiring(semiring: Semiring[Any] | str) -> Semiring[Any]:
+    """Return the semiring that a name stands for.
+
+    Args:
+        semiring: "viterbi", "inside", "count", "boolean" or "entropy", or "PATH.py:NAME" for one that a Python file
+            defines. A `Semiring` is returned as it is.
+
+    Raises:
+        OptionError: if there is no such semiring.
+    """
     if isinstance(semiring, Semiring):
         return semiring
     if is_plugin(semiring):

@@ -1,4 +1,8 @@
-"""Least solutions of equations in a semiring: how every cycle gets its value."""
+"""Least solutions of systems of equations in a semiring, which give the items on a cycle their values.
+
+A system maps each unknown to a list of terms, and a term is a list of factors. The unknown is the sum of its terms, and
+a term is the product of its factors. So an unknown is an item, and a term one of its hyperedges.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,15 +16,16 @@ from deductive.semirings.semiring import Semiring, Value, equal
 
 # At a double root Newton's method gains one bit a round.
 NEWTON_ROUNDS = 200
-# Exact numbers double in length each round, and a root is seldom one of them.
+# Fractions double in length in each round, and the solution is seldom a fraction, so they get fewer rounds.
 EXACT_NEWTON_ROUNDS = 12
+# For fixed-point iteration, where Newton's method cannot be used.
 PLAIN_ROUNDS = 1000
-# Exact numbers that are squared in each round would soon take hours.
+# An exact number longer than this counts as diverged: if it is squared in each round, rounds soon take hours.
 MOST_BITS = 1 << 18
 
 
 def closure(matrix: Mapping[Node, Mapping[Node, Value]], semiring: Semiring[Value]) -> list[tuple[Node, Node, Value]]:
-    """Updates that turn `b` into the least solution of `x = matrix x + b`, in place.
+    """Return a list of updates that turn a vector `b`, in place, into the least solution of `x = matrix x + b`.
 
     `(target, source, w)` means `x[target] += w x[source]`, or `x[target] *= w` where the two are the same.
     This is Gaussian elimination, so it stays as sparse as the cycles allow; a transitive closure does not.
@@ -37,17 +42,22 @@ def closure(matrix: Mapping[Node, Mapping[Node, Value]], semiring: Semiring[Valu
 
 
 def _eliminate(rows: dict[Node, dict[Node, Value]], semiring: Semiring[Value]) -> list[tuple[Node, Node, Value]]:
+    """Return `closure`'s updates for one strongly connected component, using up `rows`.
+
+    Pivots are taken roughly in order of the fewest new entries that they make. The updates are the forward elimination,
+    and then the back substitution.
+    """
     assert semiring.star is not None
     plus, times = semiring.plus, semiring.times
     members = list(rows)
     if semiring.idempotent and all(equal(weight, semiring.one) for row in rows.values() for weight in row.values()):
-        # Mere reachability: each member gets the sum of all. Elimination would take cubic time on a dense cycle.
+        # With all weights one, each member gets the sum of all. Elimination would take cubic time on a dense cycle.
         hub, *others = members
-        return [(hub, own, semiring.one) for own in others] + [(own, hub, semiring.one) for own in others]
-    users: dict[Node, dict[Node, None]] = {node: {} for node in members}
+        return [(hub, other, semiring.one) for other in others] + [(other, hub, semiring.one) for other in others]
+    readers: dict[Node, dict[Node, None]] = {node: {} for node in members}
     for target, row in rows.items():
         for source in row:
-            users[source][target] = None
+            readers[source][target] = None
     forward: list[tuple[Node, Node, Value]] = []
     backward: list[tuple[Node, Node, Value]] = []
     queue = [(0, number) for number in range(len(members))]
@@ -55,12 +65,12 @@ def _eliminate(rows: dict[Node, dict[Node, Value]], semiring: Semiring[Value]) -
     while queue:
         known_fill, number = heappop(queue)
         pivot = members[number]
-        if (fill := len(rows[pivot]) * len(users[pivot])) > known_fill:
+        if (fill := len(rows[pivot]) * len(readers[pivot])) > known_fill:
             heappush(queue, (fill, number))
             continue
         row = rows[pivot]
         if pivot in row:
-            del users[pivot][pivot]
+            del readers[pivot][pivot]
             star = semiring.star(row.pop(pivot))
             if semiring.diverged(star):
                 raise DivergenceError(members, semiring.name)
@@ -68,21 +78,25 @@ def _eliminate(rows: dict[Node, dict[Node, Value]], semiring: Semiring[Value]) -
                 forward.append((pivot, pivot, star))
                 row = {source: times(star, weight) for source, weight in row.items()}
         for source, weight in row.items():
-            del users[source][pivot]
+            del readers[source][pivot]
             backward.append((pivot, source, weight))
-        for target in users[pivot]:
+        for target in readers[pivot]:
             through = rows[target].pop(pivot)
             forward.append((target, pivot, through))
             for source, weight in row.items():
                 rows[target][source] = plus(rows[target].get(source, semiring.zero), times(through, weight))
-                users[source][target] = None
+                readers[source][target] = None
     return forward + backward[::-1]
 
 
 def solve(
     equations: Mapping[Node, Sequence[Sequence[Node]]], known: Mapping[Node, Value], semiring: Semiring[Value]
 ) -> dict[Node, Value]:
-    """The least values such that each unknown is the sum of its products, beside the known values."""
+    """Return the least solution of the equations, together with the `known` values of their other factors.
+
+    Raises:
+        DivergenceError: if the unknowns on a cycle have no finite solution, or none is reached.
+    """
     values = dict(known)
     needs = {unknown: [factor for term in terms for factor in term] for unknown, terms in equations.items()}
     for members in components(needs):
@@ -108,6 +122,7 @@ def _evaluate(terms: Sequence[Sequence[Node]], values: Mapping[Node, Value], sem
 def _iterate(
     equations: Mapping[Node, Sequence[Sequence[Node]]], values: dict[Node, Value], semiring: Semiring[Value]
 ) -> None:
+    """Update `values` by evaluating the equations over and over, until they no longer change."""
     for _ in range(PLAIN_ROUNDS + len(equations)):
         before = {unknown: values[unknown] for unknown in equations}
         for unknown, terms in equations.items():
@@ -130,7 +145,11 @@ def _is_huge(value: object) -> bool:
 def _newton(
     equations: Mapping[Node, Sequence[Sequence[Node]]], values: dict[Node, Value], semiring: Semiring[Value]
 ) -> None:
-    """Newton's method without subtraction: what a step leaves over is its terms of degree two and up."""
+    """Update `values` by Newton's method, which needs a commutative semiring with a star.
+
+    Each round solves a linear system for a step. A semiring cannot subtract to find the residual, so that is computed
+    directly: it is the part of the equations that is of degree two or more in the step.
+    """
     plus, times, zero = semiring.plus, semiring.times, semiring.zero
     step = {unknown: _evaluate(terms, values, semiring) for unknown, terms in equations.items()}
     is_exact = not semiring.idempotent and not isinstance(semiring.one, float | int)
@@ -138,7 +157,7 @@ def _newton(
         for target, source, weight in closure(_jacobian(equations, values, semiring), semiring):
             added = times(weight, step[source])
             step[target] = added if target == source else plus(step[target], added)
-        left_over = dict.fromkeys(equations, zero)
+        residual = dict.fromkeys(equations, zero)
         for unknown, terms in equations.items():
             for term in terms:
                 constant, linear, higher = semiring.one, zero, zero
@@ -147,17 +166,18 @@ def _newton(
                     higher = plus(times(higher, plus(old, change)), times(linear, change))
                     linear = plus(times(linear, old), times(constant, change))
                     constant = times(constant, old)
-                left_over[unknown] = plus(left_over[unknown], higher)
+                residual[unknown] = plus(residual[unknown], higher)
         values.update({unknown: plus(values[unknown], step[unknown]) for unknown in equations})
-        if all(semiring.close(plus(values[u], left_over[u]), values[u]) for u in equations):
+        if all(semiring.close(plus(values[u], residual[u]), values[u]) for u in equations):
             return
-        step = left_over
+        step = residual
     raise DivergenceError(list(equations), semiring.name)
 
 
 def _jacobian(
     equations: Mapping[Node, Sequence[Sequence[Node]]], values: Mapping[Node, Value], semiring: Semiring[Value]
 ) -> dict[Node, dict[Node, Value]]:
+    """The derivative of each equation by each unknown, at `values`. Zeros are left out."""
     matrix: dict[Node, dict[Node, Value]] = defaultdict(dict)
     for unknown, terms in equations.items():
         for term in terms:
@@ -173,7 +193,10 @@ def _jacobian(
 def best_terms(
     equations: Mapping[Node, Sequence[Sequence[Node]]], values: Mapping[Node, Value], semiring: Semiring[Value]
 ) -> dict[Node, int]:
-    """Which term gives each unknown its value. It builds upwards, so that none goes round a cycle of weight one."""
+    """For each unknown, the index of a term that attains its value, in a selective semiring.
+
+    A term is chosen only after terms for all the unknowns in it, so the choices never go round a cycle of weight one.
+    """
     waiting: dict[Node | None, list[tuple[Node, int, list[Node]]]] = {}
     for unknown, terms in equations.items():
         for number, term in enumerate(terms):

@@ -9,7 +9,15 @@ from deductive.semirings.semiring import Semiring, Value
 
 
 def broken_laws(semiring: Semiring[Value], samples: Iterable[Value]) -> list[str]:
-    """Each law that fails on some of the sample values, with the first counterexample."""
+    """Test the semiring laws, and the properties that a semiring declares, on all triples of some values.
+
+    Args:
+        semiring: the semiring to test.
+        samples: values of the semiring. Its zero and one are added to them.
+
+    Returns:
+        A message for each law that fails, with the first counterexample. The list is empty if all hold.
+    """
     broken: dict[str, str] = {}
     for a, b, c in product([*samples, semiring.zero, semiring.one], repeat=3):
         for law, left, right in _laws(semiring, a, b, c):
@@ -30,6 +38,7 @@ def _differ_by_rounding(a: object, b: object) -> bool:
 
 
 def _laws(semiring: Semiring[Value], a: Value, b: Value, c: Value) -> Iterator[tuple[str, Value, Value]]:
+    """Yield each law, with the values of its two sides."""
     plus, times, zero, one = semiring.plus, semiring.times, semiring.zero, semiring.one
     yield "(a + b) + c = a + (b + c)", plus(plus(a, b), c), plus(a, plus(b, c))
     yield "a + b = b + a", plus(a, b), plus(b, a)

@@ -1,4 +1,4 @@
-"""In what order items are taken, what is dropped, and what happens when too much was."""
+"""Strategies: the order in which items are proved, which are pruned, and what happens if pruning loses every proof."""
 
 from deductive.strategies.astar import AStar
 from deductive.strategies.beam import Beam

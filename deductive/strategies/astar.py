@@ -11,14 +11,22 @@ from deductive.strategies.strategy import Ordering
 
 
 class AStar(Ordering):
-    """An item that gets a better score after its turn has another, so an estimate need only be admissible.
+    """Best-first search in order of an item's score plus an estimate of its outside score, both as log weights.
+
+    The answer is exact if the estimate is admissible. It need not be consistent: an item whose score improves after it
+    was popped is pushed again. With no arguments, a parser makes a projection from its grammar, and a solver puts all
+    the labels of a sort in one class. The semiring must be viterbi or boolean.
 
     Args:
-        estimate: a function of an item's fields, never below the log weight of the best way on to the goal.
-        projection: for sorts of labels, each label's class. The estimate is then the outside score among the
-            classes, each rule having the greatest weight of any that it stands for. With neither argument, a
-            parser projects its grammar, and a solver puts all the labels of a sort in one class.
-        features: for the estimate, the numbers that stand for the labels of a field.
+        estimate: a function whose parameters are named after an item's fields. It must never return less than the
+            item's best outside score, the log weight of the best way to complete it to a proof of the goal.
+        projection: for each sort of labels, a dict or function that gives a label's class. The estimate is then the
+            outside score among the classes, where a rule has the greatest weight of any that it stands for.
+        **features: for a field of labels that `estimate` takes, a dict or function that gives the number, or the tuple
+            of numbers, that it gets in place of each label.
+
+    Raises:
+        OptionError: if both an estimate and a projection are given, or features without an estimate.
     """
 
     name = "astar"
@@ -38,4 +46,7 @@ class AStar(Ordering):
     def check(self, semiring: Semiring[Any]) -> None:
         super().check(semiring)
         if semiring not in (VITERBI, BOOLEAN):
-            raise OptionError(f"astar's estimates are log weights, which {semiring.name} has not: use bestfirst")
+            raise OptionError(
+                f"astar's estimates are log weights, and the values of the {semiring.name} semiring may be something "
+                "else: use bestfirst"
+            )

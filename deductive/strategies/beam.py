@@ -10,7 +10,19 @@ from deductive.strategies.strategy import CellFilter, Pruning
 
 @frozen
 class Beam(Pruning):
-    ratio: float = field()
+    """Prunes, in each cell, the items whose merit is less than `ratio` times that of the cell's best item.
+
+    Args:
+        ratio: above 0 and at most 1. A smaller ratio keeps more items.
+        merit: "estimate" ranks an item by its value times the system's outside estimate, "inside" by its value alone.
+        retry: if pruning loses every proof, whether to try twice more, dividing the ratio by 100 each time, and then
+            without pruning.
+
+    Raises:
+        OptionError: if the ratio is out of range, or the merit is unknown.
+    """
+
+    ratio: float = field(default=1e-4)
 
     @ratio.validator
     def _check_ratio(self, _: object, ratio: float) -> None:

@@ -1,4 +1,4 @@
-"""`coarse-to-fine:T`: a pass over classes of labels comes first, and what is less probable there than T is dropped."""
+"""`coarse-to-fine:T`: a pass over classes of labels comes first, and prunes what is less probable than T."""
 
 from collections.abc import Mapping
 from numbers import Real
@@ -10,19 +10,29 @@ from deductive.logic.sorts import Labels
 from deductive.strategies.item_function import Feature
 from deductive.strategies.strategy import KEEP_ALL, CellFilter, Strategy
 
-# An item has many ways, so each of those needs less.
+# The default thresholds. An item's probability is shared among its many hyperedges, so theirs is lower.
 FOR_ITEMS, FOR_HYPEREDGES = 1e-3, 4e-5
 
 
 @frozen(eq=False)
 class CoarseToFine(Strategy):
-    """With subsymbols, the plain labels are the classes, and it drops single ways.
+    """Solves the problem over classes of labels first, and then proves only items whose class was probable there.
 
-    Attributes:
-        projection: for sorts of labels, each label's class. A parser has one for its grammar.
-        priors: how common each label is, by default one. A fixed input's coarse weights are a mean over the labels of
-            its first projected field, and a sum over the others.
-        retry: whether to lower the threshold, in the end to zero, when it loses every proof.
+    In a model with subsymbols, the plain labels are the classes, and single hyperedges are pruned in place of items.
+
+    Args:
+        threshold: the least posterior probability that survives, between 0 and 1. The default is 0.001 for items, and
+            0.00004 for hyperedges.
+        projection: for each sort of labels, a dict or function that gives a label's class. A parser makes one from its
+            grammar.
+        priors: a dict or function that says how common each label is; by default all are equally so. The coarse weights
+            of a fixed input are a mean, weighted by these, over the labels of its first projected field, and a sum over
+            those of its other fields.
+        retry: if pruning loses every proof, whether to try again with the threshold divided by 10,000, and then without
+            pruning.
+
+    Raises:
+        OptionError: if the threshold is out of range.
     """
 
     threshold: float | None = field(default=None)

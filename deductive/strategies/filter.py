@@ -1,4 +1,4 @@
-"""A user's own pruning."""
+"""`Filter`: pruning by a function that the user writes."""
 
 from collections.abc import Callable
 
@@ -7,18 +7,23 @@ from deductive.strategies.strategy import KEEP_ALL, CellFilter, Strategy
 
 
 class Filter(Strategy):
-    """Each cell keeps the items for which `function` is true.
+    """Keeps, in each cell, the items for which `function` returns true.
 
     Args:
-        function: its parameters are any of the names of the item's fields, `size`, `score` (the item's log merit),
-            `best` (the highest in its cell) and `rank` (0 for that one).
-        retry: whether to run again without the filter, when it loses every proof.
-        features: the numbers that stand for the labels of a field.
+        function: a function that numba can compile. Each of its parameters is named after a field of the item, or is
+            `size` (the problem's largest position), `score` (the item's log merit), `best` (the highest score in its
+            cell) or `rank` (0 for the item that has that score).
+        retry: whether to run again without the filter, if it loses every proof.
+        **features: for a field of labels that `function` takes, a dict or function that gives the number, or the tuple
+            of numbers, that it gets in place of each label.
+
+    Raises:
+        OptionError: if `function` is not callable, or a feature is not one of its parameters.
     """
 
     def __init__(self, function: Callable[..., bool], /, *, retry: bool = True, **features: Feature) -> None:
-        own = CellFilter(use_estimate=True, test=ItemFunction(function, features))
-        self._passes = (own, KEEP_ALL) if retry else (own,)
+        keep = CellFilter(use_estimate=True, test=ItemFunction(function, features))
+        self._passes = (keep, KEEP_ALL) if retry else (keep,)
 
     def passes(self) -> tuple[CellFilter, ...]:
         return self._passes

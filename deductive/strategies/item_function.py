@@ -1,4 +1,4 @@
-"""A user's function of an item. Its parameters' names say what it is given."""
+"""A function of an item that the user gives to a strategy: a priority, an estimate or a filter."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -14,6 +14,12 @@ Feature = Mapping[Any, Any] | Callable[[Any], Any]
 
 @frozen(eq=False)
 class ItemFunction:
+    """A user's function of an item. The names of its parameters say which fields and scores it is given.
+
+    Attributes:
+        features: by parameter, the numbers that stand for a field's labels, since compiled code takes only numbers.
+    """
+
     function: Callable[..., Any] = field()
     features: Mapping[str, Feature]
 

@@ -1,4 +1,4 @@
-"""A user's own order. The search ends at the first proof of the goal, which need not be the best."""
+"""`Priority`: an agenda in an order that the user writes."""
 
 from collections.abc import Callable
 
@@ -7,11 +7,18 @@ from deductive.strategies.strategy import Ordering
 
 
 class Priority(Ordering):
-    """The item for which `function` is highest is next. Each item has one turn.
+    """Pops the item for which `function` is highest first, and pops each item only once.
+
+    The search ends at the first proof of the goal, which need not be the best. It needs a selective semiring.
 
     Args:
-        function: its parameters are any of `score`, `size` and the names of an item's fields.
-        features: the numbers that stand for the labels of a field.
+        function: a function that numba can compile. Each of its parameters is named after a field of the item, or is
+            `score` (its log weight so far) or `size` (the problem's largest position).
+        **features: for a field of labels that `function` takes, a dict or function that gives the number, or the tuple
+            of numbers, that it gets in place of each label.
+
+    Raises:
+        OptionError: if `function` is not callable, or a feature is not one of its parameters.
     """
 
     name = "a priority"

@@ -1,4 +1,4 @@
-"""A strategy is data: the passes that the engine tries in turn, until one proves the goal."""
+"""The base classes of strategies. A strategy runs nothing itself: it describes passes, which the engine runs."""
 
 from abc import ABC, abstractmethod
 from typing import Any, Literal
@@ -12,9 +12,14 @@ from deductive.strategies.item_function import ItemFunction
 
 @frozen
 class CellFilter:
-    """What a pass keeps of a cell: the `keep` best, those within `ratio` of the best, those that pass `test`.
+    """Which items of each cell one pass keeps. With the defaults it keeps them all.
 
-    Or those whose class has `least_probability` in a coarser pass.
+    Attributes:
+        keep: if not 0, keep only this many items, those of highest merit.
+        ratio: keep only the items whose merit is at least this times the best in the cell.
+        use_estimate: whether an item's merit is its value times the system's outside estimate, or its value alone.
+        test: if given, keep only the items for which this function is true.
+        least_probability: keep only the items whose class has at least this posterior probability in a coarse pass.
     """
 
     keep: int = 0
@@ -28,35 +33,44 @@ KEEP_ALL = CellFilter()
 
 
 class Strategy(ABC):
+    """The base class of strategies, which say in what order items are proved and which are pruned.
+
+    A pruning strategy of your own needs only `passes`. For an order of your own, see `Priority`.
+    """
+
     @abstractmethod
     def passes(self) -> tuple[CellFilter, ...]:
-        """The filter of each pass. A pass runs only if the one before it pruned every proof away."""
+        """The filter for each pass over a problem. A pass runs only if the one before it pruned every proof."""
 
     def check(self, semiring: Semiring[Any]) -> None:  # noqa: B027
-        """Raises `OptionError` if the strategy cannot be right in this semiring."""
+        """Raise `OptionError` if the strategy could give a wrong answer in this semiring."""
 
     @property
     def allows_folding(self) -> bool:
-        """Whether long rules may be taken in pieces, which a user's priority could not judge."""
+        """Whether a long rule may be split into shorter ones. A user's priority cannot rank the new items."""
         return True
 
     @property
     def prunes(self) -> bool:
+        """Whether any pass may drop items."""
         return self.passes() != (KEEP_ALL,)
 
     @property
     def uses_estimate(self) -> bool:
+        """Whether any pass ranks items with the system's outside estimate."""
         return any(keep.use_estimate for keep in self.passes())
 
 
 class Ordering(Strategy):
-    """A strategy that takes items by priority, and stops at the goal.
+    """A strategy that pops items from an agenda by priority, and stops at the goal.
 
-    It needs a semiring that selects one proof. An exact one also needs that no conclusion beats its premises:
-    weights of at most one, or a projection that allows for the others.
+    It needs a selective semiring. An exact one also needs that no conclusion scores better than its premises: either no
+    weight is above one, or an A* projection accounts for those that are.
 
     Attributes:
-        function: a user's estimate or priority.
+        name: what messages call it.
+        is_exact: whether the first proof of the goal is sure to be the best.
+        function: the user's estimate or priority, if any.
     """
 
     name: str
@@ -80,7 +94,7 @@ class Ordering(Strategy):
 
 @frozen(kw_only=True)
 class Pruning(Strategy):
-    """A strategy that ranks each cell's items by merit.
+    """A strategy that ranks each cell's items by merit, and drops the worst.
 
     Attributes:
         merit: "estimate" ranks by value times the system's outside estimate, "inside" by value alone.
@@ -97,7 +111,7 @@ class Pruning(Strategy):
 
     @abstractmethod
     def widened(self, times: int) -> CellFilter:
-        """The filter after that many retries."""
+        """The filter to use after pruning has lost every proof this many `times`."""
 
     def passes(self) -> tuple[CellFilter, ...]:
         return (*map(self.widened, range(3)), KEEP_ALL) if self.retry else (self.widened(0),)

@@ -10,7 +10,19 @@ from deductive.strategies.strategy import CellFilter, Pruning
 
 @frozen
 class TopK(Pruning):
-    k: int = field()
+    """Keeps, in each cell, the `k` items of highest merit. Ties go to the earlier label.
+
+    Args:
+        k: how many items a cell keeps, 1 or more.
+        merit: "estimate" ranks an item by its value times the system's outside estimate, "inside" by its value alone.
+        retry: if pruning loses every proof, whether to try twice more, multiplying `k` by 4 each time, and then without
+            pruning.
+
+    Raises:
+        OptionError: if `k` is not a whole number of 1 or more, or the merit is unknown.
+    """
+
+    k: int = field(default=10)
 
     @k.validator
     def _check_k(self, _: object, k: int) -> None:

@@ -40,7 +40,10 @@ def facts_or_weights(relation: Relation, array: NDArray[Any]) -> InputError:
 
 
 def check_listed_facts(relation: Relation, rows: list[Any], vocabularies: Vocabularies) -> None:
-    """Refuses a list that looks like weights or a mask: only floats and truth values, and no known label."""
+    """Raise `InputError` for a list of facts that was more likely meant as weights or as a mask.
+
+    That is a list with only floats and truth values in it, none of which is a known label.
+    """
     arity = len(relation.sorts)
     table = [row if isinstance(row, tuple) else (row,) for row in rows]
     if not arity or not table or any(len(row) != arity for row in table):

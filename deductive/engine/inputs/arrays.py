@@ -12,7 +12,7 @@ from deductive.errors import InputError
 
 
 def is_array(given: object) -> bool:
-    """Whether it is an array of NumPy's or of another library. A NumPy scalar is not."""
+    """Whether it is an array or a tensor, of NumPy or of another library. A NumPy scalar is not."""
     return hasattr(given, "__array__") and not isinstance(given, np.generic)
 
 
@@ -27,7 +27,7 @@ def as_array(given: Any) -> NDArray[Any]:
         array = _converted(given)
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"this {type(given).__name__} cannot be read as an array: {error}") from None
-    if array.dtype.kind == "O" and array.size and all(isinstance(own, Integral) for own in array.flat):
+    if array.dtype.kind == "O" and array.size and all(isinstance(number, Integral) for number in array.flat):
         with suppress(OverflowError):  # larger ones are exact counts
             return array.astype(np.int64)
     if array.dtype.kind == "V" and np.can_cast(array.dtype, np.float32):  # JAX's bfloat16
@@ -56,9 +56,9 @@ def _converted(given: Any) -> NDArray[Any]:
 
 
 def without_arrays(given: Any) -> Any:
-    """Python's own numbers in place of each array in nested lists and tuples.
+    """Replace each array within nested lists and tuples by Python's own lists and numbers.
 
-    Iterating over a tensor gives tensors, and those would be hashed by their identity and so match no label.
+    Iterating over a tensor gives tensors, which would be hashed by their identity and so match no label.
     """
     if is_array(given):
         return as_array(given).tolist()
@@ -68,7 +68,7 @@ def without_arrays(given: Any) -> Any:
 
 
 def holds_arrays(values: Collection[Any]) -> bool:
-    """Whether any is an array, or a list or tuple that holds one. It goes by their types, which are few."""
+    """Whether any value is an array, or a list or tuple that holds one. For speed, each type is tested once."""
     kinds = set(map(type, values)) - {int, float, str}
     if any(hasattr(kind, "__array__") and not issubclass(kind, np.generic) for kind in kinds):
         return True

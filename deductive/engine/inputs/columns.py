@@ -1,4 +1,4 @@
-"""Joins over columns of label ids, in NumPy."""
+"""Relational joins over columns of label ids, in NumPy. They find the combinations of labels that a rule applies to."""
 
 from __future__ import annotations
 
@@ -14,38 +14,48 @@ from deductive.logic.rules import Atom
 from deductive.logic.sorts import Sort
 from deductive.logic.terms import Argument, Constant
 
+# The most rows that a join may have.
 MOST_ENTRIES = 50_000_000
 MISSING = -1
 
 
 def ranges(starts: Integers, counts: Integers) -> tuple[Integers, Integers]:
-    """The members of each range, one range after another, and which range each belongs to."""
+    """Concatenate the ranges with these starts and lengths. Return their members, and each member's range."""
     owner = np.arange(len(counts)).repeat(counts)
     return np.arange(len(owner)) + (starts - counts.cumsum() + counts)[owner], owner
 
 
 class Index:
-    """Numbers the distinct rows of some columns in sorted order, and finds rows among them."""
+    """Groups the equal rows of some columns, numbers the groups in sorted order, and looks rows up among them.
+
+    `size` is the number of rows, which cannot be told from the columns when there are none.
+
+    Attributes:
+        numbers: the group of each row.
+        order: the rows' indices, sorted by group.
+        starts, counts: where each group begins in `order`, and how many rows it has.
+    """
 
     def __init__(self, columns: Sequence[Integers], size: int) -> None:
         self.numbers: Integers = np.zeros(size, np.int64)
         self._stages: list[tuple[int, Integers]] = []
         # Ranking after each column keeps the keys small, however many columns there are.
-        for column in columns if size else ():
-            radix = int(column.max()) + 2
-            keys, self.numbers = np.unique(self.numbers * radix + column, return_inverse=True)
-            self._stages.append((radix, keys))
+        if size:
+            for column in columns:
+                radix = int(column.max()) + 2
+                keys, self.numbers = np.unique(self.numbers * radix + column, return_inverse=True)
+                self._stages.append((radix, keys))
         self.counts = np.bincount(self.numbers)
         self.starts: Integers = np.cumsum(self.counts) - self.counts
         self.order: Integers = np.argsort(self.numbers, kind="stable")
 
     @property
     def firsts(self) -> Integers:
-        """One row for each number."""
+        """The index of each group's first row."""
         return self.order[self.starts]
 
     def find(self, columns: Sequence[Integers], size: int) -> Integers:
-        """The number of each row, or MISSING."""
+        """For each given row, the number of the group that equals it, or MISSING."""
         numbers = np.full(size, 0 if len(self.counts) else MISSING)
         for (radix, keys), column in zip(self._stages, columns, strict=False):
             wanted = numbers * radix + np.minimum(column, radix - 1)
@@ -54,7 +64,7 @@ class Index:
         return numbers
 
     def pairs(self, columns: Sequence[Integers], size: int) -> tuple[Integers, Integers]:
-        """Each given row with each indexed row that equals it."""
+        """All pairs of a given row and an indexed row that are equal, as two arrays of row indices."""
         numbers = self.find(columns, size)
         # MISSING finds the empty range at the end.
         starts, counts = np.append(self.starts, 0)[numbers], np.append(self.counts, 0)[numbers]
@@ -66,7 +76,7 @@ class Index:
 
 @frozen(eq=False)
 class Table:
-    """Values of some variables, each row with a log weight."""
+    """Bindings of some variables: a column of label ids for each variable, and a log weight for each row."""
 
     columns: Mapping[str, Integers]
     log_weights: Floats
@@ -81,30 +91,39 @@ class Table:
         return Index([self.columns[name] for name in names], len(self))
 
     def distinct(self, names: Iterable[str]) -> Table:
-        """The combinations of those of these variables that it has, each once and of weight one."""
+        """Project onto those of `names` that the table has. Each combination comes once, with weight one."""
         kept = [name for name in names if name in self.columns]
         rows = self.index(kept).firsts
         return Table({name: self.columns[name][rows] for name in kept}, np.zeros(len(rows)))
 
     def join(self, other: Table, shared: Sequence[str] | None = None, index: Index | None = None) -> Table:
-        """`index`, if given, is the other table's on the `shared` variables."""
+        """Join two tables on the `shared` variables, by default all that both have, and multiply their weights.
+
+        `index` saves work if the caller already has `other.index(shared)`.
+        """
         shared = [name for name in other.columns if name in self.columns] if shared is None else shared
         mine, theirs = (index or other.index(shared)).pairs([self.columns[name] for name in shared], len(self))
         left, right = self.take(mine), other.take(theirs)
         return Table({**left.columns, **right.columns}, left.log_weights + right.log_weights)
 
     def column(self, argument: Argument, sort: Sort, vocabularies: Vocabularies) -> Integers:
+        """The label id that a variable or a constant has in each row."""
         if isinstance(argument, Constant):
             return np.full(len(self), vocabularies[sort].ids([argument.value])[0])
         return self.columns[argument.names[0]]
 
     def labels(self, atom: Atom, vocabularies: Vocabularies) -> list[Integers]:
+        """The column for each of the atom's label fields."""
         relation = atom.relation
         return [self.column(atom.arguments[k], relation.sorts[k], vocabularies) for k in relation.label_fields]
 
 
 def matching(atom: Atom, labels: Sequence[Integers], carried: Table, vocabularies: Vocabularies) -> Table:
-    """The rows whose `labels` fit the atom's, under the names of its variables, beside what is `carried`."""
+    """Match an atom against facts, and return the bindings of its variables.
+
+    `labels` has the facts' column for each label field. Facts that disagree with a constant or a repeated variable in
+    the atom are dropped. `carried` has a row for each fact too, whose columns and weights are kept in the result.
+    """
     names = [argument.variable for argument in atom.labels]
     named = {name: column for name, column in zip(names, labels, strict=True) if name}
     table = Table({**carried.columns, **named}, carried.log_weights)
@@ -115,7 +134,7 @@ def matching(atom: Atom, labels: Sequence[Integers], carried: Table, vocabularie
 
 
 def join_all(tables: Sequence[Table]) -> Table:
-    """Takes next the table that shares most variables, so that products come last."""
+    """Join the tables. Each next one shares the most variables with the result, so cross products come last."""
     result, rest = (tables[0], list(tables[1:])) if tables else (Table({}, np.zeros(1)), [])
     while rest:
         shared = [len(table.columns.keys() & result.columns.keys()) for table in rest]

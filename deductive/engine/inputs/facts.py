@@ -1,4 +1,7 @@
-"""An input relation as the engine holds it: columns of integers, and weights."""
+"""An input's facts as the engine holds them: a row of integers for each fact, and its weight.
+
+`Facts` is the general form. `Grid` and `Tokens` have the same attributes, and are cheaper for arrays and sentences.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from deductive.engine.inputs.arrays import as_array
 from deductive.semirings import Semiring
 
-# The columns of an array of up to so many weights are kept for the next of its shape.
+# For an array of up to this many weights, the list of all its indices is cached for the next of the same shape.
 MOST_REMEMBERED = 1 << 17
 
 Integers = NDArray[np.int64]
@@ -21,10 +24,13 @@ Floats = NDArray[np.float64]
 
 
 class Form(NamedTuple):
-    """How an input was given.
+    """The layout in which the user gave an input, so that counts and gradients can be returned in the same one.
 
     Attributes:
-        places, zeros: if some weights were zero, where each of the other facts was, and the columns of those.
+        shape: that of the array, or the number of facts.
+        logarithmic: whether the weights were given as logarithms.
+        places: if facts of weight zero were dropped, the flat index of each fact that was kept.
+        zeros: the rows of the facts that were dropped.
     """
 
     shape: tuple[int, ...]
@@ -33,6 +39,7 @@ class Form(NamedTuple):
     zeros: Integers | None = None
 
     def arranged(self, by_fact: Floats) -> Floats:
+        """Lay out one number for each fact in the user's shape, with 0 for the facts that were dropped."""
         if self.places is None:
             return by_fact.reshape(self.shape)
         whole = np.zeros(self.shape)
@@ -73,16 +80,20 @@ class Facts:
 
     @cached_property
     def is_unweighted(self) -> bool:
+        """Whether the facts came without weights, so that each is worth the semiring's one."""
         return self.weights.dtype.kind == "b"
 
     @cached_property
     def highest(self) -> float:
-        """The greatest weight that was given as a logarithm, or 0."""
+        """The greatest log weight, or 0 if that is greater or the weights were not given as logarithms."""
         return float(self.weights.max(initial=0)) if self.logarithmic else 0.0
 
 
 class Grid:
-    """An array of weights. The dense back end takes it whole; only others pay for finding those that are not zero."""
+    """An input that was given as an array, with a log weight for every combination of its fields.
+
+    The dense back end takes the array whole. The list of facts that are not zero is made only if another asks for it.
+    """
 
     logarithmic, is_unweighted = True, False
 
@@ -93,6 +104,7 @@ class Grid:
 
     @property
     def all_logs(self) -> Floats:
+        """Every log weight in one flat array, with -inf where there is no fact."""
         return self.logs.astype(np.float64, copy=False).ravel()
 
     @cached_property
@@ -103,7 +115,8 @@ class Grid:
 
     @property
     def all_columns(self) -> Integers:
-        return (_indices if self.logs.size <= MOST_REMEMBERED else _indices.__wrapped__)(self.shape)
+        """The fields for each entry of `all_logs`."""
+        return _remembered_indices(self.shape) if self.logs.size <= MOST_REMEMBERED else _indices(self.shape)
 
     @cached_property
     def columns(self) -> Integers:
@@ -118,20 +131,25 @@ class Grid:
         return self.weights
 
 
-@lru_cache(maxsize=64)
 def _indices(shape: tuple[int, ...]) -> Integers:
     return np.indices(shape, np.int64).reshape(len(shape), -1).T.copy()
 
 
+_remembered_indices = lru_cache(maxsize=64)(_indices)
+
+
 @lru_cache(maxsize=512)
 def token_columns(count: int, arity: int) -> Integers:
-    """Their positions, after a column that stands in for their labels."""
+    """The rows for a sequence of `count` tokens: a placeholder for the label, the start, and perhaps the end."""
     columns: Integers = np.add.outer(np.arange(count), [0, 0, 1][:arity])
     return columns
 
 
 class Tokens(NamedTuple):
-    """The facts of a token sequence. They stay a list, as one array for a batch costs less than one for each."""
+    """A token sequence as an input. Token k is the fact `(label, k)`, or with three fields `(label, k, k + 1)`.
+
+    The ids stay in a list, since making one array for a batch costs less than making one for each problem.
+    """
 
     ids: list[int]
     arity: int
@@ -169,7 +187,7 @@ AnyFacts = Facts | Grid | Tokens
 
 
 def lifted(facts: AnyFacts, semiring: Semiring[Any]) -> list[Any]:
-    """Each fact's value. One without a weight of its own is worth one."""
+    """Each fact's value in the semiring. A fact that came without a weight is worth the semiring's one."""
     if facts.is_unweighted:
         return [semiring.one] * len(facts.weights)
     lift = semiring.lift_log if facts.logarithmic else semiring.lift
@@ -177,8 +195,11 @@ def lifted(facts: AnyFacts, semiring: Semiring[Any]) -> list[Any]:
 
 
 def gathered(facts: Sequence[AnyFacts], weighed: bool = True) -> tuple[Integers, Floats, Integers]:
-    """The columns and log weights of several problems' facts, and the problem of each."""
-    parts = [each.columns for each in facts]
+    """Concatenate several problems' facts. Return their rows, their log weights, and each one's problem index.
+
+    Unless `weighed`, the log weights are all 0.
+    """
+    parts = [of_problem.columns for of_problem in facts]
     owners = np.arange(len(facts)).repeat([len(part) for part in parts])
-    logs = np.concatenate([each.log_weights for each in facts]) if weighed else np.zeros(len(owners))
+    logs = np.concatenate([of_problem.log_weights for of_problem in facts]) if weighed else np.zeros(len(owners))
     return np.concatenate(parts), logs, owners

@@ -25,7 +25,12 @@ from deductive.logic.sorts import Number, Numeric, Sort
 
 @frozen
 class LogWeights:
-    """Marks a dict or an array as holding natural logarithms of weights, such as a model's scores."""
+    """Marks an input as holding natural logarithms of weights, such as a neural model's scores.
+
+    Args:
+        weights: a dict from facts to log weights, or an array or a tensor with an axis for each field. A log weight of
+            -inf means that there is no such fact.
+    """
 
     weights: object
 
@@ -33,9 +38,13 @@ class LogWeights:
 def read_input(
     relation: Relation, given: object, vocabularies: Vocabularies, numeric: bool
 ) -> tuple[AnyFacts, dict[Sort, int]]:
-    """The facts of nonzero weight, and the largest position of each sort that the input mentions.
+    """Read an input in any form. Return its facts of nonzero weight, and its largest position of each sort.
 
-    If `numeric`, weights must be finite numbers of at least zero; otherwise they are the semiring's affair.
+    New labels are added to `vocabularies`. If `numeric`, weights must be finite numbers of at least zero; otherwise
+    they are left for the semiring's `lift` to interpret.
+
+    Raises:
+        InputError: if the input does not fit the relation, has a bad weight, or could be read in two ways.
     """
     given = _without_tensors(relation, given)
     if isinstance(given, np.ndarray) and could_be_facts(relation, given, vocabularies):
@@ -71,11 +80,12 @@ def read_input(
         if isinstance(given, list | tuple):
             check_listed_facts(relation, keys, vocabularies)
         facts = Facts(_from_mapping(relation, dict.fromkeys(keys), vocabularies, False).columns)
-    for field in relation.position_fields if len(facts.columns) else ():
-        sort, positions = relation.sorts[field], facts.columns[:, field]
-        if positions.min() < 0:
-            raise InputError(f"the input {relation} has the position {positions.min()}: positions start at 0")
-        sizes[sort] = max(int(positions.max()), sizes.get(sort, 0))
+    if len(facts.columns):
+        for field in relation.position_fields:
+            sort, positions = relation.sorts[field], facts.columns[:, field]
+            if positions.min() < 0:
+                raise InputError(f"the input {relation} has the position {positions.min()}: positions start at 0")
+            sizes[sort] = max(int(positions.max()), sizes.get(sort, 0))
     form = Form(given.shape if isinstance(given, np.ndarray) else (len(facts.columns),), facts.logarithmic)
     return _nonzero(relation, facts, numeric, form), sizes
 
@@ -94,7 +104,10 @@ def _without_tensors(relation: Relation, given: object) -> object:
 def read_quickly(
     relation: Relation, given: object, vocabularies: Vocabularies, numeric: bool
 ) -> tuple[AnyFacts, dict[Sort, int]] | None:
-    """As `read_input`, for the usual forms that add no label; None for any other."""
+    """A fast path for `read_input` that never adds a label. It returns None for an input that it cannot read.
+
+    It reads known tokens, one fact of positions, a range of positions, and an array of weights.
+    """
     if isinstance(given, (list, tuple, str)) and _takes_tokens(relation):
         try:
             ids = vocabularies[relation.sorts[0]].known_ids(given)
@@ -115,7 +128,10 @@ def read_quickly(
 def _as_grid(
     relation: Relation, given: object, vocabularies: Vocabularies, may_add_labels: bool
 ) -> tuple[Grid, dict[Sort, int]] | None:
-    """For a problem's array of good weights whose indices are its labels' own numbers."""
+    """Read an array of weights as a `Grid`, or return None to leave it to the general path and its errors.
+
+    The input must have positions, the weights must be valid, and a label's index in the array must be its id.
+    """
     array, sorts = given.weights if isinstance(given, LogWeights) else given, relation.sorts
     if not (type(array) is np.ndarray and array.ndim == len(sorts) and array.size and array.dtype.kind in "fiub"):
         return None
@@ -143,7 +159,10 @@ def _as_grid(
 
 
 def _raised_into_range(logs: NDArray[Any]) -> NDArray[Any]:
-    """Raises masks such as float64's least number, two of which would add up to -inf. It keeps -inf itself."""
+    """Raise finite log weights to at least -LARGEST_LOG_WEIGHT, and keep -inf as it is.
+
+    Users mask scores with numbers such as float64's least, two of which would add up to -inf.
+    """
     too_low = logs < -LARGEST_LOG_WEIGHT
     too_low &= logs != -np.inf
     return np.where(too_low, -LARGEST_LOG_WEIGHT, logs) if np.count_nonzero(too_low) else logs
@@ -151,6 +170,7 @@ def _raised_into_range(logs: NDArray[Any]) -> NDArray[Any]:
 
 @lru_cache(maxsize=1024)
 def _sizes(relation: Relation, largest: tuple[int, ...]) -> dict[Sort, int]:
+    """The largest position of each sort, given that of each position field."""
     return dict(sorted(zip(relation.position_sorts, largest, strict=True), key=itemgetter(1)))
 
 
@@ -161,16 +181,19 @@ def _one_fact(relation: Relation, positions: tuple[int, ...]) -> tuple[Facts, di
 
 @lru_cache(maxsize=256)
 def positions_between(first: int, end: int) -> Facts:
+    """The unweighted facts for the positions in `range(first, end)`."""
     return Facts(np.arange(first, end)[:, None], np.ones(end - first, bool))
 
 
 @cache
 def _takes_tokens(relation: Relation) -> bool:
+    """Whether a token sequence can stand for the input: it has a label, and one or two positions of one sort."""
     fields = relation.label_fields, relation.position_fields
     return fields in [((0,), (1,)), ((0,), (1, 2))] and len(set(relation.sorts)) == 2
 
 
 def _alternatives(tokens: Sequence[Any], arity: int) -> dict[tuple[Any, ...], Any]:
+    """The weighted facts for a token sequence in which a token may be a dict from labels to weights."""
     if wrong := [token for token in tokens if not isinstance(token, Hashable | Mapping)]:
         raise InputError(f"the token {reprlib.repr(wrong[0])} is neither a hashable label nor a dict of alternatives")
     return {
@@ -181,6 +204,7 @@ def _alternatives(tokens: Sequence[Any], arity: int) -> dict[tuple[Any, ...], An
 
 
 def _is_one_fact(given: Iterable[object], relation: Relation) -> bool:
+    """Whether an iterable is a single fact, such as a string or a tuple of fields, and not a collection of them."""
     if isinstance(given, tuple) and len(given) == len(relation.sorts) > 1:
         return not all(isinstance(field, list | tuple) for field in given)
     return isinstance(given, str)
@@ -213,7 +237,9 @@ def _from_mapping(relation: Relation, given: Mapping[Any, Any], vocabularies: Vo
     weights = list(given.values())
     if holds_arrays(weights):
         # A user's semiring may have arrays as its weights, but one without axes is a number.
-        weights = [without_arrays(own) if is_array(own) and as_array(own).ndim == 0 else own for own in weights]
+        weights = [
+            without_arrays(weight) if is_array(weight) and as_array(weight).ndim == 0 else weight for weight in weights
+        ]
     return Facts(columns, np.fromiter(weights, object, len(rows)), logarithmic)
 
 
@@ -235,7 +261,10 @@ def _from_array(relation: Relation, given: NDArray[Any], vocabularies: Vocabular
 
 
 def read_table(relation: Relation, given: object, vocabularies: Vocabularies) -> NDArray[Any] | None:
-    """An array of plain weights as it stands, if its axes are the labels that the solver was given."""
+    """Return an estimate's table as it was given, if it is an array of valid weights over the solver's `labels`.
+
+    Otherwise return None, and the table must be read as facts.
+    """
     shape = tuple(vocabularies[sort].listed for sort in relation.sorts)
     if not isinstance(given, np.ndarray) or given.dtype.kind != "f" or given.shape != shape or not given.size:
         return None
@@ -243,6 +272,7 @@ def read_table(relation: Relation, given: object, vocabularies: Vocabularies) ->
 
 
 def _checked_columns(relation: Relation, facts: Facts, vocabularies: Vocabularies) -> Facts:
+    """A copy of a user's `Facts`, after checking their shape and their label indices."""
     columns, arity = facts.columns, len(relation.sorts)
     if columns.ndim == 1 and (arity == 1 or not columns.size):
         columns = columns.reshape(len(columns), arity)
@@ -252,9 +282,9 @@ def _checked_columns(relation: Relation, facts: Facts, vocabularies: Vocabularie
             f"the input {relation} needs a row of {arity} integers for each weight, but its Facts have rows of shape "
             f"{columns.shape} and type {columns.dtype}, and weights of shape {facts.weights.shape}"
         )
-    for field in relation.label_fields if len(columns) else ():
+    for field in relation.label_fields:
         ids = columns[:, field]
-        if ids.min() < 0 or ids.max() >= vocabularies[relation.sorts[field]].listed:
+        if len(ids) and (ids.min() < 0 or ids.max() >= vocabularies[relation.sorts[field]].listed):
             raise InputError(
                 f"column {field} of {relation} has an index beyond the solver's list: "
                 f"give it labels={{{relation.sorts[field].name}: […]}}"
@@ -263,6 +293,7 @@ def _checked_columns(relation: Relation, facts: Facts, vocabularies: Vocabularie
 
 
 def _only(facts: Facts, weights: NDArray[Any], keep: NDArray[np.bool_], form: Form) -> Facts:
+    """The facts where `keep` is true, with these weights, and a form that records where the others were."""
     if keep.all():
         return Facts(facts.columns, weights, facts.logarithmic, form=form)
     form = form._replace(places=np.flatnonzero(keep), zeros=facts.columns[~keep])
@@ -270,6 +301,7 @@ def _only(facts: Facts, weights: NDArray[Any], keep: NDArray[np.bool_], form: Fo
 
 
 def _nonzero(relation: Relation, facts: Facts, numeric: bool, form: Form) -> Facts:
+    """Check the weights, and drop the facts of weight zero. Weights that only `lift` can read are left alone."""
     if facts.weights.dtype.kind == "b" and not facts.logarithmic:
         return _only(facts, facts.weights, facts.weights, form)
     if not numeric and not facts.logarithmic:

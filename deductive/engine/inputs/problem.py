@@ -28,10 +28,11 @@ _GIVEN_ONCE = "has no positions, so it is given when the solver is made, unless 
 
 @frozen(eq=False, slots=False)
 class ClassMask:
-    """All the items of one type whose classes are among these, which have a row of integers each.
+    """A mask from a coarse pass: it allows all the items of one type whose classes survived there.
 
     Attributes:
-        numbers: for each sort that has classes, that of each label.
+        columns: a row for each coarse item that survived, with class numbers in place of labels.
+        numbers: for each sort that has classes, the class number of each label.
     """
 
     relation: Relation
@@ -41,6 +42,7 @@ class ClassMask:
 
     @cached_property
     def _members(self) -> NDArray[Any]:
+        """A row for each item that is allowed, found by expanding each class into its labels."""
         items = self.columns
         for field, sort in enumerate(self.relation.sorts):
             if sort in self.numbers:
@@ -58,16 +60,19 @@ class ClassMask:
 
 
 class Problem(NamedTuple):
-    """Input facts, with the labels that their columns stand for.
+    """One instance to solve, such as a sentence: the facts of all its inputs, and how to run it.
 
     Attributes:
+        facts: those of each input, the fixed ones included.
+        vocabularies: for each sort, the labels that the ids in the facts stand for.
         sizes: the largest position of each sort.
-        arrays: an estimate's tables, where they came as arrays and so need no facts.
+        arrays: the tables of the outside estimate that came as arrays, and so were not turned into facts.
         mask: if given, the only items that may enter a cell from outside it.
-        number: its place among the problems of a run.
+        max_items: the most items that an agenda or the interpreter may derive.
+        number: its index among the problems of one call.
         weight: how many times it counts in a sum of expected counts.
-        refinements: of the fixed inputs, the `Refinement`s.
-        highest: the greatest weight that was given as a logarithm, or 0.
+        refinements: the solver's `Refinement`s, which give the fixed inputs weights over subsymbols.
+        highest: the greatest weight that was given as a logarithm, or 0 if that is greater.
     """
 
     facts: Mapping[Relation, AnyFacts]
@@ -82,26 +87,26 @@ class Problem(NamedTuple):
     highest: float = 0.0
 
     def weighted(self, relation: Relation, semiring: Semiring[Any]) -> dict[Item, Any]:
-        """An input's facts and their values."""
+        """An input's facts with their values in the semiring. Repeated facts are added, and zeros left out."""
         facts = self.facts[relation]
-        found: dict[Item, Any] = {}
+        values: dict[Item, Any] = {}
         rows = decoded(relation.sorts, facts.columns, self.vocabularies)
         for fields, value in zip(rows, lifted(facts, semiring), strict=True):
             item = Item(relation, fields)
             if not semiring.is_zero(value):
-                found[item] = semiring.plus(found[item], value) if item in found else value
-        return found
+                values[item] = semiring.plus(values[item], value) if item in values else value
+        return values
 
 
 def label_sorts(program: Program) -> list[Labels]:
-    """In the order of their first use."""
+    """The sorts of labels that a program uses, in the order of their first use."""
     sorts = [sort for relation in program.relations for sort in relation.sorts]
     sorts += [sort for constructor in program.constructors for sort in (constructor.result, *constructor.parts)]
     return [sort for sort in dict.fromkeys(sorts) if isinstance(sort, Labels)]
 
 
 def estimate_inputs(program: Program) -> set[Relation]:
-    """The inputs that only pruning reads. They may be left out."""
+    """The inputs that only pruning reads, and no rule. Users may leave them out."""
     cell = program.cell
     atoms = [cell.exempt, *(a for f in cell.estimate for a in (f.table, f.link, f.context))] if cell else []
     used = {premise.relation for rule in program.rules for premise in rule.premises}
@@ -109,7 +114,11 @@ def estimate_inputs(program: Program) -> set[Relation]:
 
 
 class Inputs:
-    """Reads a system's inputs: those without positions once, and those with positions for each problem."""
+    """Reads a system's inputs into `Problem`s: the fixed inputs once, and the others for each problem.
+
+    Attributes:
+        fixed: a problem that has only the fixed inputs. Every other problem extends it.
+    """
 
     def __init__(
         self,
@@ -151,17 +160,21 @@ class Inputs:
         _check_indices(vocabularies)
         if program.constructors:
             add_subterms(vocabularies)
-        highest = max((own.highest for own in facts.values()), default=0.0)
+        highest = max((input_facts.highest for input_facts in facts.values()), default=0.0)
         self.fixed = Problem(facts, vocabularies, self._least_sizes, arrays, None, max_items, highest=highest)
-        # Problems that bring no label of their own share these.
+        # Problems that add no label share these vocabularies.
         self._unextended = self._extensible()
 
     def problem(self, given: Mapping[str, object], mask: Iterable[Atom | Item] | None = None) -> Problem:
+        """Read one problem's inputs, which are given by name."""
         self._check_names(given, self._varying, _GIVEN_ONCE)
         return self._read(given, mask, None)
 
     def addition(self, given: Mapping[str, object], last: Problem | None) -> Problem:
-        """More facts of some inputs. It shares its labels with the last addition, and has at least its sizes."""
+        """Read more facts for a growing chart. Any input may be left out.
+
+        The result shares its vocabularies with the `last` addition, and has at least its sizes.
+        """
         given = {name: {} for name in self._varying} | dict(given)
         self._check_names(given, self._varying, _GIVEN_ONCE)
         return self._read(given, None, last or self.fixed._replace(vocabularies=self._extensible()))
@@ -172,15 +185,17 @@ class Inputs:
         highest = (last or self.fixed).highest
         for name, value in given.items():
             relation = self._varying[name]
-            if (found := read_quickly(relation, value, vocabularies, self._numeric)) is None:
+            if (read := read_quickly(relation, value, vocabularies, self._numeric)) is None:
                 vocabularies = self._extensible() if vocabularies is self._unextended else vocabularies
-                found = read_input(relation, value, vocabularies, self._numeric)
-            facts[relation], mentioned = found
-            if found[0].highest > highest:
-                highest = found[0].highest
-            for sort, size in mentioned.items() if name not in self._optional else ():
-                if size > sizes[sort]:
-                    sizes[sort] = size
+                read = read_input(relation, value, vocabularies, self._numeric)
+            input_facts, mentioned = read
+            facts[relation] = input_facts
+            if input_facts.highest > highest:
+                highest = input_facts.highest
+            if name not in self._optional:
+                for sort, size in mentioned.items():
+                    if size > sizes[sort]:
+                        sizes[sort] = size
         for relation in self._ranges:
             first = last.sizes[relation.sorts[0]] + 1 if last and relation in last.facts else 0
             facts[relation] = positions_between(first, sizes[relation.sorts[0]] + 1)
@@ -189,7 +204,8 @@ class Inputs:
             vocabularies = self._extensible() if vocabularies is self._unextended else vocabularies
             for item in allowed:
                 for sort, label in zip(item.relation.label_sorts, item.labels, strict=True):
-                    vocabularies[sort].ids([label] * isinstance(label, Compound))
+                    if isinstance(label, Compound):
+                        vocabularies[sort].ids([label])
         if vocabularies is not self._unextended:
             _check_indices(vocabularies)
             if self._program.constructors:
@@ -197,9 +213,11 @@ class Inputs:
         return Problem(facts, vocabularies, sizes, self.fixed.arrays, allowed, self.fixed.max_items, highest=highest)
 
     def _extensible(self) -> Mapping[Sort, Vocabulary]:
+        """New vocabularies on top of the fixed ones, to which one problem can add its labels."""
         return {sort: Vocabulary((), base) for sort, base in self.fixed.vocabularies.items()}
 
     def _check_names(self, given: Mapping[str, object], wanted: Mapping[str, Relation], misplaced: str) -> None:
+        """Raise `InputError` if an input is missing or not `wanted`. `misplaced` says where such a one belongs."""
         if wanted.keys() == given.keys() or wanted.keys() >= given.keys() >= wanted.keys() - self._optional:
             return
         for name in given:
@@ -207,8 +225,12 @@ class Inputs:
                 inputs = [
                     relation.name for relation in self._program.relations if relation.is_input and not relation.is_range
                 ]
-                fault = misplaced if name in inputs else f"is no input; the inputs are {', '.join(inputs)}"
-                fault = "must be a Constraints(require=…, forbid=…)" if name == "constraints" else fault
+                if name == "constraints":
+                    fault = "must be a Constraints(require=…, forbid=…)"
+                elif name in inputs:
+                    fault = misplaced
+                else:
+                    fault = f"is no input; the inputs are {', '.join(inputs)}"
                 raise InputError(f"in {self._program.name}, {name} {fault}")
         for name in wanted:
             if name not in given and name not in self._optional:
@@ -217,6 +239,7 @@ class Inputs:
 
 
 def _check_indices(vocabularies: Mapping[Sort, Vocabulary]) -> None:
+    """Raise `InputError` if a sort has both array indices and other values as its labels."""
     for sort, vocabulary in vocabularies.items():
         if names := vocabulary.mixes_indices_with():
             raise InputError(
@@ -226,6 +249,7 @@ def _check_indices(vocabularies: Mapping[Sort, Vocabulary]) -> None:
 
 
 def as_item(written: Atom | Item) -> Item:
+    """Turn an atom without variables, such as `span["NP", 0, 2]`, into an item. Raises `InputError` for others."""
     if isinstance(written, Item):
         return written
     if not isinstance(written, Atom) or written.names or len(written.arguments) != len(written.relation.sorts):
@@ -234,7 +258,10 @@ def as_item(written: Atom | Item) -> Item:
 
 
 def _written_positions(program: Program) -> dict[Sort, int]:
-    """A position that a rule concludes, as in `reach[3] += 1`, exists whatever the inputs are."""
+    """The largest constant position of each sort that a rule concludes, as 3 is in `reach[3] += 1`.
+
+    Such a position exists whatever the inputs are.
+    """
     sizes = {sort: 0 for relation in program.relations for sort in relation.position_sorts}
     for head in (rule.head for rule in program.rules):
         for sort, position in zip(head.relation.position_sorts, head.positions, strict=True):

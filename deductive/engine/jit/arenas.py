@@ -1,4 +1,7 @@
-"""The memory that charts live in: one budget for all threads, reused so that its pages stay mapped."""
+"""Arenas: the blocks of memory that charts live in.
+
+All threads share one budget. An arena is reused after its chart is done, so that its pages stay mapped.
+"""
 
 import math
 import os
@@ -20,6 +23,7 @@ MOST_KEPT = GIB // 2
 
 
 def chart_budget() -> int:
+    """The most bytes that charts may take at one time. DEDUCTIVE_CHART_GIB overrides the default."""
     written = os.environ.get("DEDUCTIVE_CHART_GIB")
     if written is None:
         return DEFAULT_BUDGET
@@ -30,6 +34,7 @@ def chart_budget() -> int:
 
 
 def _check_budget(size: int) -> int:
+    """Return the budget, or raise `LimitError` if a chart of `size` bytes alone would exceed it."""
     budget = chart_budget()
     if size > budget:
         raise LimitError(
@@ -40,7 +45,10 @@ def _check_budget(size: int) -> int:
 
 
 def private_arena(size: int) -> NDArray[np.uint8]:
-    """For a chart that lives as long as its owner, and so cannot be waited for."""
+    """Allocate an arena outside the pool, for a chart that lives as long as its owner.
+
+    Other threads could wait for ever for such an arena to come back, so it is not counted as lent.
+    """
     _check_budget(size)
     return _aligned(_allocate(size + ALIGNMENT), size)
 
@@ -51,6 +59,8 @@ def _aligned(arena: NDArray[np.uint8], size: int) -> NDArray[np.uint8]:
 
 
 class Arenas:
+    """A pool that lends arenas to threads, and keeps the bytes on loan within the budget."""
+
     def __init__(self) -> None:
         self._free: list[NDArray[np.uint8]] = []
         self._lent = 0
@@ -58,9 +68,10 @@ class Arenas:
 
     @contextmanager
     def lend(self, size: int, nested: bool = False) -> Iterator[NDArray[np.uint8]]:
-        """Waits until the budget has room. What a chart never writes to costs no real memory.
+        """Lend an arena of `size` bytes for the `with` block, waiting until the budget has room for it.
 
-        A thread that holds another arena does not wait, since all threads might be in that state.
+        Pages that a chart never writes to cost no real memory. A thread that already holds an arena passes `nested` and
+        does not wait: if all threads waited while holding one, none would go on.
         """
         budget = _check_budget(size)
         with self._changed:
@@ -69,7 +80,7 @@ class Arenas:
             arena = self._free.pop() if self._free else None
         try:
             if arena is None or len(arena) < size + ALIGNMENT:
-                arena = None
+                arena = None  # release the small one before allocating
                 arena = _allocate(size + size // 4 + ALIGNMENT)
             yield _aligned(arena, size)
         finally:
@@ -88,7 +99,7 @@ def _allocate(size: int) -> NDArray[np.uint8]:
 
 
 def aligned_zeros(shape: tuple[int, ...]) -> NDArray[np.float32]:
-    """NumPy's own arrays start anywhere in a cache line, which slows each vector load."""
+    """An array of zeros that starts on a cache line. NumPy's start anywhere, which slows each vector load."""
     spare = np.zeros(math.prod(shape) + ALIGNMENT, np.float32)
     return spare[-spare.ctypes.data % ALIGNMENT // spare.itemsize :][: math.prod(shape)].reshape(shape)
 
@@ -97,4 +108,5 @@ ARENAS = Arenas()
 
 
 def arena_for(size: int, lasting: bool, nested: bool = False) -> AbstractContextManager[NDArray[np.uint8]]:
+    """A context with an arena of `size` bytes: a private one if it must outlast the block, else a pooled one."""
     return nullcontext(private_arena(size)) if lasting else ARENAS.lend(size, nested)

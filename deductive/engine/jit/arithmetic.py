@@ -1,4 +1,8 @@
-"""Semirings as vector instructions. They are generic LLVM, so each machine gets its own."""
+"""Arithmetics: semirings over machine numbers, whose `plus` and `times` are vector instructions.
+
+The functions here run while a kernel is compiled, and emit instructions through an LLVM `builder`. The instructions are
+generic, and LLVM chooses those of the machine. A lane is one element of a vector.
+"""
 
 import math
 from collections.abc import Callable
@@ -14,9 +18,9 @@ CPU_FEATURES = binding.get_host_cpu_features().flatten() if config.CPU_FEATURES 
 VECTOR_BYTES = 64 if "+avx512f" in CPU_FEATURES else 32
 
 _INT64 = ir.IntType(64)
-# A user's operations take so many numbers at a time, which is also the most in one value.
+# The most numbers in one value of a user's semiring. One call of its plus or times handles this many lanes.
 MOST_WORDS = 4
-# Places in the table of a user's semiring.
+# Offsets in the table of a user's semiring: its zero and one, the addresses of its operations, and an error flag.
 USERS_ZERO, USERS_ONE, USERS_PLUS, USERS_TIMES, USERS_FAILED = 0, MOST_WORDS, 8, 9, 10
 
 # (builder, a, b, modulus) -> vector
@@ -25,10 +29,14 @@ Operation = Callable[[Any, Any, Any, Any], Any]
 
 @frozen
 class Arithmetic:
-    """A semiring over machine numbers. If `scaled`, a stored value lacks its level's power of two.
+    """A semiring over machine numbers.
 
-    A user's value takes `words` neighbouring lanes. Its zero, one and operations are in a table, at the address that
-    is passed as the modulus.
+    Attributes:
+        plus, times: each emits its operation on two vectors, lane by lane.
+        scaled: whether the values of each level of the chart are stored divided by a power of two, against underflow.
+        words: how many neighbouring lanes one value takes. Only a user's semiring can need more than one.
+        is_users: whether it stands for a user's semiring. Its zero, one and operations are then in a table, whose
+            address is passed in place of the modulus.
     """
 
     name: str
@@ -43,20 +51,22 @@ class Arithmetic:
 
     @property
     def reads_back(self) -> bool:
-        """Whether best proofs can be read from its chart."""
+        """Whether `plus` is a maximum, so that a best proof can be read back from the chart's values."""
         return self.plus is _maximum
 
     @property
     def width(self) -> int:
-        """Lanes in one vector."""
+        """The number of lanes in one machine vector."""
         return VECTOR_BYTES // np.dtype(self.dtype).itemsize
 
 
 def constant(like: Any, value: float) -> Any:
+    """A vector of the same type as `like`, with `value` in every lane."""
     return ir.Constant(like.type, [value] * like.type.count)
 
 
 def spread(builder: Any, scalar: Any, count: int) -> Any:
+    """Broadcast a scalar to a vector of `count` lanes."""
     first = builder.insert_element(ir.VectorType(scalar.type, count)(ir.Undefined), scalar, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), count)(None))
 
@@ -70,6 +80,7 @@ def smaller(builder: Any, a: Any, b: Any, _: Any = None) -> Any:
 
 
 def _call(builder: Any, name: str, vector: Any, *others: Any, flags: tuple[str, ...] = ()) -> Any:
+    """Call the LLVM intrinsic `llvm.NAME` on vectors of floats."""
     bits = 32 if vector.type.element == ir.FloatType() else 64
     signature = ir.FunctionType(vector.type, [vector.type] * (1 + len(others)))
     function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{vector.type.count}f{bits}")
@@ -90,6 +101,7 @@ def _multiply(builder: Any, a: Any, b: Any, _: Any) -> Any:
 
 
 def _log_add(builder: Any, a: Any, b: Any, _: Any) -> Any:
+    """Emit log(exp(a) + exp(b))."""
     high, low = larger(builder, a, b), smaller(builder, a, b)
     both_live = builder.fcmp_ordered(">", low, constant(a, -math.inf))
     bits, result = builder.bitcast(both_live, ir.IntType(a.type.count)), cgutils.alloca_once_value(builder, high)
@@ -102,6 +114,7 @@ def _log_add(builder: Any, a: Any, b: Any, _: Any) -> Any:
 
 
 def _multiply_counts(builder: Any, a: Any, b: Any, _: Any) -> Any:
+    """Emit a product in which zero times anything is zero, infinity and NaN included."""
     zero = constant(a, 0)
     either_zero = builder.or_(builder.fcmp_ordered("==", a, zero), builder.fcmp_ordered("==", b, zero))
     return builder.select(either_zero, zero, builder.fmul(a, b))
@@ -118,16 +131,16 @@ def _multiply_residues(builder: Any, a: Any, b: Any, modulus: Any) -> Any:
 
 
 def users_constant(builder: Any, like: Any, table: Any, which: int) -> Any:
-    """A user's zero or one in every place of a vector."""
+    """A vector filled with the zero or the one of a user's semiring; `which` is USERS_ZERO or USERS_ONE."""
     pointer = builder.gep(_users_table(builder, table, ir.DoubleType()), [_INT64(which)])
     return tiled(builder, pointer, MOST_WORDS, like.type.count)
 
 
 def tiled(builder: Any, pointer: Any, words: int, count: int) -> Any:
-    """The `words` numbers at a pointer, over and over."""
+    """A vector of `count` lanes that repeats the `words` numbers at `pointer`."""
     kind = ir.VectorType(pointer.type.pointee, words)
-    own = builder.load(builder.bitcast(pointer, kind.as_pointer()), align=4, typ=kind)
-    return builder.shuffle_vector(own, own, ir.VectorType(ir.IntType(32), count)([k % words for k in range(count)]))
+    value = builder.load(builder.bitcast(pointer, kind.as_pointer()), align=4, typ=kind)
+    return builder.shuffle_vector(value, value, ir.VectorType(ir.IntType(32), count)([k % words for k in range(count)]))
 
 
 def _users_table(builder: Any, table: Any, element: Any) -> Any:
@@ -135,6 +148,8 @@ def _users_table(builder: Any, table: Any, element: Any) -> Any:
 
 
 def _users_operation(which: int) -> Operation:
+    """The operation that calls a user's compiled plus or times, and notes in the table if it raised an error."""
+
     def emit(builder: Any, a: Any, b: Any, table: Any) -> Any:
         slots, pointer = _users_table(builder, table, _INT64), ir.DoubleType().as_pointer()
         address, failed = builder.load(builder.gep(slots, [_INT64(which)])), builder.gep(slots, [_INT64(USERS_FAILED)])
@@ -158,7 +173,7 @@ LOG_SUM = Arithmetic("log_sum", np.float64, -math.inf, 0, _log_add, _add)
 COUNTS = Arithmetic("counts", np.float64, 0, 1, _add, _multiply_counts)
 # Counts modulo a number below 2^26, whose products a float64 holds exactly.
 RESIDUES = Arithmetic("residues", np.float64, 0, 1, _add_residues, _multiply_residues)
-# For estimates, which need not be exact.
+# Sums and products without scaling, for pruning's outside estimates, which need not be exact.
 PLAIN32 = Arithmetic("plain32", np.float32, 0, 1, _add, _multiply)
 
 USERS = {
@@ -176,5 +191,6 @@ USERS = {
 }
 
 ARITHMETICS = {
-    each.name: each for each in (PLAIN32, MAX32, MAX64, SCALED_SUM, LOG_SUM, COUNTS, RESIDUES, *USERS.values())
+    arithmetic.name: arithmetic
+    for arithmetic in (PLAIN32, MAX32, MAX64, SCALED_SUM, LOG_SUM, COUNTS, RESIDUES, *USERS.values())
 }

@@ -12,7 +12,10 @@ from deductive.engine.jit.internals import cgutils, config
 
 
 class Buffer(types.Type):  # type: ignore[misc]
-    """Indexing reads and writes one element. Integers are read as int64."""
+    """The numba type of an array in a kernel. Indexing reads or writes one element; integers are read as int64.
+
+    A buffer of semiring values also names its arithmetic, which gives `+` and `*` their meaning on vectors from it.
+    """
 
     def __init__(self, dtype: Any, arithmetic: str | None = None) -> None:
         self.element = from_dtype(dtype)
@@ -27,6 +30,8 @@ class Buffer(types.Type):  # type: ignore[misc]
 
 
 class _BufferModel(models.StructModel):  # type: ignore[misc]
+    """How LLVM lays out a buffer: its address, its length, and the modulus that its arithmetic may need."""
+
     def __init__(self, manager: Any, kind: Buffer) -> None:
         members = [("data", types.CPointer(kind.element)), ("size", types.int64), ("modulus", types.float64)]
         super().__init__(manager, kind, members)
@@ -36,6 +41,7 @@ register_model(Buffer)(_BufferModel)
 
 
 def element_pointer(context: Any, builder: Any, buffer: Any, index: Any, count: int = 1) -> Any:
+    """Emit the address of `buffer[index]`. Under NUMBA_BOUNDSCHECK, check that `count` elements lie there."""
     if config.BOUNDSCHECK:
         for checked in (index, builder.add(index, ir.IntType(64)(count - 1))):
             cgutils.do_boundscheck(context, builder, checked, builder.extract_value(buffer, 1))

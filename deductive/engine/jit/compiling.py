@@ -1,4 +1,4 @@
-"""The one home of numba's options."""
+"""The decorators that compile kernels and their helpers, so that numba's options are set in one place."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -23,18 +23,18 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", **kernel_options()}
 
 
 def can_compile() -> bool:
-    """False under NUMBA_DISABLE_JIT. The kernels are partly LLVM code, so they cannot run as plain Python."""
+    """Whether kernels can be used. They cannot under NUMBA_DISABLE_JIT, as parts of them are LLVM code."""
     return not config.DISABLE_JIT
 
 
 def check_compiling(what: str) -> None:
-    """Refuses what the interpreter cannot do in a kernel's place, if nothing may be compiled."""
+    """Raise `OptionError` if compiling is disabled. `what` names the feature that needs compiled code."""
     if not can_compile():
         raise OptionError(f"{what} needs compiled code, and NUMBA_DISABLE_JIT forbids compiling: unset that variable")
 
 
 def helper(function: Function, forceinline: bool = False) -> Function:
-    """A compiled function that only kernels call."""
+    """Decorate a function that only kernels call. It is compiled with the first kernel that does."""
     if not can_compile():
         return function
     dispatcher = numba.njit(forceinline=forceinline, **_OPTIONS, **helper_options())(function)
@@ -44,12 +44,15 @@ def helper(function: Function, forceinline: bool = False) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """A helper that is merged into each caller."""
+    """Decorate a helper that is to be inlined into each caller."""
     return helper(function, forceinline=True)
 
 
 def entry_point(function: Function, signature: str, cache: bool) -> Function:
-    """A compiled function that Python calls. It has one signature, so that writers of its cache cannot clash."""
+    """Compile a function that Python calls, or load it from numba's cache.
+
+    It has exactly one signature, so that processes that write its cache at the same time cannot clash.
+    """
     with cache_beside_the_source():
         dispatcher = numba.njit(cache=cache, **_OPTIONS)(function)
     load_from_cache(dispatcher, signature)
@@ -61,14 +64,18 @@ def entry_point(function: Function, signature: str, cache: bool) -> Function:
 
 
 def intrinsic(define: Callable[..., Any]) -> Callable[..., Any]:
-    """A function that emits LLVM code. Constant arguments reach it as literals."""
+    """Decorate a function that defines an operation for kernels by emitting LLVM code.
+
+    `define` takes numba's typing context and the types of the arguments, of which constants come as literal types. It
+    returns the operation's signature, and a function that emits its code. Kernels call it without the context.
+    """
     made: Callable[..., Any] = extending.intrinsic(prefer_literal=True)(define)
     return made
 
 
 @intrinsic
 def keep_rolled(_: Any) -> Any:
-    """Stops LLVM from unrolling the loop around it: setting that up costs more than a few rounds save."""
+    """Stop LLVM from unrolling the enclosing loop. In a short loop, the set-up costs more than unrolling saves."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         nothing = builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)

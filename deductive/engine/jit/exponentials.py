@@ -1,4 +1,7 @@
-"""exp over an array, in a form that LLVM vectorizes. Without AVX-512, NumPy's takes one float64 at a time."""
+"""A kernel for `exp` over an array, written so that LLVM vectorizes it.
+
+Without AVX-512, NumPy's `exp` takes one float64 at a time.
+"""
 
 from typing import Any
 
@@ -29,7 +32,7 @@ LOWEST = -700.0
 
 @inline
 def _exp(log: float) -> float:
-    """Good to two units in the last place."""
+    """Return exp(log) to two units in the last place, as a power of two times a series in the remainder."""
     shifted = log * 1.4426950408889634 + _ROUNDER
     whole = shifted - _ROUNDER
     x = log - whole * _LOG2_HIGH - whole * _LOG2_LOW
@@ -38,12 +41,13 @@ def _exp(log: float) -> float:
     even = 1 / 720 + square * (1 / 40320 + square * (1 / 3628800 + square * (1 / 479001600)))
     odd = 1 / 5040 + square * (1 / 362880 + square * (1 / 39916800 + square * (1 / 6227020800)))
     even, odd = 1 / 2 + square * (1 / 24 + square * even), 1 / 6 + square * (1 / 120 + square * odd)
-    found: float = (1 + (x + square * (even + x * odd))) * power_of_two(bits_of_float(shifted))
-    return found if log > LOWEST else 0.0
+    result: float = (1 + (x + square * (even + x * odd))) * power_of_two(bits_of_float(shifted))
+    return result if log > LOWEST else 0.0
 
 
 @helper
 def exponentiate(m: Any) -> bool:
+    """Write the exponentials of `m.singles` or `m.doubles` to `m.results`."""
     singles, doubles, results, count = m.singles, m.doubles, m.results, m.count
     if m.is_single:
         for at in range(count):

@@ -1,6 +1,8 @@
 """Vectors of semiring values. In kernels, `a + b` and `a * b` on them are the semiring's operations.
 
-LLVM does not vectorize a max-plus reduction by itself, so the vectors are explicit.
+LLVM does not vectorize a max-plus reduction by itself, so the vectors are explicit. A lane is one element of a vector,
+and it is live if it is not the semiring's zero. Kernels call the functions marked `@intrinsic`, without the first
+parameter. An argument named `like` gives the result's size and arithmetic; its values are not read.
 """
 
 import operator
@@ -20,6 +22,8 @@ INT32, INT64 = ir.IntType(32), ir.IntType(64)
 
 
 class Lanes(types.Type):  # type: ignore[misc]
+    """The numba type of a vector of `count` numbers, which have the type and the arithmetic of `buffer`."""
+
     def __init__(self, buffer: Buffer, count: int) -> None:
         self.buffer, self.count = buffer, count
         super().__init__(f"Lanes({buffer}, {count})")
@@ -35,10 +39,12 @@ register_model(Lanes)(_model)
 
 
 def vector_of(builder: Any, lanes: Any) -> Any:
+    """The bare LLVM vector in a `Lanes` value."""
     return builder.extract_value(lanes, 0)
 
 
 def holding(builder: Any, lanes: Any, vector: Any) -> Any:
+    """A copy of a `Lanes` value with another vector in it, and the same modulus."""
     return builder.insert_value(lanes, vector, 0)
 
 
@@ -55,10 +61,13 @@ def _zero(builder: Any, kind: Lanes, lanes: Any) -> Any:
 
 
 def bits_of(builder: Any, mask: Any) -> Any:
+    """A vector of truth values as an int64, with lane 0 in the lowest bit."""
     return builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), INT64)
 
 
 def _lower_operator(symbol: Callable[..., Any], name: str) -> None:
+    """Make a Python operator on two `Lanes` mean their arithmetic's operation `name`."""
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         a, b = arguments
         operation = getattr(signature.return_type.buffer.arithmetic, name)
@@ -77,7 +86,7 @@ for _symbol in (operator.mul, operator.imul):
 
 @intrinsic
 def zeros(_: Any, buffer: Any, vectors: Any) -> Any:
-    """That many machine vectors of the semiring's zero. The other functions take their size from this."""
+    """The semiring's zero in every lane of that many machine vectors. Kernels pass the result on as `like`."""
     kind = Lanes(buffer, vectors.literal_value * buffer.arithmetic.width)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -90,6 +99,8 @@ def zeros(_: Any, buffer: Any, vectors: Any) -> Any:
 
 @intrinsic
 def ones(_: Any, like: Any) -> Any:
+    """The semiring's one in every lane."""
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         one = _constant(builder, like, arguments[0], arithmetic.USERS_ONE, like.buffer.arithmetic.one)
         return holding(builder, arguments[0], one)
@@ -99,12 +110,13 @@ def ones(_: Any, like: Any) -> Any:
 
 @intrinsic
 def size_of(_: Any, lanes: Any) -> Any:
+    """The number of lanes."""
     return types.int64(lanes), lambda *_: INT64(lanes.count)
 
 
 @intrinsic
 def spread(_: Any, value: Any, like: Any) -> Any:
-    """One value in every lane."""
+    """Broadcast one number to every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return holding(builder, arguments[1], arithmetic.spread(builder, arguments[0], like.count))
@@ -114,7 +126,7 @@ def spread(_: Any, value: Any, like: Any) -> Any:
 
 @intrinsic
 def stored_value(_: Any, buffer: Any, number: Any, like: Any) -> Any:
-    """One of a buffer's values in every place."""
+    """Broadcast a buffer's value with this number to the whole vector. A user's value may take several lanes."""
     words = like.buffer.arithmetic.words
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -126,17 +138,20 @@ def stored_value(_: Any, buffer: Any, number: Any, like: Any) -> Any:
 
 @intrinsic
 def add_one(_: Any, buffer: Any, index: Any, lanes: Any) -> Any:
-    """Adds the first value alone. Overlapping stores of whole vectors would stall the loads that follow."""
-    own = lanes.buffer.arithmetic
+    """Add only the vector's first value to the one at `buffer[index]`, in the semiring.
+
+    Overlapping stores of whole vectors would stall the loads that follow.
+    """
+    semiring = lanes.buffer.arithmetic
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pointer, added = (
-            element_pointer(context, builder, arguments[0], arguments[1], own.words),
+            element_pointer(context, builder, arguments[0], arguments[1], semiring.words),
             vector_of(builder, arguments[2]),
         )
-        before = arithmetic.tiled(builder, pointer, own.words, lanes.count)
-        total = own.plus(builder, before, added, builder.extract_value(arguments[2], 1))
-        for word in range(own.words):
+        before = arithmetic.tiled(builder, pointer, semiring.words, lanes.count)
+        total = semiring.plus(builder, before, added, builder.extract_value(arguments[2], 1))
+        for word in range(semiring.words):
             builder.store(builder.extract_element(total, INT32(word)), builder.gep(pointer, [INT64(word)]))
         return context.get_dummy_value()
 
@@ -145,6 +160,8 @@ def add_one(_: Any, buffer: Any, index: Any, lanes: Any) -> Any:
 
 @intrinsic
 def load(_: Any, buffer: Any, index: Any, like: Any) -> Any:
+    """Read a vector that starts at `buffer[index]`."""
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = vector_of(builder, arguments[2]).type
         pointer = element_pointer(context, builder, arguments[0], arguments[1], like.count)
@@ -156,6 +173,8 @@ def load(_: Any, buffer: Any, index: Any, like: Any) -> Any:
 
 @intrinsic
 def store(_: Any, buffer: Any, index: Any, lanes: Any) -> Any:
+    """Write a vector, starting at `buffer[index]`."""
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = vector_of(builder, arguments[2])
         pointer = element_pointer(context, builder, arguments[0], arguments[1], lanes.count)
@@ -166,17 +185,19 @@ def store(_: Any, buffer: Any, index: Any, lanes: Any) -> Any:
 
 
 def _lane_test(builder: Any, kind: Lanes, comparison: str, limit: Any) -> Any:
+    """A mask of the lanes whose index compares with `limit` in the given way."""
     limits = arithmetic.spread(builder, builder.trunc(limit, ir.IntType(kind.buffer.element.bitwidth)), kind.count)
     return builder.icmp_signed(comparison, limits.type(list(range(kind.count))), limits)
 
 
 def _only(builder: Any, kind: Lanes, lanes: Any, mask: Any) -> Any:
+    """Keep the lanes that are in the mask, and set the others to the semiring's zero."""
     return holding(builder, lanes, builder.select(mask, vector_of(builder, lanes), _zero(builder, kind, lanes)))
 
 
 @intrinsic
 def first_lanes(_: Any, lanes: Any, count: Any) -> Any:
-    """Zero beyond the first `count` lanes, where a load has run past the end of its row."""
+    """Keep the first `count` lanes and zero the rest, as after a load that has run past the end of its row."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return _only(builder, lanes, arguments[0], _lane_test(builder, lanes, "<", arguments[1]))
@@ -186,6 +207,8 @@ def first_lanes(_: Any, lanes: Any, count: Any) -> Any:
 
 @intrinsic
 def lanes_between(_: Any, lanes: Any, first: Any, end: Any) -> Any:
+    """Keep the lanes in `range(first, end)`, and zero the rest."""
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         tests = _lane_test(builder, lanes, ">=", arguments[1]), _lane_test(builder, lanes, "<", arguments[2])
         return _only(builder, lanes, arguments[0], builder.and_(*tests))
@@ -195,7 +218,7 @@ def lanes_between(_: Any, lanes: Any, first: Any, end: Any) -> Any:
 
 @intrinsic
 def chosen_lanes(_: Any, lanes: Any, bits: Any) -> Any:
-    """Zero in the lanes whose bit is not set."""
+    """Keep the lanes whose bit is set in `bits`, and zero the rest."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         bits = builder.trunc(arguments[1], ir.IntType(lanes.count))
@@ -206,18 +229,19 @@ def chosen_lanes(_: Any, lanes: Any, bits: Any) -> Any:
 
 
 def live_mask(builder: Any, kind: Lanes, lanes: Any) -> Any:
+    """A vector of truth values that says which lanes are not the semiring's zero."""
     return builder.fcmp_unordered("!=", vector_of(builder, lanes), _zero(builder, kind, lanes))
 
 
 @intrinsic
 def live_bits(_: Any, lanes: Any) -> Any:
-    """A bit for each lane that is not zero."""
+    """An integer with a bit set for each lane that is not the semiring's zero."""
     return types.int64(lanes), lambda c, builder, s, arguments: bits_of(builder, live_mask(builder, lanes, *arguments))
 
 
 @intrinsic
 def smallest_live(_: Any, least: Any, lanes: Any) -> Any:
-    """`least`, lowered by the lanes that are not zero."""
+    """The minimum of `least` and `lanes` in each lane, ignoring those of `lanes` that are the semiring's zero."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         so_far, vector = (vector_of(builder, argument) for argument in arguments)
@@ -229,6 +253,8 @@ def smallest_live(_: Any, least: Any, lanes: Any) -> Any:
 
 @intrinsic
 def larger(_: Any, a: Any, b: Any) -> Any:
+    """The numeric maximum in each lane, whatever the semiring."""
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return holding(builder, arguments[0], arithmetic.larger(builder, *(vector_of(builder, x) for x in arguments)))
 
@@ -237,7 +263,7 @@ def larger(_: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def lane_sum(_: Any, lanes: Any) -> Any:
-    """The plain sum of the lanes."""
+    """The numeric sum of all lanes, whatever the semiring."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = vector_of(builder, arguments[0])

@@ -1,27 +1,34 @@
-"""Rough solutions of sparse linear recurrences over rows of numbers, which is all that an estimate needs."""
+"""Approximate solutions of sparse linear systems `x = base + matrix @ x`, where `x` has a row for each unknown.
+
+The outside estimates that pruning ranks by are made from these, and need only be right to a few percent.
+"""
 
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
-from numba import config
 from numpy.typing import NDArray
 
 from deductive.engine.jit.compiling import can_compile, entry_point
+from deductive.engine.jit.internals import config
 
 Rows = NDArray[np.float32]
 
+# Sweeps stop when no number has grown by more than TOLERANCE, relatively, or after MOST_SWEEPS.
 MOST_SWEEPS = 60
 TOLERANCE = 0.02
-# The expected counts of a grammar whose derivations need not end have no bound.
+# Values are capped here, since expected counts are infinite in a grammar whose derivations need not end.
 CEILING = 1e15
-# Keep products out of the subnormal numbers, which are slow.
+# Values are raised to FLOOR and smaller weights are dropped, so that products are never subnormal, which is slow.
 FLOOR, LEAST_WEIGHT = 1e-20, 1e-16
 
 
 class Edges:
-    """A sparse square matrix, with weights given anew for each use."""
+    """The structure of a sparse square matrix, as edges from a source (column) to a target (row).
+
+    Each call gives a weight for each edge. The weights of edges between the same pair add up.
+    """
 
     def __init__(self, targets: NDArray[np.int64], sources: NDArray[np.int64], size: int) -> None:
         pairs, self._pair_of_edge = np.unique(targets * size + sources, return_inverse=True)
@@ -29,11 +36,11 @@ class Edges:
         self._starts = pairs.searchsorted(np.arange(size + 1) * size).astype(np.uint32)
 
     def add(self, weights: NDArray[Any], rows: Rows, base: Rows) -> Rows:
-        """`base + matrix @ rows`."""
+        """Return `base + matrix @ rows`."""
         return self._run(weights, base, rows, base.copy(), 1)
 
     def solve(self, weights: NDArray[Any], base: Rows) -> Rows:
-        """The `x` that equals `base + matrix @ x`."""
+        """Return an approximation of the `x` that equals `base + matrix @ x`."""
         solution = base.copy()
         return self._run(weights, base, solution, solution, MOST_SWEEPS)
 
@@ -45,7 +52,11 @@ class Edges:
 
 
 def _sweep(starts: Any, sources: Any, weights: Any, base: Any, rows: Any, result: Any, row: Any, sweeps: int) -> None:
-    """Gauss-Seidel sweeps, up and down in turn so that long chains settle either way."""
+    """Set `result` to `base + matrix @ rows`, up to `sweeps` times. `row` is scratch space.
+
+    When `rows` is `result`, these are Gauss-Seidel sweeps. They go up and down in turn, so that long chains settle in
+    either direction.
+    """
     for sweep in range(sweeps):
         unsettled = 0
         for step in range(len(base)):

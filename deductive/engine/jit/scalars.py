@@ -1,4 +1,4 @@
-"""Single instructions that Python has no spelling for."""
+"""Operations on single numbers, for kernels: machine instructions that Python has no spelling for."""
 
 from typing import Any
 
@@ -11,13 +11,13 @@ from deductive.engine.jit.compiling import intrinsic
 from deductive.engine.jit.internals import cgutils
 from deductive.engine.jit.lanes import INT32, INT64
 
-# The golden ratio, which spreads neighbouring keys most evenly.
+# 2^64 over the golden ratio, as a signed integer. Multiplying by it spreads neighbouring keys most evenly.
 HASH_FACTOR = -0x61C8864680B583EB
 
 
 @intrinsic
 def prefetch(_: Any, buffer: Any, index: Any) -> Any:
-    """Starts fetching an element into the cache. The index may be out of bounds."""
+    """Start fetching `buffer[index]` into the CPU's cache. The index may be out of bounds."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         pointer = builder.bitcast(
@@ -33,12 +33,13 @@ def prefetch(_: Any, buffer: Any, index: Any) -> Any:
 
 @intrinsic
 def lowest_bit(_: Any, bits: Any) -> Any:
+    """The index of the lowest bit that is set. `bits` must not be zero."""
     return types.int64(types.int64), lambda c, builder, s, arguments: builder.cttz(*arguments, ir.IntType(1)(1))
 
 
 @intrinsic
 def power_of_two(_: Any, exponent: Any) -> Any:
-    """For an exponent between -1022 and 1023. Only its low twelve bits count."""
+    """Return 2.0 ** exponent, for an exponent from -1022 to 1023. Only its low twelve bits are read."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.bitcast(builder.shl(builder.add(arguments[0], INT64(1023)), INT64(52)), ir.DoubleType())
@@ -48,6 +49,7 @@ def power_of_two(_: Any, exponent: Any) -> Any:
 
 @intrinsic
 def bits_of_float(_: Any, value: Any) -> Any:
+    """The bits of a float64, read as an int64."""
     return types.int64(types.float64), lambda c, builder, s, arguments: builder.bitcast(arguments[0], INT64)
 
 
@@ -63,7 +65,7 @@ def exponent_of(_: Any, value: Any) -> Any:
 
 @intrinsic
 def mix(_: Any, code: Any, field: Any) -> Any:
-    """Takes one more field into a hash code, whose highest bits are the good ones."""
+    """Mix one more field into a hash code. The code's highest bits are the best spread."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.mul(builder.add(*arguments), INT64(HASH_FACTOR))
@@ -73,7 +75,7 @@ def mix(_: Any, code: Any, field: Any) -> Any:
 
 @intrinsic
 def operate(_: Any, arithmetic: Any, operation: Any, a: Any, b: Any, modulus: Any) -> Any:
-    """An arithmetic's `plus` or `times` on two single numbers."""
+    """Apply an arithmetic's "plus" or "times" to two numbers. Both names must be constant strings."""
     apply = getattr(ARITHMETICS[arithmetic.literal_value], operation.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -85,7 +87,10 @@ def operate(_: Any, arithmetic: Any, operation: Any, a: Any, b: Any, modulus: An
 
 @intrinsic
 def call(_: Any, address: Any, first: Any, first_index: Any, second: Any, second_index: Any) -> Any:
-    """Calls a user's function on two places in memory; True if it failed. So a kernel does not depend on it."""
+    """Call the compiled function at `address` with pointers into two buffers, and return whether it failed.
+
+    Users' functions are called by address, so that a cached kernel does not depend on them.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         places = [element_pointer(context, builder, *arguments[k : k + 2]) for k in (1, 3)]

@@ -4,5 +4,5 @@
 TIE = 1e-13
 # Hyperedges whose scores are closer than this, relatively, count as tied. A chart's rounding stays well below it.
 NEAR_TIE = 1e-12
-# A merit that is just a beam's ratio below the best stays, if it misses that by no more than this, relatively.
+# An item stays in a beam if its merit misses the beam's threshold by no more than this, relatively.
 BEAM_ROUNDING = 5e-7

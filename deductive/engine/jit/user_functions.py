@@ -24,26 +24,38 @@ from deductive.semirings import Semiring
 
 
 class NotCompiled(Exception):
-    """The message says why."""
+    """A user's function or semiring cannot be compiled. The message says why."""
 
 
 def failure_in(semiring: Semiring[Any]) -> OptionError:
+    """The error to raise when a user's compiled `plus` or `times` has failed inside a kernel."""
     return OptionError(f'plus or times of the {semiring.name} semiring raised an error; backend="interpreter" shows it')
 
 
 def jitted(function: Callable[..., Any]) -> Any:
-    """numba knows builtins such as `max` as they are."""
+    """Wrap a Python function for numba, with bounds checks. A builtin such as `max` needs no wrapping."""
     return numba.njit(function, boundscheck=True) if isinstance(function, FunctionType) else function
 
 
 def adapter(lines: Sequence[str], function: Callable[..., Any], first: str, second: str, **constants: Any) -> Any:
-    """Compiles lines of ours that call `function` on what lies at `a` and `b`, pointers to the named types."""
+    """Compile a C function `call(a, b)` that wraps a user's function. It returns 1 if that raised an error, else 0.
+
+    Args:
+        lines: the body's source. It refers to the user's function as `function`, and to `constants` by their names.
+        first, second: the names of the types that `a` and `b` point to, such as "float64".
+
+    Raises:
+        NotCompiled: if numba cannot compile the function.
+    """
     check_compiling(f"a kernel that calls {getattr(function, '__name__', function)}")
     return _adapter(tuple(lines), function, first, second, _what_it_sees(function), tuple(constants.items()))
 
 
 def _what_it_sees(function: Callable[..., Any]) -> tuple[object, ...]:
-    """numba freezes the variables that a function refers to, so it is compiled again when they have changed."""
+    """A cache key made of the global and enclosing variables that a function refers to.
+
+    numba freezes their values, so the function must be compiled again when they have changed.
+    """
     seen = inspect.getclosurevars(function) if isinstance(function, FunctionType) else None
     values = [*seen.nonlocals.values(), *seen.globals.values()] if seen else []
     return tuple(hash(value.tobytes()) if isinstance(value, np.ndarray) else repr(value) for value in values)
@@ -67,6 +79,7 @@ def _adapter(
 
 
 def compiled_field(computed: Computed, arity: int) -> Any:
+    """Compile a `computed` function of `arity` integers. It reads them from `a[1:]`, and writes to `b[0]`."""
     call = f"function({', '.join(f'a[{k + 1}]' for k in range(arity))})"
     try:
         # The bitwise or refuses a float, which the assignment would round.
@@ -77,11 +90,12 @@ def compiled_field(computed: Computed, arity: int) -> Any:
 
 @frozen(eq=False)
 class CompiledSemiring:
-    """A semiring whose value is `words` floats.
+    """A user's semiring with compiled operations. Kernels hold each of its values as `words` floats.
 
     Attributes:
-        kinds: the Python type of each.
-        plus, times: each puts its result in place of its first argument.
+        is_tuple: whether a value is a tuple in Python, and not a single number.
+        kinds: the Python type, float or bool, of each number in a value.
+        plus, times: the compiled operations. Each puts its result in place of its first argument.
     """
 
     semiring: Semiring[Any]
@@ -95,6 +109,7 @@ class CompiledSemiring:
         return len(self.kinds)
 
     def encode(self, values: Sequence[Any]) -> Floats:
+        """Turn values of the semiring into an array with a row of floats for each."""
         try:
             return np.array(values, np.float64).reshape(len(values), self.words)
         except (TypeError, ValueError, OverflowError):
@@ -105,12 +120,17 @@ class CompiledSemiring:
             ) from None
 
     def decode(self, numbers: Floats) -> list[Any]:
+        """Turn a kernel's floats back into values of the semiring."""
         columns = [numbers.reshape(-1, self.words)[:, k].astype(kind).tolist() for k, kind in enumerate(self.kinds)]
         return list(zip(*columns, strict=True)) if self.is_tuple else columns[0]
 
 
 def number_kinds(semiring: Semiring[Any]) -> tuple[type, ...]:
-    """Raises `NotCompiled` unless the values are floats or truth values, or tuples of them."""
+    """The Python type of each number in the semiring's values, judging by its zero and one.
+
+    Raises:
+        NotCompiled: unless the values are floats or truth values, or tuples of them.
+    """
     zeros, ones = (value if type(value) is tuple else (value,) for value in (semiring.zero, semiring.one))
     kinds: list[type] = []
     for pair in zip(zeros, ones, strict=False):
@@ -125,18 +145,23 @@ def number_kinds(semiring: Semiring[Any]) -> tuple[type, ...]:
 
 
 def compiled_semiring(semiring: Semiring[Any], starts: range = range(1)) -> CompiledSemiring:
-    """Its operations work on the values that begin at `starts`. They keep zero from the user's functions.
+    """Compile a user's semiring. One call of an operation handles a value at each offset in `starts`.
 
-    A kernel adds and multiplies many zeros, which a function such as log-sum-exp would turn into NaN.
+    The wrappers deal with the semiring's zero themselves, and never pass it to the user's functions. A kernel adds and
+    multiplies many zeros, which a function such as log-sum-exp would turn into NaN.
     """
     kinds, is_tuple = number_kinds(semiring), type(semiring.one) is tuple
     zero = tuple(np.array(semiring.zero, np.float64).ravel().tolist())
 
     def value(name: str, typed: bool = False) -> str:
-        parts = [f"{name}[at + {k}]{' != 0' * (typed and kind is bool)}" for k, kind in enumerate(kinds)]
-        return f"({', '.join(parts)}{',' * (is_tuple or not typed)})"
+        """Source for the value at `name[at]`: a tuple of floats, or if `typed`, as the user's functions take it."""
+        parts = [
+            f"{name}[at + {k}] != 0" if typed and kind is bool else f"{name}[at + {k}]" for k, kind in enumerate(kinds)
+        ]
+        return parts[0] if typed and not is_tuple else f"({', '.join(parts)},)"
 
     def operation(function: Callable[..., Any], keeps: str, takes: str) -> Any:
+        """The result is `b` if the operand named by `takes` is zero, and stays `a` if that named by `keeps` is."""
         lines = [
             f"for at in range({starts.start}, {starts.stop}, {starts.step}):",
             f"    if {value(takes)} == zero:",

@@ -1,6 +1,6 @@
-"""A*'s estimate: the best outside scores of a coarser problem, which the dense back end finds.
+"""A*'s default estimate: the best outside scores in a coarser problem, which the dense back end finds.
 
-Each proof maps to a coarse proof of at least its weight, step by step. So the estimate is consistent.
+Each proof maps, step by step, to a coarse proof of at least its weight. So the estimate is consistent.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -35,15 +35,22 @@ from deductive.strategies.item_function import Feature
 
 
 class Projection:
-    """Raises `NoOrder` or `RuleError` for a system whose coarse rules the dense back end cannot run."""
+    """Solves each problem over classes of labels, and hands its outside scores to the agenda's kernel.
+
+    Making one raises `NoOrder` or `RuleError` if the dense back end cannot run the system's coarse rules.
+
+    Attributes:
+        relations: the types of item that get an estimate.
+    """
 
     def __init__(self, model: AgendaModel, classes: Mapping[Labels, Feature] | None) -> None:
         self._model, self._classes = model, Classes(model.program, model.inputs, classes)
         self._coarsening = self._classes.coarsening
         coarse, self._outside = with_outside(self._coarsening.program)
         self._plan = make_plan(coarse)
+        # One dense model serves all problems, unless its tables depend on a problem's own labels.
         self._shared = None if any(map(is_open, self._plan.axioms)) else self._dense_model(self._classes.inputs)
-        self.relations = [fine for fine, own in self._coarsening.relations.items() if own in self._outside]
+        self.relations = [fine for fine, projected in self._coarsening.relations.items() if projected in self._outside]
         self._shared_rows = self._shared and self._rows(self._shared)
 
     def _dense_model(self, inputs: Problem) -> DenseModel:
@@ -60,7 +67,11 @@ class Projection:
 
     @contextmanager
     def estimates(self, problems: Sequence[Problem], cancelled: Event) -> Iterator[list[dict[str, Any]] | None]:
-        """For each problem, the fields of a search's memory; None if the facts do not suit the coarse order."""
+        """Solve the coarse problems, and yield for each the fields to set in its search's memory.
+
+        The fields point into the coarse chart, which lasts for the `with` block. None is yielded if the facts do not
+        suit the dense back end's order, or their log weights are too large for float32.
+        """
         with self._coarse_run(problems, cancelled) as (run, classes):
             yield [self._fields(run, k, problem, classes[k]) for k, problem in enumerate(problems)] if run else None
 
@@ -83,7 +94,10 @@ class Projection:
             return sum(len(run.live(run.geometry.slab_ranges[store.number], 0).row) for store in stores) if run else 0
 
     def _rows(self, dense: DenseModel) -> tuple[Integers, dict[Relation, tuple[int, list[int]]]]:
-        """The row of each combination of classes; and for each relation, where its own begin and their shape."""
+        """Make a table from an item's classes to the row of its outside score in the coarse chart, or -1.
+
+        Return the tables of all relations in one flat array, and for each relation its table's offset and shape.
+        """
         parts, places = [np.zeros(0, np.int32)], {}
         for fine in self.relations:
             rows = dense.tables.rows[self._outside[self._coarsening.relations[fine]]]
@@ -92,14 +106,21 @@ class Projection:
             if prod(shape) > MOST_ENTRIES:
                 raise LimitError(f"{fine.name} has more than {MOST_ENTRIES:,} combinations of classes: project further")
             table = np.full(shape, -1, np.int32)
-            table[tuple(rows.labels.T)] = (
-                rows.first + np.arange(len(rows)) if shape else rows.first if len(rows) else -1
-            )
+            if shape:
+                table[tuple(rows.labels.T)] = rows.first + np.arange(len(rows))
+            elif len(rows):
+                table[()] = rows.first
             places[fine] = sum(map(len, parts)), shape
             parts.append(table.ravel())
         return np.concatenate(parts), places
 
     def _fields(self, run: Run, number: int, problem: Problem, classes: Mapping[Any, Integers]) -> dict[str, Any]:
+        """What the agenda's kernel needs to look up an item's estimate in the coarse chart of problem `number`.
+
+        `estimate_forms` has a row for each type of item. After the first ESTIMATE_FIELDS numbers come three for each
+        field. A position has -1 and its coefficients in the chart's slab and lane. A label has the offset of its table
+        in `estimate_classes`, and its stride in `estimate_rows`.
+        """
         model, geometry = self._model, run.geometry
         rows, places = self._shared_rows or self._rows(run.model)
         forms = np.zeros((len(model.tags), ESTIMATE_FIELDS + 3 * model.stride), np.int64)
@@ -115,8 +136,8 @@ class Projection:
             for k, field in enumerate(kept):
                 sort: Any = fine.sorts[field]
                 by_field[tag, 1 + field] = sum(map(len, tables)), prod(shape[k + 1 :]), 0
-                own = classes[sort] if sort in classes else np.arange(len(problem.vocabularies[sort]))
-                tables.append(np.minimum(own, shape[k] - 1))
+                class_of_label = classes[sort] if sort in classes else np.arange(len(problem.vocabularies[sort]))
+                tables.append(np.minimum(class_of_label, shape[k] - 1))
         levels = 16 + 2 * sum(geometry.sizes.values())
         return {
             "estimate_forms": forms,

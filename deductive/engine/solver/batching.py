@@ -12,16 +12,21 @@ from deductive.engine.inputs.problem import Problem
 from deductive.engine.solver.runner import Runner
 from deductive.errors import LimitError, OptionError
 
+# A problem, and the runner that is to solve it.
 Task = tuple[Runner, Problem]
+# Answers a batch of problems, and gives up if the event is set.
 Solve = Callable[[Runner, Sequence[Problem], Event], list[Answer]]
-# What share of a window a problem's answer takes, if it is large enough to matter.
+# For large answers: the share of the memory for working ahead that a problem's answer will take.
 Bulk = Callable[[Problem], float]
 
 
 def in_order(
     tasks: Iterator[Task | LimitError | None], jobs: int | None, solve: Solve[Answer], bulk: Bulk | None = None
 ) -> Iterator[Answer | LimitError | None]:
-    """A problem past a limit gives its error, and what is no task gives itself."""
+    """Yield the answer to each task, in order. A window of tasks is read ahead and solved in batches.
+
+    A problem that exceeds a limit yields its `LimitError`. An error or None in place of a task is passed through.
+    """
     jobs, cancelled = thread_count(jobs), Event()
     with ExitStack() as stack:
         pool = ThreadPoolExecutor(jobs)
@@ -30,21 +35,23 @@ def in_order(
         while given := _window(tasks, jobs, bulk):
             window = {k: task for k, task in enumerate(given) if isinstance(task, tuple)}
             batches = _batches(window)
-            running: dict[int, Future[list[Answer | LimitError]]] = {
-                first: pool.submit(_attempt, solve, [window[k] for k in numbers], cancelled)
-                for first, numbers in batches.items()
-                if jobs > 1 and len(batches) > 1
-            }
+            running: dict[int, Future[list[Answer | LimitError]]] = {}
+            if jobs > 1 and len(batches) > 1:
+                running = {
+                    first: pool.submit(_attempt, solve, [window[k] for k in numbers], cancelled)
+                    for first, numbers in batches.items()
+                }
             answers: dict[int, Answer | LimitError] = {}
             for number, task in enumerate(given):
                 if numbers := batches.get(number):
-                    own = [window[k] for k in numbers]
-                    found = running.pop(number).result() if running else _attempt(solve, own, cancelled)
-                    answers.update(zip(numbers, found, strict=True))
+                    batch = [window[k] for k in numbers]
+                    solved = running.pop(number).result() if running else _attempt(solve, batch, cancelled)
+                    answers.update(zip(numbers, solved, strict=True))
                 yield answers.pop(number) if isinstance(task, tuple) else task
 
 
 def _window(tasks: Iterator[Task | LimitError | None], jobs: int, bulk: Bulk | None) -> list[Task | LimitError | None]:
+    """Take the next WINDOW tasks, or fewer if their answers are bulky, though then at least one for each thread."""
     window, filled = [], 0.0
     for task in tasks:
         window.append(task)
@@ -55,7 +62,10 @@ def _window(tasks: Iterator[Task | LimitError | None], jobs: int, bulk: Bulk | N
 
 
 def _batches(tasks: Mapping[int, Task]) -> dict[int, list[int]]:
-    """The tasks' numbers in batches, by the first of each and in that order."""
+    """Split the tasks into even batches that share a runner and sizes.
+
+    A batch is a list of the tasks' numbers. The result maps each batch's first number to it, in ascending order.
+    """
     alike: dict[tuple[object, ...], list[int]] = {}
     for number, (runner, problem) in tasks.items():
         alike.setdefault((runner, *problem.sizes.values()), []).append(number)
@@ -72,6 +82,7 @@ def _batches(tasks: Mapping[int, Task]) -> dict[int, list[int]]:
 
 
 def _attempt(solve: Solve[Answer], tasks: Sequence[Task], cancelled: Event) -> list[Answer | LimitError]:
+    """Solve a batch. If it exceeds a limit, solve its problems one by one, so that only those at fault fail."""
     try:
         return list(solve(tasks[0][0], [problem for _, problem in tasks], cancelled))
     except LimitError as error:
@@ -81,6 +92,7 @@ def _attempt(solve: Solve[Answer], tasks: Sequence[Task], cancelled: Event) -> l
 
 
 def thread_count(jobs: int | None) -> int:
+    """The number of threads for `jobs`. None means one for each CPU that this process may use."""
     if jobs is None:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if jobs < 1:

@@ -1,4 +1,4 @@
-"""What a run found."""
+"""`Chart`: the result of solving one problem, and the questions that can be asked about it."""
 
 from __future__ import annotations
 
@@ -33,15 +33,22 @@ _in_notebook: Callable[..., dict[str, str]] = view("in_notebook")
 
 
 class Chart:
-    """The goal's value is here at once. All else is worked out again when it is asked for.
+    """The result of solving one problem: the goal's value, and the items and proofs behind it.
 
-    `rich.print` shows its items as a table.
+    `Solver.run` makes one. It holds the goal's value. For items, other proofs and marginals, it solves the problem
+    again when they are asked for. `chart[span["NP", 0, 2]]` is an item's value, and `rich.print(chart)` shows the items
+    as a table.
+
+    `kbest`, `sample`, `minimum_risk`, `posterior` and `forest` work under any of the named semirings, and keep to the
+    proofs that pruning leaves. Under a semiring of your own they raise `OptionError`.
 
     Attributes:
-        value: the goal's value; the semiring's zero if it has no proof.
+        value: the goal's value, or the semiring's zero if it has no proof. Under viterbi and inside it is a natural
+            logarithm.
+        semiring: the semiring that the values are in.
         pruned: how many items the strategy dropped, in the pass that gave this answer.
-        work: how many items were pushed and popped, if an agenda ran.
-        derivation: the goal's best proof as flat lists, under Viterbi.
+        work: how many items were pushed and popped if an agenda ran, and otherwise None.
+        derivation: the goal's best proof as flat lists, if the run found it along with the value. See `proof`.
     """
 
     def __init__(self, runner: Runner, problem: Problem, keep: CellFilter, outcome: Outcome) -> None:
@@ -55,20 +62,22 @@ class Chart:
 
     @cached_property
     def estimate_items(self) -> int:
-        """How many items the coarse chart has from which A* takes its estimate."""
+        """The number of items in the coarse chart from which A* takes its estimate."""
         return self._runner.backend.estimate_items(self._problem)
 
     @property
     def relations(self) -> list[Relation]:
-        """The types of item."""
+        """The system's types of item, including the goal."""
         return [relation for relation in (self._program.written or self._program).relations if not relation.is_input]
 
     @property
     def exact(self) -> bool:
+        """Whether pruning dropped no item."""
         return not self.pruned
 
     @property
     def proved(self) -> bool:
+        """Whether the goal has a proof."""
         return not self.semiring.is_zero(self.value)
 
     @cached_property
@@ -77,7 +86,10 @@ class Chart:
 
     @cached_property
     def _merged(self) -> tuple[Mapping[Item, Any], dict[Item, Item]]:
-        """Under constraints an item has several versions. This has the sum of their values, and the best of them."""
+        """For a system that constraints have rewritten: each item's value, and its best version.
+
+        There an item has a version for each state of the constraints, and its value is the sum of theirs.
+        """
         values, best = dict[Item, Any](), dict[Item, Item]()
         for version, value in self._solution.values.items():
             item = self._program.as_written(version)
@@ -91,34 +103,59 @@ class Chart:
         return self._merged[0] if self._program.written else self._solution.values
 
     def __getitem__(self, item: Atom | Item) -> Any:
-        """The value of an item, as in `chart[span["NP", 0, 2]]`, or of an input's fact."""
+        """Return the value of an item or a fact, as in `chart[span["NP", 0, 2]]`; zero if it has no proof."""
         item = as_item(item)
         values = self._prover.facts(item.relation) if item.relation.is_input else self._values
         return values.get(item, self.semiring.zero)
 
     def items(self, relation: Relation | None = None) -> dict[Item, Any]:
-        """Each item that has a proof, or each of one type, with its value."""
+        """Return a dict from each item that has a proof to its value.
+
+        Args:
+            relation: if given, only the items of this type.
+
+        Raises:
+            OptionError: if `relation` is not one of the system's types of item.
+        """
         if relation is not None and relation not in self.relations:
             raise OptionError(f"{relation!r} is no type of item that {self._program.name}.item(…) returned")
         return {item: value for item, value in self._values.items() if relation in (None, item.relation)}
 
     def columns(self, relation: Relation) -> Columns:
-        """Like `items`, but fast enough for millions. Viterbi values here may have float32's precision."""
+        """Return the items of one type in bulk. Unlike `items`, this is fast enough for millions.
+
+        Args:
+            relation: the type of item.
+
+        Returns:
+            The items' labels, positions and values. Viterbi values may have only float32's precision.
+        """
         if self._program.written:
             return Columns.of(relation, self._values)
         return self._runner.item_backend.columns([self._problem], self._keep, relation, NEVER_CANCELLED)[0]
 
     def dropped(self, relation: Relation) -> Columns:
-        """The items that pruning dropped; under Viterbi and inside, with the values that they had."""
-        own, cell = self._program.version_of(relation), self._program.cell
-        if not (self.pruned and self._runner.strategy.prunes and cell and cell.item.relation is own):
+        """Return the items of one type that pruning dropped.
+
+        Args:
+            relation: the type of item. Only that of the system's cell is ever pruned.
+
+        Returns:
+            The items, as `columns` does. Under viterbi and inside, they have the values that they were dropped with.
+        """
+        version, cell = self._program.version_of(relation), self._program.cell
+        if not (self.pruned and self._runner.strategy.prunes and cell and cell.item.relation is version):
             return Columns.of(relation, {})
-        labels, positions, values = self._runner.dropped(self._problem, self._keep, own)
-        return Columns([each[: len(relation.label_fields)] for each in labels], positions, values)
+        labels, positions, values = self._runner.dropped(self._problem, self._keep, version)
+        return Columns([item_labels[: len(relation.label_fields)] for item_labels in labels], positions, values)
 
     @cached_property
     def best_hyperedges(self) -> Mapping[Item, Inference]:
-        """For each item, the number of its best rule and those of its premises that are items."""
+        """For each item, the last step of its best proof: the rule's index, and the premises that are items.
+
+        Raises:
+            OptionError: if the semiring is not selective.
+        """
         self._need_selective()
         if not self._program.written:
             return self._solution.best
@@ -128,14 +165,26 @@ class Chart:
         }
 
     def proof(self, item: Atom | Item | None = None) -> Proof | None:
-        """The best proof of an item, by default the goal; None if it has none."""
+        """Return the best proof of an item.
+
+        Args:
+            item: an item such as `span["NP", 0, 2]`; by default the goal.
+
+        Returns:
+            The proof, or None if the item has none.
+
+        Raises:
+            OptionError: if the semiring is not selective, so that no proof is best.
+        """
         self._need_selective()
         root = self._program.goal_item if item is None else as_item(item)
         if self.semiring is VITERBI:
             check_ranking(self.value if item is None else self[root], [self._problem])
         if item is None and (self.derivation or not self.proved):
             return Proof(None, self.derivation, self._prover, self.value) if self.derivation else None
-        root, hyperedges = self._merged[1].get(root, root) if self._program.written else root, self._solution.best
+        if self._program.written:
+            root = self._merged[1].get(root, root)
+        hyperedges = self._solution.best
         return Proof(None, ChosenHyperedges(root, hyperedges), self._prover) if root in hyperedges else None
 
     def _need_selective(self) -> None:
@@ -143,32 +192,76 @@ class Chart:
             raise OptionError(f"the {self.semiring.name} semiring has no best proof: use viterbi")
 
     def kbest(self, k: int | None = None) -> Iterator[Proof]:
-        """The goal's proofs from the best down, each found when it is asked for; without `k`, all of them."""
+        """Iterate over the goal's proofs from the best down. Each is found only when it is asked for.
+
+        Args:
+            k: the most proofs to give. By default all are given, and with a cycle there may be no end to them.
+
+        Raises:
+            OptionError: if `k` is less than 1.
+        """
         k = None if k is None else check_count(k, "proofs", bounded=False)
         return islice(self._runner.ask(self._problem, VITERBI, best_proofs, lasting=True), k)
 
     def sample(self, count: int = 1, seed: int | None = None) -> list[Proof]:
-        """Proofs of the goal, drawn independently and in proportion to their weights."""
+        """Draw proofs of the goal independently, each with a probability in proportion to its weight.
+
+        Args:
+            count: how many to draw.
+            seed: makes the draws repeatable.
+
+        Returns:
+            The proofs, in which one may come several times. The list is empty if the goal has no proof.
+
+        Raises:
+            OptionError: if `count` is out of range, or the strategy stops at the first proof.
+        """
         count = check_count(count, "samples")
         return self._runner.ask(self._problem, INSIDE, lambda graph: [*islice(sampled_proofs(graph, seed), count)])
 
     def minimum_risk(self, part: Part | None = None) -> Proof | None:
-        """The proof with the fewest wrong and missing items to be expected. `part` says what each counts as, if any."""
+        """Return the minimum Bayes risk proof: the one with the fewest wrong and missing parts in expectation.
+
+        Args:
+            part: a function from an item to the part that it counts as, such as a labelled bracket, or to None if it
+                does not count. By default each item is a part.
+
+        Returns:
+            The proof, or None if the goal has none.
+
+        Raises:
+            OptionError: if the strategy stops at the first proof.
+        """
         return self._runner.ask(self._problem, INSIDE, lambda graph: least_risky_proof(graph, part))
 
     def posterior(self) -> Posterior:
+        """Return the distribution over the goal's proofs, which gives marginals, expected counts and gradients.
+
+        Raises:
+            OptionError: if the strategy stops at the first proof.
+        """
         runner, relations = self._runner, (self._program.written or self._program).relations
         return runner.ask(self._problem, INSIDE, lambda graph: Posterior(runner, graph, relations))
 
     def forest(self) -> Forest:
+        """Return the packed forest of the goal's proofs, with inside values under inside and otherwise Viterbi's."""
         return self._runner.ask(self._problem, INSIDE if self.semiring is INSIDE else VITERBI, forest_of)
 
     def trace(self, steps: int = DEFAULT_TRACE_STEPS) -> Trace:
-        """The first steps that an agenda takes for this problem, whichever back end found the answer."""
+        """Return the first steps that an agenda takes on this problem, whichever back end found the answer.
+
+        Args:
+            steps: the most steps to record.
+        """
         return self._runner.trace(self._problem, self._keep, check_count(steps, "steps"))
 
     def table(self, relation: Relation | None = None, most: int | None = None) -> ConsoleRenderable:
-        """For rich: the items of each type, or of one; by default at most 200 of each."""
+        """Return the items as tables, one for each type, for `rich.print`.
+
+        Args:
+            relation: if given, only the items of this type.
+            most: the most items to show of each type; by default 200.
+        """
         return _item_tables(self, [relation] if relation else self.relations, most)
 
     def __rich__(self) -> ConsoleRenderable:

@@ -1,4 +1,4 @@
-"""A problem over classes of labels, for a coarser pass."""
+"""Projects a problem's facts onto classes of labels, for the coarse pass of A* or of coarse-to-fine."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
@@ -22,19 +22,24 @@ Numbers = Mapping[Any, Integers]
 
 
 def _values(function: Feature, labels: Sequence[Hashable], default: Callable[[Hashable], Any]) -> list[Any]:
+    """Apply a function or a dict to each label. `default` serves for the labels that a dict lacks."""
     if isinstance(function, Mapping):
         return [function[label] if label in function else default(label) for label in labels]
     return [*map(function, labels)]
 
 
 class Classes:
-    """Without a projection, the labels of items are dropped altogether. A label that it lacks is a class by itself.
+    """Turns a system's problems into those of its projection onto classes of labels.
 
-    A coarse fact has the greatest weight of those that it stands for. With `priors` it has their sum instead, which
-    for a fixed input is a mean over the labels of its first projected field.
+    A label that the projection lacks is a class by itself. If `projection` is None, items lose their labels altogether.
+
+    Without `priors`, a coarse fact has the greatest weight of those that it stands for, which gives A* its upper bound.
+    With `priors` it has their sum; for a fixed input, that is a weighted mean over the labels of its first projected
+    field.
 
     Attributes:
-        inputs: the fixed ones.
+        coarsening: the coarse rules.
+        inputs: the coarse problem that has only the fixed inputs.
     """
 
     def __init__(
@@ -55,21 +60,24 @@ class Classes:
         labels = {sort: fixed.vocabularies[sort].own for sort in self._functions}
         self._numbers = {sort: self._numbered(sort, labels[sort], self._vocabularies[sort]) for sort in self._functions}
         self._log_shares: dict[Any, Any] = {}
-        for sort, numbers in self._numbers.items() if priors is not None else ():
-            weights = np.array(_values(priors or {}, labels[sort], lambda _: 1), float).clip(1e-100)
-            self._log_shares[sort] = np.log(weights / np.bincount(numbers, weights)[numbers])
+        if priors is not None:
+            for sort, numbers in self._numbers.items():
+                weights = np.array(_values(priors, labels[sort], lambda _: 1), float).clip(1e-100)
+                self._log_shares[sort] = np.log(weights / np.bincount(numbers, weights)[numbers])
         for rule in program.rules:
-            for argument, own, _ in placed_arguments(rule.atoms, rule.definitions):
-                if isinstance(argument, Constant) and isinstance(own, Labels) and own in self._numbers:
-                    number = self._numbers[own][fixed.vocabularies[own].find(argument.value)]
-                    self._vocabularies[own].alias(ClassOf(argument.value), int(number))
+            for argument, field_sort, _ in placed_arguments(rule.atoms, rule.definitions):
+                if isinstance(argument, Constant) and isinstance(field_sort, Labels) and field_sort in self._numbers:
+                    number = self._numbers[field_sort][fixed.vocabularies[field_sort].find(argument.value)]
+                    self._vocabularies[field_sort].alias(ClassOf(argument.value), int(number))
         self._used = {premise.relation for rule in program.rules for premise in rule.premises}
         self.inputs = self._coarse(fixed, True, self._numbers, self._vocabularies)
 
     def _numbered(self, sort: Labels, labels: Sequence[Hashable], vocabulary: Vocabulary) -> Integers:
+        """The number of each label's class. New classes are added to `vocabulary`."""
         return np.array(vocabulary.ids(_values(self._functions[sort], labels, lambda label: label)), np.int64)
 
     def _facts(self, relation: Relation, facts: AnyFacts, numbers: Numbers) -> AnyFacts:
+        """An input's coarse facts: labels become classes, and facts that are then equal are merged."""
         sorts, dropped = relation.sorts, self.coarsening.dropped
         if not any(sort in numbers or sort in dropped for sort in sorts):
             return facts
@@ -79,7 +87,7 @@ class Classes:
         ]
         index, logs = Index(columns, len(facts.weights)), facts.log_weights
         if relation.is_fixed:
-            logs = logs + next((self._log_shares[sort][own] for sort, own in fields if sort in self._log_shares), 0)
+            logs = logs + next((self._log_shares[sort][ids] for sort, ids in fields if sort in self._log_shares), 0)
         rows = np.array(columns, np.int64).reshape(len(columns), len(logs)).T[index.firsts]
         merge = np.logaddexp if self._sums else np.maximum
         return Facts(rows, merge.reduceat(logs[index.order], index.starts) if len(logs) else logs, True)
@@ -88,16 +96,18 @@ class Classes:
         self, problem: Problem, is_fixed: bool, numbers: Numbers, vocabularies: Mapping[Any, Vocabulary]
     ) -> Problem:
         facts = {
-            self.coarsening.relations[relation]: self._facts(relation, own, numbers)
-            for relation, own in problem.facts.items()
+            self.coarsening.relations[relation]: self._facts(relation, fine_facts, numbers)
+            for relation, fine_facts in problem.facts.items()
             if relation in self._used and relation.is_fixed == is_fixed
         }
-        facts |= {} if is_fixed else self.inputs.facts
+        if not is_fixed:
+            facts |= self.inputs.facts
         return problem._replace(
             facts=facts, vocabularies={**problem.vocabularies, **vocabularies}, arrays={}, mask=None
         )
 
     def of(self, problem: Problem) -> tuple[Problem, Numbers]:
+        """Return the coarse problem, and the class number of each label, including those that the problem added."""
         vocabularies = {sort: Vocabulary((), base) for sort, base in self._vocabularies.items()}
         numbers = {
             sort: np.append(known, self._numbered(sort, labels, vocabularies[sort]))

@@ -19,8 +19,12 @@ from deductive.strategies.strategy import KEEP_ALL
 
 
 class CoarseToFineBackend(Backend):
+    """Wraps a back end, and gives it each problem with a mask from a coarse pass.
+
+    `coarse` runs the projected system in the inside semiring. `fine` runs the system as it was written.
+    """
+
     def __init__(self, fine: Backend, program: Program, classes: Classes, coarse: Backend) -> None:
-        """The coarse back end is under inside."""
         assert program.cell is not None
         self._fine, self._program, self._classes, self._coarse = fine, program, classes, coarse
         self._relation, self.name = program.cell.item.relation, fine.name
@@ -40,7 +44,7 @@ class CoarseToFineBackend(Backend):
     def masked(
         self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event
     ) -> tuple[list[Problem], list[int]]:
-        """With how many items over classes each has lost."""
+        """Run the coarse pass. Return the problems with their masks, and how many coarse items each lost."""
         if not keep.least_probability:
             return list(problems), [0] * len(problems)
         if problems[0].mask is not None:
@@ -50,22 +54,21 @@ class CoarseToFineBackend(Backend):
         def likely(graph: Hypergraph) -> tuple[Any, int]:
             marginals = graph.item_counts(relation)
             kept = marginals.counts >= keep.least_probability
-            fields = np.array([own[kept] for own in marginals.fields], np.int64)
+            fields = np.array([column[kept] for column in marginals.fields], np.int64)
             return fields.T.reshape(-1, len(relation.sorts)), int((~kept).sum())
 
         coarse, numbers = zip(*map(self._classes.of, problems), strict=True)
-        found = self._coarse.explore(coarse, KEEP_ALL, cancelled, likely, False)
+        survivors = self._coarse.explore(coarse, KEEP_ALL, cancelled, likely, False)
         masked = [
-            problem._replace(mask=ClassMask(self._relation, items, own, problem.vocabularies))
-            for problem, own, (items, _) in zip(problems, numbers, found, strict=True)
+            problem._replace(mask=ClassMask(self._relation, items, class_numbers, problem.vocabularies))
+            for problem, class_numbers, (items, _) in zip(problems, numbers, survivors, strict=True)
         ]
-        return masked, [lost for _, lost in found]
+        return masked, [lost for _, lost in survivors]
 
     def solve(self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event) -> list[Outcome]:
         masked, lost = self.masked(problems, keep, cancelled)
-        return [
-            own._replace(pruned=n) for own, n in zip(self._fine.solve(masked, KEEP_ALL, cancelled), lost, strict=True)
-        ]
+        outcomes = self._fine.solve(masked, KEEP_ALL, cancelled)
+        return [outcome._replace(pruned=count) for outcome, count in zip(outcomes, lost, strict=True)]
 
     def solve_every_item(self, problem: Problem, keep: CellFilter) -> Solution:
         return self._fine.solve_every_item(self.masked([problem], keep, NEVER_CANCELLED)[0][0], KEEP_ALL)
@@ -82,7 +85,7 @@ class CoarseToFineBackend(Backend):
         self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event, read: Read[Answer], lasting: bool
     ) -> list[Answer]:
         masked, lost = self.masked(problems, keep, cancelled)
-        by_mask = {id(own.mask): count for own, count in zip(masked, lost, strict=True)}
+        by_mask = {id(problem.mask): count for problem, count in zip(masked, lost, strict=True)}
 
         def counted(graph: Hypergraph) -> Answer:
             graph.pruned = by_mask[id(graph.problem.mask)]

@@ -1,4 +1,7 @@
-"""Turns a problem with constraints into a plain problem of a restricted system."""
+"""Turns a problem with constraints into a plain problem of a rewritten system.
+
+`logic.restricting` rewrites the rules. This module makes the facts of the inputs that the rewriting adds.
+"""
 
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property, lru_cache
@@ -22,12 +25,12 @@ from deductive.strategies.strategy import KEEP_ALL
 MOST_REQUIRED = 32
 # Each requirement in a cell doubles its states.
 MOST_IN_A_CELL = 6
-# Types of item, each with the first labels that count, or None for all.
+# Alternatives within one cell: types of item, each with the first labels that match, or None if all do.
 Choice = frozenset[tuple[Relation, frozenset[Hashable] | None]]
 
 
 class Due(NamedTuple):
-    """The state of a cell: what must yet be in it, and what must not."""
+    """The state of a cell: the requirements that its items have yet to meet, and the items that are forbidden in it."""
 
     required: frozenset[Choice] = frozenset()
     forbidden: Choice = frozenset()
@@ -39,7 +42,7 @@ def _unweighted(columns: Any, arity: int) -> Facts:
 
 
 def _cell_of(pattern: Pattern) -> tuple[int, ...] | None:
-    """Its span, if it names one and at most first labels."""
+    """The one span that a pattern of items names; None if it names none or several, or any label but the first."""
     relation, named = pattern.relation, {k for k, allowed in enumerate(pattern.fields) if allowed is not None}
     if relation.is_input or named - {*relation.label_fields[:1]} != {*relation.position_fields}:
         return None
@@ -54,12 +57,15 @@ def _choice(patterns: Sequence[Pattern] | frozenset[Pattern]) -> Choice:
 
 
 class Constrainer:
+    """Makes, for a problem with constraints, a runner of the rewritten system and a problem for it."""
+
     def __init__(self, runner: Runner) -> None:
         self._runner, self._program = runner, runner.program.without_filters
         self._for_cells = lru_cache(maxsize=32)(self._make_for_cells)
         self._for_bits = lru_cache(maxsize=8)(lambda program: runner.of(program, runner.fixed))
 
     def task(self, problem: Problem, constraints: Constraints) -> Task:
+        """Enforce the constraints by the states of cells where that is possible, and otherwise by bits."""
         for relation in (pattern.relation for pattern in constraints.patterns):
             if relation not in self._program.relations or relation is self._program.goal:
                 raise InputError(
@@ -68,19 +74,21 @@ class Constrainer:
         return self._by_cells(problem, constraints) or self._by_bits(problem, constraints)
 
     def _by_cells(self, problem: Problem, constraints: Constraints) -> Task | None:
-        """None where that way cannot serve."""
+        """The task for the `ByCells` rewriting, or None if the system or the constraints do not suit it."""
         labelled = frozenset(relation for relation, labels in _choice(constraints.patterns) if labels is not None)
-        form, built = by_cells(self._program, labelled), {each.result for each in self._program.constructors}
+        form, built = by_cells(self._program, labelled), {maker.result for maker in self._program.constructors}
         if form is None or any(_cell_of(p) is None or p.relation not in form.tables for p in constraints.patterns):
             return None
         if any(sort in built or problem.vocabularies[sort].own for r in labelled for sort in r.label_sorts[:1]):
             return None
-        if any(len({*map(_cell_of, each)}) != 1 for each in constraints.require) or not _are_tokens(problem, form):
+        if any(len({*map(_cell_of, alternatives)}) != 1 for alternatives in constraints.require) or not _are_tokens(
+            problem, form
+        ):
             return None
         cells: dict[Any, Due] = {}
-        for each in constraints.require:
-            cell = _cell_of(next(iter(each)))
-            cells[cell] = Due(cells.get(cell, Due()).required | {_choice(each)})
+        for alternatives in constraints.require:
+            cell = _cell_of(next(iter(alternatives)))
+            cells[cell] = Due(cells.get(cell, Due()).required | {_choice(alternatives)})
         required = np.array(list(cells), np.int64).reshape(-1, 2)
         for pattern in constraints.forbid:
             due = cells.get(cell := _cell_of(pattern), Due())
@@ -95,20 +103,27 @@ class Constrainer:
         kinds = np.zeros(len(spans), np.int64)
         for cell, due in cells.items():
             kinds[(spans == cell).all(axis=1)] = states.index(due)
-        own = {
+        span_facts = {
             form.kind: _unweighted(np.column_stack([kinds, spans])[~crosses], 3),
             form.loose: _unweighted(spans[~((i == start) & (j == end)).any(axis=1)], 2),
             form.covers: _unweighted(spans[((i <= start) & (start < end) & (end <= j)).all(axis=1)], 2),
-            form.is_empty: _unweighted([()] * (not len(required)), 0),
+            form.is_empty: _unweighted([] if len(required) else [()], 0),
         }
         vocabularies = {**problem.vocabularies, State: Vocabulary((), runner.fixed.vocabularies[State])}
-        return runner, problem._replace(facts={**runner.fixed.facts, **problem.facts, **own}, vocabularies=vocabularies)
+        return runner, problem._replace(
+            facts={**runner.fixed.facts, **problem.facts, **span_facts}, vocabularies=vocabularies
+        )
 
     def _make_for_cells(self, form: ByCells, kinds: frozenset[Due]) -> tuple[Runner, list[Due]]:
+        """Tabulate the states that can follow from these first states of cells, and make a runner with them.
+
+        Return the runner, and the states in the order of their ids.
+        """
         fixed, states = self._runner.fixed, [Due(), *sorted(kinds - {Due()}, key=_in_fixed_order)]
         parts: dict[Relation, list[Integers]] = {
-            t: [] for own in form.tables.values() for t in astuple(own, recurse=False)
+            table: [] for tables in form.tables.values() for table in astuple(tables, recurse=False)
         }
+        # The list of states grows during this loop.
         for number, due in enumerate(states):
             for relation, tables in form.tables.items():
                 is_labelled = len(tables.admits.sorts) > 1
@@ -116,16 +131,17 @@ class Constrainer:
                 groups: dict[frozenset[Choice], list[int]] = {}
                 for code, label in enumerate(vocabulary.labels(range(len(vocabulary)))):
                     if not _has(due.forbidden, relation, label):
-                        left = frozenset(each for each in due.required if not _has(each, relation, label))
+                        left = frozenset(choice for choice in due.required if not _has(choice, relation, label))
                         groups.setdefault(left, []).append(code)
                 for left, codes in groups.items():
                     if (after := Due(left, due.forbidden)) not in states:
                         states.append(after)
-                    rows = np.column_stack([np.full(len(codes), number), codes])[:, : 1 + is_labelled]
+                    state_column = np.full(len(codes), number)
+                    rows = np.column_stack([state_column, codes] if is_labelled else [state_column])
                     parts[tables.admits].append(rows)
                     parts[tables.moves].append(np.column_stack([rows, np.full(len(codes), states.index(after))]))
-                    parts[tables.accepts].append(rows[: 0 if left else None])
-        facts = {table: _unweighted(np.concatenate(own), len(table.sorts)) for table, own in parts.items()}
+                    parts[tables.accepts].append(rows[:0] if left else rows)
+        facts = {table: _unweighted(np.concatenate(blocks), len(table.sorts)) for table, blocks in parts.items()}
         vocabularies = {**fixed.vocabularies, State: Vocabulary(range(len(states)))}
         fixed = fixed._replace(facts={**fixed.facts, **facts}, vocabularies=vocabularies)
         return self._runner.of(form.program, fixed), states
@@ -135,7 +151,10 @@ class Constrainer:
         return self._runner.exhaustive(self._program)
 
     def _by_bits(self, problem: Problem, constraints: Constraints) -> Task:
-        """The marks must list all that is allowed, so the problem is first solved as it is."""
+        """The task for the `ByBits` rewriting.
+
+        Its inputs must list every item that is allowed, so the problem is first solved without constraints.
+        """
         if len(constraints.require) > MOST_REQUIRED:
             raise LimitError(f"in {self._program.name}, at most {MOST_REQUIRED} things can be required")
         form = by_bits(self._program, frozenset(pattern.relation for pattern in constraints.patterns))
@@ -148,10 +167,10 @@ class Constrainer:
         marks: Mapping[Relation, set[tuple[Any, ...]]] = {relation: set() for relation in form.marks}
         for item in items:
             if item.relation in marks and not any(pattern.matches(item) for pattern in constraints.forbid):
-                met = (any(pattern.matches(item) for pattern in each) for each in constraints.require)
+                met = (any(pattern.matches(item) for pattern in alternatives) for alternatives in constraints.require)
                 marks[item.relation].add((*item.fields, sum(bit << place for place, bit in enumerate(met))))
         vocabularies = {sort: vocabulary.copy() for sort, vocabulary in problem.vocabularies.items()}
-        facts = {form.marks[r]: read_input(form.marks[r], own, vocabularies, True)[0] for r, own in marks.items()}
+        facts = {form.marks[r]: read_input(form.marks[r], marked, vocabularies, True)[0] for r, marked in marks.items()}
         facts[form.complete] = _unweighted([(1 << len(constraints.require)) - 1], 1)
         add_subterms(vocabularies)
         return self._for_bits(form.program), problem._replace(
@@ -160,17 +179,20 @@ class Constrainer:
 
 
 def _has(choice: Choice, relation: Relation, label: Hashable) -> bool:
-    return any(own is relation and (labels is None or label in labels) for own, labels in choice)
+    """Whether an item of this type and first label is among the choice's alternatives."""
+    return any(chosen is relation and (labels is None or label in labels) for chosen, labels in choice)
 
 
 def _in_fixed_order(due: Due) -> list[list[tuple[str, list[str]]]]:
-    """States break ties, so their order must not hang on that of a set."""
+    """A sort key for states. Their ids break ties between proofs, so they must not depend on a set's order."""
     choices = (
-        sorted((r.name, sorted(map(repr, labels or ()))) for r, labels in own) for own in (due.forbidden, *due.required)
+        sorted((r.name, sorted(map(repr, labels or ()))) for r, labels in choice)
+        for choice in (due.forbidden, *due.required)
     )
     return [next(choices), *sorted(choices)]
 
 
 def _are_tokens(problem: Problem, form: ByCells) -> bool:
+    """Whether each fact of the inputs that the rewriting takes for tokens is one position wide."""
     ends = (problem.facts[relation].columns[:, list(relation.position_fields)] for relation in form.tokens)
-    return all((np.diff(own) == 1).all() for own in ends)
+    return all((np.diff(spans) == 1).all() for spans in ends)

@@ -1,4 +1,4 @@
-"""What a system costs as it is written and as it is planned, and how it would be run."""
+"""`explain`: a system's time and space complexity, and how the engine would run it."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -21,14 +21,17 @@ from deductive.logic.system import as_inference
 from deductive.semirings import Semiring, as_semiring
 from deductive.strategies import Strategy, as_strategy
 
-# How often the size of each sort is a factor.
+# A product of the sizes of sorts, as the exponent of each.
 Cost = Counter[Sort]
 _POWERS = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 @frozen
 class Costs:
-    """Upper bounds, such as `O(n³·Symbol² + n²·Symbol³)`. A sort's name stands for how many values it has."""
+    """Upper bounds on time and space, such as `O(n³·Symbol² + n²·Symbol³)`.
+
+    n is the length of the input, and a sort's name stands for how many values it has.
+    """
 
     time: str
     space: str
@@ -36,11 +39,17 @@ class Costs:
 
 @frozen(repr=False)
 class Explanation:
-    """Print it for all but the source.
+    """What `explain` found. Printing it shows everything but `source`.
 
     Attributes:
-        rules: each rule, with its time as written.
-        steps: what the rules are lowered to.
+        name: the system's name.
+        rules: each rule, with its time complexity as it is written.
+        written: the costs if the rules are run just as they are written.
+        planned: the costs of the engine's plan, which may split long rules.
+        steps: the plan, as lines of text.
+        backend: "dense", "agenda" or "interpreter".
+        reason: why that back end is chosen.
+        source: the Python source of the kernel, or None for the interpreter.
     """
 
     name: str
@@ -55,10 +64,12 @@ class Explanation:
     def __str__(self) -> str:
         sections = [self.name, *(as_inference(rule, time) for rule, time in self.rules)]
         costs = (("As written", self.written), ("As planned", self.planned))
-        lines = [f"{how}: time {own.time}, space {own.space}" for how, own in costs]
+        lines = [f"{how}: time {cost.time}, space {cost.space}" for how, cost in costs]
         legend = "n is the length of the input, and a sort's name is how many values it has. Sparse inputs cost less."
         sections += ["\n".join([*lines, legend]), f"Back end: {self.backend}, since {self.reason}."]
-        return "\n\n".join(sections + ["\n  ".join(["Plan:", *self.steps])] * bool(self.steps))
+        if self.steps:
+            sections.append("\n  ".join(["Plan:", *self.steps]))
+        return "\n\n".join(sections)
 
     __repr__ = __str__
 
@@ -66,7 +77,20 @@ class Explanation:
 def explain(
     system: System, *, semiring: Semiring[Any] | str = "viterbi", strategy: Strategy | str = "exhaustive"
 ) -> Explanation:
-    """It needs no inputs, and compiles no kernel."""
+    """Work out a system's complexity and the engine's plan for it. This needs no inputs, and compiles nothing.
+
+    Args:
+        system: the rules.
+        semiring: a semiring or its name, as for `Solver`.
+        strategy: a strategy or its spelling, as for `Solver`.
+
+    Returns:
+        An explanation, which is meant to be printed.
+
+    Raises:
+        RuleError: if the system is incomplete.
+        OptionError: if the system, the semiring and the strategy do not go together.
+    """
     whole, semiring, strategy = system.freeze(), as_semiring(semiring), as_strategy(strategy)
     program = whole.without_filters if strategy.prunes else whole
     backend, reason = choose_backend(program, semiring, strategy)
@@ -87,18 +111,23 @@ def explain(
 
 
 def _cost(sorts: Mapping[str, Sort], equations: Iterable[Linear] = ()) -> Cost:
+    """The cost of a loop over these variables, less those that the equations determine."""
     solved, _ = solve_for(equations, list(sorts))
     return Counter(sort for name, sort in sorts.items() if name not in solved)
 
 
 def _rule_cost(rule: Rule) -> Cost:
-    """A nested term or a computed field follows from other variables."""
+    """The cost of a rule as written. Nested terms and computed fields are free, as other variables fix them."""
     defined = {definition.name for definition in rule.definitions}
     return _cost({name: sort for name, sort in rule.sorts.items() if name not in defined}, position_equations(rule))
 
 
 def _dense_costs(plan: Plan) -> Iterator[Cost]:
-    """The sum over inner positions is taken once for each combination of operands, whatever the head's labels."""
+    """Yield the costs of the static rules, and two for each step of a dense plan.
+
+    A step first sums over its inner positions, once for each combination of its operands' labels. Then it applies its
+    fixed inputs to those sums, for each item of its head.
+    """
     yield from (_rule_cost(rule) for rule in plan.program.rules if rule.head.relation in plan.program.static)
     for step in plan.steps:
         sorts = plan.program.rules[step.rule].sorts
@@ -113,6 +142,8 @@ def _costs(times: Iterable[Cost], relations: Iterable[Relation]) -> Costs:
 
 
 def _shown(costs: Iterable[Cost]) -> str:
+    """Write a sum of costs in O notation, leaving out each term that another dominates."""
+
     def positions(cost: Cost) -> int:
         return sum(power for sort, power in cost.items() if isinstance(sort, Positions))
 
@@ -127,6 +158,7 @@ def _shown(costs: Iterable[Cost]) -> str:
 
 
 def _dense_steps(plan: Plan) -> Iterator[str]:
+    """Describe a dense plan, line by line."""
     if fixed := [r.name for r in plan.program.relations if r in plan.program.static and not r.is_input]:
         yield f"{', '.join(fixed)}: solved once, before any problem"
     if skipped := [relation.name for relation in plan.program.relations if relation in plan.program.unweighted]:
@@ -135,17 +167,23 @@ def _dense_steps(plan: Plan) -> Iterator[str]:
         relation = store.relations[0]
         fields = {f"p{k}": Linear.of(relation.field_names[field]) for k, field in enumerate(relation.position_fields)}
         order = f", by {store.layout.slab[0].substitute(fields)}" if store.is_recursive else ""
-        yield f"{', '.join(own.name for own in store.relations)}{order}:"
+        yield f"{', '.join(stored.name for stored in store.relations)}{order}:"
         for step, nest in zip(plan.steps, plan.nests, strict=True):
             if step.head.relation in store.relations:
-                how = "in the cell's closure" if step.cyclic else "on vectors" if nest.vectorized else "item by item"
+                if step.cyclic:
+                    how = "in the cell's closure"
+                elif nest.vectorized:
+                    how = "on vectors"
+                else:
+                    how = "item by item"
                 yield f"  {step}   ({how})"
 
 
 def _agenda_steps(joins: Joins) -> Iterator[str]:
+    """Describe each of an agenda's rules, and the lookups that a newly popped premise sets off."""
     for number, clause in enumerate(joins.clauses):
         yield str(clause.rule)
         for join in (join for join in joins.joins if join.clause == number):
             start = "once" if join.place is None else f"a new {clause.rule.atoms[1 + join.place]}"
-            lookups = (f"{own.atom} by {', '.join(map(str, own.key)) or 'nothing'}" for own in join.lookups)
+            lookups = (f"{lookup.atom} by {', '.join(map(str, lookup.key)) or 'nothing'}" for lookup in join.lookups)
             yield f"  {', then '.join([start, *lookups])}"

@@ -1,4 +1,4 @@
-"""Runs a job on one chunk after another, in order: in forked processes, or through any executor."""
+"""Runs a job on chunks of input in parallel, in forked processes or through any executor, keeping their order."""
 
 import os
 import signal
@@ -34,7 +34,11 @@ def sigpipe_blocked() -> Iterator[None]:
 
 
 def in_turn(submit: Callable[[Any], Any], chunks: Iterable[Any], ahead: int) -> Iterator[Any]:
-    """The futures' results, with about so many under way. None waits for a later chunk, which may be slow to come."""
+    """Submit each chunk and yield the results in order, with about `ahead` chunks under way at a time.
+
+    `submit` returns a future. A thread reads the chunks, so that a finished result never waits for a later chunk, which
+    may be slow to arrive, as from a terminal.
+    """
     futures: Queue[Any] = Queue(ahead)
 
     def submit_all() -> None:
@@ -54,6 +58,7 @@ def in_turn(submit: Callable[[Any], Any], chunks: Iterable[Any], ahead: int) -> 
 
 
 def _begin(share: int) -> None:
+    """Set a worker up: it gets one in `share` of the charts' memory budget, and it exits if its parent dies."""
     from multiprocessing import parent_process
 
     from deductive.engine.jit.arenas import GIB, chart_budget
@@ -73,9 +78,9 @@ def _run_forked(chunk: Any) -> Any:
 
 
 class _Pending(NamedTuple):
-    """A chunk's result, unless a worker dies first.
+    """A future for a chunk's result, which raises `BrokenProcessPool` if a worker dies first.
 
-    The pool does not notice a worker that is killed halfway through sending a result, but waits for the rest for ever.
+    The pool itself does not notice a worker that is killed halfway through sending a result, and would wait for ever.
     """
 
     future: "Future[Any]"
@@ -96,13 +101,21 @@ def _first_death(workers: Iterable[Any]) -> "Future[Any]":
     from multiprocessing.connection import wait
 
     death: Future[Any] = Future()
-    threading.Thread(target=lambda: death.set_result(wait([own.sentinel for own in workers])), daemon=True).start()
+    threading.Thread(
+        target=lambda: death.set_result(wait([worker.sentinel for worker in workers])), daemon=True
+    ).start()
     return death
 
 
 @contextmanager
 def forked(job: Callable[[Any], Any], count: int) -> Iterator[Callable[[Any], Any]]:
-    """What submits a chunk to processes that inherit the job and its kernels. They share the charts' memory."""
+    """Fork `count` workers, and yield a function that submits a chunk to them and returns a future.
+
+    The workers inherit `job` and its loaded kernels, and divide the charts' memory budget among them.
+
+    Raises:
+        LimitError: if a worker is killed.
+    """
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
     from multiprocessing import active_children, get_context
 
@@ -111,7 +124,7 @@ def forked(job: Callable[[Any], Any], count: int) -> Iterator[Callable[[Any], An
     pool = ProcessPoolExecutor(count, get_context("fork"), _begin, (count,))
     others = set(active_children())
     try:
-        # They are forked now, by this thread, which holds no lock. The pool's own threads start now too.
+        # A first task makes this thread, which holds no lock, fork the workers. The pool's own threads start too.
         with sigpipe_blocked():
             pool.submit(int).result()
         death = _first_death(set(active_children()) - others)

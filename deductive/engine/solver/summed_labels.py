@@ -1,6 +1,7 @@
-"""Sums an array of scores over a label that no rule looks at, before the chart sees it.
+"""Sums an array of scores over a label that no rule looks at, before the problem is solved.
 
-With a score for each span and label, the labels are most of the work. A label's count is then its share of the sum's.
+With a score for each span and label, the labels would be most of the work. Afterwards, the expected count of each sum
+is shared out among its labels, in proportion to their weights.
 """
 
 from collections.abc import Mapping
@@ -23,16 +24,19 @@ FEWEST_SCORES = 1024
 
 @lru_cache(maxsize=64)
 def summed_inputs(program: Program) -> dict[Relation, int]:
-    """Each input with one label whose variable stands nowhere else, and that label's field."""
+    """The inputs whose label can be summed out, each with the index of that field.
+
+    Such an input has positions and one label, and in each rule that label is a variable that occurs nowhere else.
+    """
     inputs = (relation for relation in program.relations if relation.is_input and relation.position_fields)
-    found = {relation: relation.label_fields[0] for relation in inputs if len(relation.label_fields) == 1}
+    fields = {relation: relation.label_fields[0] for relation in inputs if len(relation.label_fields) == 1}
     for rule in program.rules:
         parts: list[Any] = [*rule.atoms, *rule.conditions, *rule.definitions]
         names = [name for part in parts for name in part.names]
         for atom in rule.premises:
-            if atom.relation in found and (names.count(atom.labels[0].variable or "") != 1 or atom.definitions):
-                del found[atom.relation]
-    return found
+            if atom.relation in fields and (names.count(atom.labels[0].variable or "") != 1 or atom.definitions):
+                del fields[atom.relation]
+    return fields
 
 
 @cache
@@ -41,8 +45,11 @@ def _kernel() -> EntryPoint:
 
 
 class SummedLabels:
-    """Attributes:
-    whole, summed: the problem as it was given, and with one label for all.
+    """A problem whose large arrays of scores are summed over their labels, and the means to undo that.
+
+    Attributes:
+        whole: the problem as it was given.
+        summed: the problem in which each such array has a single label, with the sum of the weights.
     """
 
     def __init__(self, inputs: Mapping[Relation, int], problem: Problem) -> None:
@@ -69,7 +76,10 @@ class SummedLabels:
         self.summed = problem._replace(facts=facts) if self._weights else problem
 
     def shared_out(self, relation: Relation, counts: Floats) -> Floats:
-        """Once for each input, as it writes over the weights."""
+        """Turn the counts of an input's sums into counts for each label.
+
+        Call it only once for each input: it overwrites the stored weights, and `counts` too.
+        """
         if relation not in self._weights:
             return counts
         weights, sums = self._weights.pop(relation)
@@ -78,6 +88,7 @@ class SummedLabels:
 
 
 def _is_moderate(grid: Grid) -> bool:
+    """Whether the finite log weights are near enough to 0 to be exponentiated and summed without scaling."""
     limit = -LOWEST / 2
     lowest = grid.logs.min()
     return bool(grid.highest < limit and (lowest if lowest > -np.inf else grid.weights.min(initial=0)) > -limit)
