@@ -43,10 +43,12 @@ plugins:
               # The fields of an attrs class are its arguments, but they are in no signature that can be checked.
               warn_missing_types: false
               warn_unknown_params: false
+            extensions: [docs/site/doctests.py]
             filters: ["!^_"]
             members_order: source
             merge_init_into_class: true
             separate_signature: true
+            show_if_no_docstring: true
             show_root_heading: true
             show_root_full_path: false
             show_signature_annotations: true
