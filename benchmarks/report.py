@@ -17,7 +17,7 @@ class Result(NamedTuple):
 
 
 def print_table(results: Iterable[Result]) -> bool:
-    """In Markdown, so that it can be pasted. True if every target is met."""
+    """In Markdown. True if every target is met."""
     table, all_met = Table("What", "Measured", "Against", "Target", "Met", box=box.MARKDOWN), True
     with Console(stderr=True).status("measuring") as status:
         for *cells, met in results:
