@@ -1,4 +1,8 @@
-"""Weighted deductive chart parsing: rules, a semiring and a strategy, compiled into one kernel."""
+"""Weighted deductive chart parsing: rules, a semiring and a strategy, compiled into one kernel.
+
+To parse with a grammar, start with `Grammar` and `Parser`. To write deduction rules of your own, start with `System`
+and `Solver`. Every error that the package raises on purpose is a `DeductiveError`.
+"""
 
 from typing import TYPE_CHECKING
 
@@ -89,7 +93,7 @@ __all__ = [
     "variables",
 ]
 
-# Names are imported on first use, so that `--help` does not wait for NumPy and numba.
+# The public names of each module. They are imported on first use, so that `--help` does not wait for NumPy and numba.
 _HOMES = {
     "engine.dense.subsymbols.refinement": "Refinement",
     "engine.solver.chart": "Chart",

@@ -1,4 +1,4 @@
-"""The file that `parse -o` writes. It grows by whole answers, so that a killed run can go on from it."""
+"""The file that `parse -o` writes. It grows by whole answers, so that `--resume` can continue a killed run."""
 
 from __future__ import annotations
 
@@ -22,11 +22,13 @@ class OtherAnswerError(Exception):
     """The file has something else where the next answer belongs."""
 
 
-class _Earlier:
-    """The text that an earlier run left in a file, read from its start.
+class _EarlierText:
+    """A reader of the text that an earlier run left in the output file.
+
+    A gzip file is a series of members, each compressed alone. `AnswerFile` writes one at each flush.
 
     Attributes:
-        whole_size: of a gzip file, how many bytes the complete members that have been read take.
+        whole_size: For a gzip file, the size in bytes of the complete members that have been read so far.
     """
 
     def __init__(self, path: Path, is_gzip: bool) -> None:
@@ -35,12 +37,16 @@ class _Earlier:
         self._block, self._position = b"", 0
 
     def _stored(self, start: int = 0) -> Generator[bytes, None, None]:
+        """Yield the file's bytes in blocks, from the offset `start`."""
         with self._path.open("rb") as stream:
             stream.seek(start)
             yield from iter(lambda: stream.read(BLOCK), b"")
 
     def _unpacked(self) -> Generator[bytes, None, None]:
-        """Unlike the gzip module, this gives what it can of a last member that a kill cut short."""
+        """Yield the decompressed text that follows the complete members read so far.
+
+        Unlike the gzip module, this yields what it can of a last member that was cut short when a run was killed.
+        """
         member, size = zlib.decompressobj(_GZIP), self.whole_size
         for data in self._stored(self.whole_size):
             size += len(data)
@@ -48,14 +54,14 @@ class _Earlier:
                 try:
                     text = member.decompress(data)
                 except zlib.error:
-                    raise InputError(f"{self._path}: not valid gzip, so there is nothing to go on from") from None
+                    raise InputError(f"{self._path}: not valid gzip, so --resume cannot continue it") from None
                 data = member.unused_data
                 if member.eof:
                     member, self.whole_size = zlib.decompressobj(_GZIP), size - len(data)
                 yield text
 
     def read(self, size: int) -> bytes:
-        """So many bytes, or fewer at the end."""
+        """Read the next `size` bytes of text, or fewer at its end."""
         pieces = []
         while size and not self.is_at_end:
             pieces.append(self._block[self._position : self._position + size])
@@ -72,7 +78,7 @@ class _Earlier:
         return False
 
     def unfinished_member(self) -> Iterator[bytes]:
-        """Once a gzip file has been read to its end: the text after its last complete member."""
+        """Yield the text after a gzip file's last complete member. The file must have been read to its end."""
         return self._unpacked()
 
     def close(self) -> None:
@@ -80,13 +86,15 @@ class _Earlier:
 
 
 class AnswerFile:
-    """Takes one answer after another. Nothing on disk changes until there is a new one to write.
+    """An output file that takes one answer after another. Nothing on disk changes until there is a new one to write.
 
-    When it `resumes`, each answer is compared with what the file has, until that is used up. So the file is only ever
-    added to, and only if all of it is right. Otherwise an earlier file is set aside, and removed by `complete`.
+    With `resumes`, each answer is compared with the text that the file already has, until that text is used up. So the
+    file is only ever appended to, and only if all of it is right. Without `resumes`, an existing file is renamed to a
+    backup, which `complete` removes.
 
     Attributes:
-        size, digest: of all the answers so far, as UTF-8.
+        size: The size in bytes of all the answers so far, as UTF-8.
+        digest: The running SHA-256 of those bytes.
     """
 
     def __init__(self, path: str, resumes: bool = False) -> None:
@@ -95,7 +103,7 @@ class AnswerFile:
         self._stream: BufferedWriter | None = None
         self._set_aside: Path | None = None
         self._pending: list[bytes] = []
-        self._earlier = _Earlier(self._path, self._is_gzip) if self._resumes else None
+        self._earlier = _EarlierText(self._path, self._is_gzip) if self._resumes else None
         self.size, self.digest = 0, hashlib.sha256()
 
     @property
@@ -104,7 +112,7 @@ class AnswerFile:
         return self._earlier is not None and not self._earlier.is_at_end
 
     def skip(self, size: int, digest: str) -> bool:
-        """Take the first `size` bytes for answers without a check, if they have this digest. Says whether they do."""
+        """Accept the file's first `size` bytes as answers if they have this digest, and return whether they do."""
         if self._earlier is None:
             return False
         while block := self._earlier.read(min(BLOCK, size - self.size)):
@@ -112,7 +120,7 @@ class AnswerFile:
         if self.digest.hexdigest() == digest:
             return True
         self._earlier.close()
-        self._earlier, self.size, self.digest = _Earlier(self._path, self._is_gzip), 0, hashlib.sha256()
+        self._earlier, self.size, self.digest = _EarlierText(self._path, self._is_gzip), 0, hashlib.sha256()
         return False
 
     def _count(self, data: bytes) -> None:
@@ -134,6 +142,7 @@ class AnswerFile:
             self.flush()
 
     def flush(self) -> None:
+        """Write the pending answers to disk, unless the file already has them from the earlier run."""
         data, self._pending = b"".join(self._pending), []
         if self.has_unchecked_text:
             return
@@ -146,13 +155,13 @@ class AnswerFile:
             self._stream.write(data)
             self._stream.flush()
         except OSError as error:
-            with suppress(OSError):  # or the collector would try again, and complain
+            with suppress(OSError):  # close it now, or the garbage collector would retry the write and warn
                 if self._stream:
                     self._stream.close()
             raise InputError(f"{self._path}: cannot be written: {error.strerror}; --resume goes on from here") from None
 
     def _cut_unfinished_member(self) -> bytes:
-        """Nothing can be added to a gzip member that is cut short. This removes it, and gives its text."""
+        """Remove a last gzip member that was cut short, since nothing can follow it, and return its text."""
         earlier, self._earlier = self._earlier, None
         if earlier is None or not self._is_gzip:
             return b""
@@ -161,6 +170,7 @@ class AnswerFile:
         return text
 
     def _open(self) -> BufferedWriter:
+        """Open the file for appending. Unless resuming, first rename an existing one to `NAME.~N~`."""
         if not self._resumes and self._path.is_file() and self._path.stat().st_size:
             names = (Path(f"{self._path}.~{number}~") for number in count(1))
             self._set_aside = self._path.rename(next(name for name in names if not os.path.lexists(name)))
@@ -170,7 +180,11 @@ class AnswerFile:
         return stream
 
     def complete(self) -> None:
-        """Raises `OtherAnswerError` if the earlier run's text goes on after the last answer."""
+        """Flush and close the file, and remove the backup of the file that it replaces.
+
+        Raises:
+            OtherAnswerError: The earlier run's text goes on after the last answer.
+        """
         if self.has_unchecked_text:
             raise OtherAnswerError
         self.flush()

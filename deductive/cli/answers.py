@@ -1,4 +1,4 @@
-"""Each sentence's answer in the format that was asked for."""
+"""Formats each sentence's parses, and the views of its chart, as the options of `parse` ask."""
 
 from __future__ import annotations
 
@@ -28,8 +28,9 @@ if TYPE_CHECKING:
 
     from deductive.display.svg import Figure
 
+# The pieces of an answer: lines of text without the last line end, or tables and drawings for rich to render.
 Shown = list["str | ConsoleRenderable"]
-# After a failure, so many seconds go to finding more, as they are explained much faster together.
+# After a sentence fails, we look this long for more failures, since a batch of them is diagnosed much faster.
 GATHERING_SECONDS = 0.1
 FILTER_HINT = "Try --chart-span 2:7 or --chart-label 'NP*', or --chart-html FILE."
 
@@ -37,20 +38,24 @@ FILTER_HINT = "Try --chart-span 2:7 or --chart-label 'NP*', or --chart-html FILE
 def with_reasons(
     parser: Parser, sentences: Sequence[Sentence], answers: Iterator[list[Parse]], jobs: int | None
 ) -> Iterator[list[Parse]]:
-    """The answers, with more to say about those that have no parse."""
+    """Yield each sentence's parses. For a sentence that has none, replace the short reason by a full diagnosis."""
     pairs = zip(sentences, answers, strict=True)
-    for first in pairs:
-        if not first[1][0].reason:
-            yield first[1]
+    for first_sentence, first_parses in pairs:
+        if not first_parses[0].reason:
+            yield first_parses
             continue
-        gathered, deadline = [first], time.monotonic() + GATHERING_SECONDS
+        batch, deadline = [(first_sentence, first_parses)], time.monotonic() + GATHERING_SECONDS
         while time.monotonic() < deadline and (following := next(pairs, None)):
-            gathered.append(following)
-        reasons = iter(parser.reasons([(own, parses[0]) for own, parses in gathered if parses[0].reason], jobs))
-        yield from ([evolve(parses[0], reason=next(reasons))] if parses[0].reason else parses for _, parses in gathered)
+            batch.append(following)
+        failures = [(sentence, parses[0]) for sentence, parses in batch if parses[0].reason]
+        reasons = iter(parser.reasons(failures, jobs))
+        for _, parses in batch:
+            yield [evolve(parses[0], reason=next(reasons))] if parses[0].reason else parses
 
 
 class Writer:
+    """Formats one answer after another. It keeps SVG figures and HTML sections until `finish` makes their document."""
+
     def __init__(self, parser: Parser, is_terminal: bool, options: argparse.Namespace, only: ChartFilter) -> None:
         self._parser, self._is_terminal, self._options, self._only = parser, is_terminal, options, only
         self._format, self._bits, self._several = options.format, options.bits, bool(options.kbest or options.samples)
@@ -60,7 +65,10 @@ class Writer:
         self._shown: Shown = []
 
     def write(self, sentence: Sentence, parses: Sequence[Parse], number: int) -> tuple[Parse, Shown]:
-        """With the first answer as written: a sentence whose chart is too large to show is refused."""
+        """Format the parses of the line with this number, and return its first parse with the pieces to show.
+
+        If the line's chart is too large to show, the line is refused, and the parse that is returned says so.
+        """
         parse, self._shown = parses[0], []
         try:
             charts = self._charts(sentence, parse)
@@ -91,7 +99,7 @@ class Writer:
         return [self._parser.chart(sentence) for sentence in self._parser.split(line)]
 
     def finish(self) -> Shown:
-        """What is one document for all the sentences."""
+        """Write the HTML page of all the charts, and return the SVG image of all the trees, if either was asked for."""
         self._shown = []
         if self._format == "svg":
             from deductive.display.svg import trees_svg
@@ -104,11 +112,15 @@ class Writer:
         return self._shown
 
     def _value(self, parse: Parse) -> str:
-        if parse.refused or (parse.reason and not parse.tokens):
-            return "refused!" * parse.refused
+        """The parse's value as text, which is empty for a blank line that has no parse."""
+        if parse.refused:
+            return "refused!"
+        if parse.reason and not parse.tokens:
+            return ""
         return as_text(parse.value, self._parser.semiring, self._bits)
 
     def _draw(self, parses: Sequence[Parse]) -> None:
+        """Keep a figure of each parse for the SVG image."""
         from deductive.display.svg import Figure
 
         for parse in (parse for parse in parses if parse.tree or parse.tokens):
@@ -116,35 +128,45 @@ class Writer:
             self._figures.append(Figure(parse.tree, caption, parse.confidences))
 
     def _write_dependencies(self, parses: Sequence[Parse], number: int) -> None:
-        """A sentence without a parse is left out, and the numbers of the others show where."""
+        """Add each tree in CoNLL-U. A sentence without a parse is left out, which leaves a gap in the `sent_id`s."""
         from deductive.display.conllu import conllu
         from deductive.treebank.refining import debinarize
 
         for rank, line in enumerate(parses, 1):
             for place, parse in enumerate(line.sentences or [line], 1):
                 if parse.tree and parse.tokens:
-                    name = str(number) + (f".{place}" if line.sentences else "") + (f"-{rank}" if self._several else "")
+                    name = f"{number}.{place}" if line.sentences else str(number)
+                    if self._several:
+                        name += f"-{rank}"
                     self._shown.append(conllu(debinarize(parse.tree), name, spaces=_spaces(parse)))
 
     def _write_text(self, parses: Sequence[Parse], charts: Sequence[SpanChart]) -> None:
-        statistics = [chart.statistics() for chart in charts if self._options.stats]
-        after = [line for own in statistics for line in statistics_lines(own, self._bits)]
-        shown = [view for chart in charts for view in self._views(chart, len(charts) > 1)]
+        """Add the views of the charts, then the parses, then the charts' statistics."""
+        statistics: list[str] = []
+        if self._options.stats:
+            for chart in charts:
+                statistics += statistics_lines(chart.statistics(), self._bits)
+        for chart in charts:
+            self._shown += self._views(chart, len(charts) > 1)
         if self._format == "pretty" and parses[0].tree:
-            shown += (each for parse in parses for each in self._drawn(parse))
+            for parse in parses:
+                self._shown += self._drawn(parse)
         else:
-            lines = [
-                self._value(parse)
-                if parse.tree is None
-                else str(parse.tree)
-                if self._format == "tree"
-                else f"{self._value(parse)}\t{parse.tree}"
-                for parse in parses
-            ]
-            shown.append("\n".join(lines + [""] * (self._several and lines != [""])))
-        self._shown += (*shown, *after)
+            lines = [self._line(parse) for parse in parses]
+            if self._several and lines != [""]:
+                lines.append("")  # a blank line ends a list of parses
+            self._shown.append("\n".join(lines))
+        self._shown += statistics
+
+    def _line(self, parse: Parse) -> str:
+        if parse.tree is None:
+            return self._value(parse)
+        if self._format == "tree":
+            return str(parse.tree)
+        return f"{self._value(parse)}\t{parse.tree}"
 
     def _drawn(self, parse: Parse) -> tuple[str | ConsoleRenderable, ...]:
+        """The pieces that `--format pretty` shows for a parse: its value, its drawing and a blank line."""
         from deductive.display.trees import FittedTree
 
         tree, confidences = parse.tree, parse.confidences
@@ -153,6 +175,7 @@ class Writer:
         return self._value(parse), drawing, ""
 
     def _views(self, chart: SpanChart, is_one_of_several: bool) -> Iterator[str | ConsoleRenderable]:
+        """Yield the views of one chart that the debugging options ask for."""
         options, bits = self._options, self._bits
         if options.chart and self._is_terminal:
             from deductive.display.charts import Triangle
@@ -183,11 +206,11 @@ class Writer:
         return record
 
     def _record(self, parses: Sequence[Parse], charts: Sequence[SpanChart]) -> dict[str, Any]:
-        """A line's answer. If the line has several sentences, each has a record within it, with its chart."""
+        """A line's answer for JSON. If the line has several sentences, each gets a record inside it, with its chart."""
         parse = parses[0]
         record = self._answer_record(parse)
         if self._several:
-            record["parses"] = [self._tree_record(each, with_constituents=False) for each in parses if each.tree]
+            record["parses"] = [self._tree_record(listed, with_constituents=False) for listed in parses if listed.tree]
         if not parse.sentences:
             return record | self._chart_record(parse, charts[0] if charts else None)
         record["sentences"] = [
@@ -209,7 +232,9 @@ class Writer:
             record["forest"] = chart.items.forest().as_dict() if chart and not parse.reason else None
         if chart and parse.tokens and self._options.chart:
             semiring, entries = self._parser.semiring, chart.entries(self._only)
-            record["chart"] = [asdict(e) | {"value": as_json(e.value, semiring, self._bits)} for e in entries]
+            record["chart"] = [
+                asdict(entry) | {"value": as_json(entry.value, semiring, self._bits)} for entry in entries
+            ]
         if chart and parse.tokens and self._options.stats:
             record["stats"] = asdict(chart.statistics(), filter=lambda _, value: value is not None)
         return record

@@ -1,4 +1,4 @@
-"""The `check` command."""
+"""The `check` command, which reports a grammar's faults, once or after each save."""
 
 from __future__ import annotations
 
@@ -11,7 +11,14 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from deductive._util.files import STANDARD_INPUT
-from deductive.cli.options import add_grammar_files, add_sentence_options, grammar_files
+from deductive.cli.options import (
+    add_corpus_section,
+    add_format_option,
+    add_grammar_section,
+    add_limits_section,
+    grammar_files,
+    section,
+)
 from deductive.cli.terminal import report
 from deductive.errors import DeductiveError, OptionError
 
@@ -23,13 +30,18 @@ POLL_SECONDS = 0.015
 
 
 def add_options(command: argparse.ArgumentParser) -> None:
-    add_grammar_files(command)
-    add_sentence_options(command)
-    add = command.add_argument
-    add("--words", metavar="FILE", help="the words that the grammar must have, and no others")
-    add("--sentences", metavar="FILE", help="also give their perplexity, those not covered, and the rules not used")
-    add("--watch", action="store_true", help="check again whenever a file is saved, until Ctrl-C")
-    add("--format", choices=("text", "json"), default="text", help="(default: %(default)s)")
+    add_grammar_section(command, takes_only_grammars=True)
+    add = section(command, "checks")
+    add("--words", metavar="FILE", help="check that the grammar generates all the words in FILE, and no others")
+    add(
+        "--sentences",
+        metavar="FILE",
+        help="parse the sentences in FILE, and report their perplexity, those without a parse, and the unused rules",
+    )
+    add("--watch", action="store_true", help="check again whenever one of the files is saved, until Ctrl-C")
+    add_format_option(section(command, "output"))
+    add_corpus_section(command, scheduler=False)
+    add_limits_section(command, max_items=False)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -38,7 +50,7 @@ def run(options: argparse.Namespace) -> int:
 
     paths = grammar_files(options, options.files)
     files = [*with_lexicons(paths), *filter(None, (options.words, options.sentences))]
-    if files.count(STANDARD_INPUT) > (not options.watch):
+    if files.count(STANDARD_INPUT) > 1 or (options.watch and STANDARD_INPUT in files):
         raise OptionError("standard input can be read only once: name the files")
     if options.watch and not paths:
         raise OptionError("--watch needs grammar files to watch")
@@ -51,33 +63,36 @@ def run(options: argparse.Namespace) -> int:
     if options.watch:
         _watch(files, run_check, options.format)
         return 0
-    _write(found := run_check(), None, options.format, False)
-    return int(bool(found.faults))
+    result = run_check()
+    _write(result, None, options.format, is_watched=False)
+    return 1 if result.faults else 0
 
 
-def _write(found: Report, before: Report | None, form: str, is_watched: bool) -> None:
+def _write(result: Report, before: Report | None, form: str, is_watched: bool) -> None:
     from deductive.display.reports import report_lines, report_record
 
     if form == "json":
-        print(json.dumps(report_record(found), ensure_ascii=False), flush=True)
+        print(json.dumps(report_record(result), ensure_ascii=False), flush=True)
     else:
-        heading = [f"\n{time.strftime('%H:%M:%S')}"] * is_watched
-        print("\n".join([*heading, *report_lines(found, before, is_watched)]), flush=True)
+        heading = [f"\n{time.strftime('%H:%M:%S')}"] if is_watched else []
+        print("\n".join([*heading, *report_lines(result, before, is_watched)]), flush=True)
 
 
 def _watch(files: Sequence[str], run_check: Callable[[], Report], form: str) -> None:
+    """Check the grammar after each save, and print what has changed. An error does not end the watch."""
     before = None
     for _ in _saves(files):
         try:
-            found = run_check()
+            result = run_check()
         except DeductiveError as error:
             report(f"error: {error}")
         else:
-            _write(found, before, form, True)
-            before = found
+            _write(result, before, form, True)
+            before = result
 
 
 def _stamp(path: str) -> tuple[int, ...] | None:
+    """A value that changes whenever the file is saved. It is None while the file is missing."""
     try:
         status = os.stat(path)  # noqa: PTH116
     except OSError:
@@ -86,7 +101,10 @@ def _stamp(path: str) -> tuple[int, ...] | None:
 
 
 def _saves(files: Sequence[str]) -> Iterator[None]:
-    """Yields at once, and after each change. An editor may empty a file before it writes, so a change must last."""
+    """Yield once at the start, and again after each change to the files.
+
+    An editor may empty a file before it writes the new text, so a change counts only when two polls in a row agree.
+    """
     checked, latest = None, [*map(_stamp, files)]
     while True:
         time.sleep(POLL_SECONDS)

@@ -1,21 +1,26 @@
-"""The `convert` command."""
+"""The `convert` command, which rewrites a grammar in another notation or in a normal form."""
 
 import argparse
 
-from deductive.cli.options import add_encoding_option, add_grammar_files, grammar_files, load_grammar
+from deductive.cli.options import add_grammar_section, grammar_files, load_grammar, section
 from deductive.cli.terminal import report
 
-SUMMARY = "Write a grammar in another notation, or with shorter rules."
+SUMMARY = "Write a grammar in another notation, binarized, or in Chomsky normal form."
 
 
 def add_options(command: argparse.ArgumentParser) -> None:
-    add_grammar_files(command)
-    add_encoding_option(command)
-    add = command.add_argument
-    add("-o", "--output", default="-", metavar="FILE", help="NAME.rules gets a NAME.lex too (default: standard output)")
-    add("--to", choices=("gr", "nltk", "bitpar"), help="(default: by the output's name, or gr)")
-    add("--binarize", action="store_true", help="at most two children in a rule")
-    add("--cnf", action="store_true", help="Chomsky normal form: two nonterminals or one word")
+    add_grammar_section(command, takes_only_grammars=True)
+    add = section(command, "output")
+    add(
+        "-o",
+        "--output",
+        default="-",
+        metavar="FILE",
+        help="write the grammar to FILE (default: standard output); for NAME.rules, the lexicon goes to NAME.lex",
+    )
+    add("--to", choices=("gr", "nltk", "bitpar"), help="the notation to write (default: by the output's name, or gr)")
+    add("--binarize", action="store_true", help="split long rules, so that each has at most two children")
+    add("--cnf", action="store_true", help="convert to Chomsky normal form: two nonterminals or one word in a rule")
 
 
 def run(options: argparse.Namespace) -> int:
@@ -25,9 +30,14 @@ def run(options: argparse.Namespace) -> int:
     paths = grammar_files(options, options.files)
     grammar = load_grammar(paths, options).flattened()
     if grammar.trained:
-        report("text holds only a model's rules: it will show the model's own symbols, and know no unknown words")
-    if options.cnf or options.binarize:
-        grammar = chomsky_normal_form(grammar) if options.cnf else binarized(grammar)
+        report(
+            "a text grammar keeps only the model's rules, so its trees will show the model's internal symbols, "
+            "and it will not parse unknown words"
+        )
+    if options.cnf:
+        grammar = chomsky_normal_form(grammar)
+    elif options.binarize:
+        grammar = binarized(grammar)
     grammar.write(options.output, options.to or notation_by_name(options.output) or "gr", quotes_all=False)
     if not grammar.rules.is_normalized:
         report("these weights are not normalised, so read them with --raw-weights")

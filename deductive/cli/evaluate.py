@@ -1,4 +1,4 @@
-"""The `evaluate` command."""
+"""The `evaluate` command, which scores a parser's trees against gold trees."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ import json
 from typing import TYPE_CHECKING
 
 from deductive._util.files import STANDARD_INPUT, display_name, read_lines
+from deductive.cli.options import add_format_option, section
 from deductive.cli.terminal import Output, report
-from deductive.cli.treebanks import add_dialect_options
+from deductive.cli.treebanks import add_dialect_options, add_params_option
 from deductive.errors import OptionError
 
 if TYPE_CHECKING:
@@ -20,24 +21,28 @@ SUMMARY = "Score a parser's trees against gold ones."
 
 
 def add_options(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument
-    add("gold", metavar="GOLD", help="a file or a folder of trees")
+    add = section(command, "input")
+    add("gold", metavar="GOLD", help="the correct trees, in a file or a folder")
     add("test", metavar="TEST", help="the parser's trees for the same sentences; - is standard input")
-    add_dialect_options(command)
-    add("--keep-functions", action="store_true", help="score function tags too: NP-SBJ is not NP")
-    add("--params", metavar="FILE.prm", help="EVALB's settings (default: COLLINS.prm's, with ROOT ignored)")
+    add_dialect_options(add)
+    add = section(command, "scoring")
+    add("--keep-functions", action="store_true", help="score function tags too, so that NP-SBJ does not match NP")
+    add_params_option(add)
     add(
-        "--evalb", action="store_true", help="do as EVALB does: pair by line, set bad sentences aside, print its report"
+        "--evalb",
+        action="store_true",
+        help="imitate EVALB: pair the trees by line, leave faulty sentences out of the scores, and print its report",
     )
+    add = section(command, "output")
     add(
         "--by",
         choices=("sentence", "label", "length"),
         action="append",
         default=[],
-        help="more scores; may be repeated",
+        help="also give the scores for each sentence, label or range of lengths; may be repeated",
     )
-    add("--diff", action="store_true", help="show the trees that differ, side by side")
-    add("--format", choices=("text", "json"), default="text", help="(default: %(default)s)")
+    add("--diff", action="store_true", help="show each gold tree beside the parser's, where they differ")
+    add_format_option(add)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -62,30 +67,30 @@ def run(options: argparse.Namespace) -> int:
         tags_as_leaves=options.tags_as_leaves,
         keep_functions=options.keep_functions,
     )
-    odd = (
-        label
-        for label, own in evaluation.by_label().items()
-        if not own.gold and (is_intermediate(label) or plain_name(label) != label)
-    )
-    if label := next(odd, None):
-        report(f"the test trees have {label}, and the gold ones do not: pass them through `trees --debinarize` first")
+    for label, scores in evaluation.by_label().items():
+        if not scores.gold and (is_intermediate(label) or plain_name(label) != label):
+            report(
+                f"the test trees have {label}, and the gold ones do not: pass them through `trees --debinarize` first"
+            )
+            break
     groups = {name: _groups(evaluation, name) for name in options.by}
     if options.format == "json":
-        more = {f"by_{name}": {key: scores.figures() for key, scores in own.items()} for name, own in groups.items()}
-        print(json.dumps(evaluation.scores.figures() | more, ensure_ascii=False))
+        breakdowns = {
+            f"by_{name}": {key: scores.figures() for key, scores in group.items()} for name, group in groups.items()
+        }
+        print(json.dumps(evaluation.scores.figures() | breakdowns, ensure_ascii=False))
     else:
         _write_text(evaluation, groups, options.diff)
     return 0
 
 
 def _groups(evaluation: Evaluation, name: str) -> dict[str, Scores]:
+    """Break the scores down as `--by NAME` asks, and key each part by the heading of its row."""
     if name == "sentence":
         return {str(number): sentence.scores for number, sentence in enumerate(evaluation.sentences, 1)}
-    return (
-        evaluation.by_label()
-        if name == "label"
-        else {f"{a}-{b}": own for (a, b), own in evaluation.by_length().items()}
-    )
+    if name == "label":
+        return evaluation.by_label()
+    return {f"{shortest}-{longest}": scores for (shortest, longest), scores in evaluation.by_length().items()}
 
 
 def _write_text(evaluation: Evaluation, groups: dict[str, dict[str, Scores]], shows_trees: bool) -> None:
@@ -96,20 +101,20 @@ def _write_text(evaluation: Evaluation, groups: dict[str, dict[str, Scores]], sh
     from deductive.display.scores import group_lines, side_by_side, summary_lines
 
     output = Output("sentences", None)
-    for number, sentence in enumerate(evaluation.sentences if shows_trees else (), 1):
-        if not sentence.scores.exact_sentences:
-            lines = list(
-                side_by_side(evaluation, sentence, get_terminal_size().columns if output.is_terminal else None)
-            )
+    for number, sentence in enumerate(evaluation.sentences, 1):
+        if shows_trees and not sentence.scores.exact_sentences:
+            width = get_terminal_size().columns if output.is_terminal else None
+            lines = list(side_by_side(evaluation, sentence, width))
             print(f"sentence {number}: F1 {sentence.scores.f1:.2f}")
             output.write(Group(*lines) if output.is_terminal else "\n".join(line.plain for line in lines))
             print()
-    for name, own in groups.items():
-        print(*group_lines(name, own), "", sep="\n")
+    for name, group in groups.items():
+        print(*group_lines(name, group), "", sep="\n")
     print(*summary_lines(evaluation.scores), sep="\n")
 
 
 def _as_evalb(options: argparse.Namespace, parameters: Parameters) -> int:
+    """Score the files line by line as EVALB does, and print its report."""
     from deductive.treebank import evalb
 
     reads_otherwise = options.tags_as_leaves or options.dialect != "penn" or options.leaves not in ("auto", "plain")

@@ -1,16 +1,17 @@
-"""The `explain` command."""
+"""The `explain` command, which shows how a rule set would be compiled and run."""
 
 import argparse
 
-from deductive.cli.options import add_search_options
+from deductive.cli.options import add_search_section, section
 from deductive.errors import OptionError
 
-SUMMARY = "Show a rule set, what it costs, and how it would be run."
+SUMMARY = "Show a rule set, its time and space complexity, and how it would be run."
 
 
 def add_options(command: argparse.ArgumentParser) -> None:
-    add_search_options(command)
-    command.add_argument("--source", action="store_true", help="print the generated kernel instead")
+    add_search_section(command)
+    add = section(command, "output")
+    add("--source", action="store_true", help="print the generated kernel's source code instead of the explanation")
 
 
 def run(options: argparse.Namespace) -> int:

@@ -1,15 +1,16 @@
-"""The `generate` command."""
+"""The `generate` command, which samples sentences from a grammar."""
 
 import argparse
 import json
 
 from deductive._util.limits import DEFAULT_MAX_DEPTH, DEFAULT_MAX_LENGTH
 from deductive.cli.options import (
-    add_encoding_option,
-    add_grammar_files,
+    add_bits_option,
+    add_grammar_section,
     at_least_one,
     grammar_files,
     load_grammar,
+    section,
     whole_number,
 )
 from deductive.cli.terminal import Output, report
@@ -19,18 +20,34 @@ SUMMARY = "Write random sentences of a grammar, each after its log probability."
 
 
 def add_options(command: argparse.ArgumentParser) -> None:
-    add_grammar_files(command)
-    add_encoding_option(command)
-    add = command.add_argument
-    add("-n", "--count", type=whole_number, default=1, metavar="N", help="how many (default: %(default)s)")
-    add("--seed", type=int, metavar="N", help="for sentences that are the same each time")
-    for name, default, what in (("depth", DEFAULT_MAX_DEPTH, "deeper"), ("length", DEFAULT_MAX_LENGTH, "longer")):
-        text = f"a {what} draw is drawn again (default: %(default)s)"
-        add(f"--max-{name}", type=at_least_one, default=default, metavar="N", help=text)
-    formats = ("text", "words", "tree", "pretty", "json")
-    add("--format", choices=formats, default="text", help="words is the sentence alone, and tree the tree alone")
-    add("--bits", action="store_true", help="print -log2 probabilities instead of natural logs")
+    add_grammar_section(command, takes_only_grammars=True)
+    add = section(command, "sampling")
+    add("-n", "--count", type=whole_number, default=1, metavar="N", help="how many sentences to write (default: 1)")
+    add("--seed", type=int, metavar="N", help="seed the random choices, so that each run gives the same sentences")
+    add(
+        "--max-depth",
+        type=at_least_one,
+        default=DEFAULT_MAX_DEPTH,
+        metavar="N",
+        help="discard a tree that is deeper than N, and draw again (default: %(default)s)",
+    )
+    add(
+        "--max-length",
+        type=at_least_one,
+        default=DEFAULT_MAX_LENGTH,
+        metavar="N",
+        help="discard a sentence of more than N words, and draw again (default: %(default)s)",
+    )
     add("--jobs", type=at_least_one, metavar="N", help=argparse.SUPPRESS)
+    add = section(command, "output")
+    add(
+        "--format",
+        choices=("text", "words", "tree", "pretty", "json"),
+        default="text",
+        help="print the log probability and the sentence (default), the sentence alone, the tree alone, a drawing "
+        "of the tree, or JSON",
+    )
+    add_bits_option(add)
 
 
 def run(options: argparse.Namespace) -> int:

@@ -16,16 +16,16 @@ from typing import Any, NamedTuple
 from deductive._util.files import STANDARD_INPUT
 from deductive.errors import InputError
 
-# The options of all the commands, by their names in the parsed arguments.
+# Every option of any command that can name a file, by its name in the parsed arguments.
 INPUT_OPTIONS = ("files", "grammar", "versus", "gold", "test", "dev", "heads", "params", "words", "sentences")
 PLUGIN_OPTIONS = ("rules", "semiring", "strategy", "split")
 OUTPUT_OPTIONS = ("output", "chart_html", "plot")
 
 STANDARD_OUTPUT = "-"
 _NAMES_OF_STANDARD_OUTPUT = ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
-# The worker processes of a run that was killed hold its lock until they notice.
+# How long to wait for a lock. The worker processes of a killed run hold its lock until they notice that it is gone.
 LOCK_SECONDS = 0.25
-# A name has at most 255 bytes on most file systems, and ours add to the output's.
+# A name has at most 255 bytes on most file systems, and our hidden files' names are longer than the output's.
 LONGEST_STEM = 200
 
 
@@ -38,7 +38,11 @@ class _Output(NamedTuple):
 
 @contextmanager
 def guarded(command: str, options: argparse.Namespace) -> Iterator[None]:
-    """Raises `InputError` if the command would destroy something, and keeps other runs from its outputs meanwhile."""
+    """Check the command's outputs, and lock them against other runs while it works.
+
+    Raises:
+        InputError: An output would destroy an input or another output, cannot be written, or is locked.
+    """
     for option in OUTPUT_OPTIONS:
         if vars(options).get(option) in _NAMES_OF_STANDARD_OUTPUT:
             setattr(options, option, STANDARD_OUTPUT)  # so that a file that the shell opened is not replaced
@@ -54,17 +58,17 @@ def guarded(command: str, options: argparse.Namespace) -> Iterator[None]:
 
 
 def is_file_or_new(path: str) -> bool:
-    """False for standard output, a pipe or a device, which keep nothing that could be lost."""
+    """Whether the path is a regular file or does not exist yet, and so is not standard output, a pipe or a device."""
     return path != STANDARD_OUTPUT and (Path(path).is_file() or not Path(path).exists())
 
 
 def checkpoint_of(model: str) -> str | None:
-    """The file in which training keeps what it has reached."""
+    """The path at which training saves its progress towards this model, or None if the model goes to a stream."""
     return f"{model}.checkpoint" if is_file_or_new(model) else None
 
 
 def hidden_beside(path: str, purpose: str) -> Path:
-    """The name of a file of our own that belongs to an output."""
+    """The path of a hidden file that accompanies an output, such as its lock or its record for `--resume`."""
     target = Path(path).resolve()
     name = os.fsencode(target.name)
     stem = target.name if len(name) <= LONGEST_STEM else f"{zlib.crc32(name):08x}"
@@ -72,6 +76,7 @@ def hidden_beside(path: str, purpose: str) -> Path:
 
 
 def _outputs(command: str, options: argparse.Namespace) -> Iterator[_Output]:
+    """Yield everything that the command will write, including the files that it makes beside those named."""
     named = {option: vars(options).get(option) for option in OUTPUT_OPTIONS}
     if "output" not in options or STANDARD_OUTPUT in named.values():
         yield _Output(1, "standard output")
@@ -88,7 +93,7 @@ def _outputs(command: str, options: argparse.Namespace) -> Iterator[_Output]:
 
 
 def _inputs(options: argparse.Namespace) -> Iterator[str | int]:
-    """The paths and descriptors of all that the command may read."""
+    """Yield the path or descriptor of everything that the command may read."""
     from deductive._util.plugins import is_plugin, path_and_name
     from deductive.treebank.reading import files_in
 
@@ -115,7 +120,7 @@ def _values(options: argparse.Namespace, names: tuple[str, ...]) -> Iterator[str
 
 
 def _identity(file: str | int) -> object:
-    """What all the names of a file have in common. None for a pipe, a device or a closed descriptor."""
+    """A value that is equal for all the names of one file. It is None for a pipe, a device or a closed descriptor."""
     try:
         status = os.stat(file)  # noqa: PTH116 (pathlib takes no descriptor)
     except OSError:
@@ -124,6 +129,7 @@ def _identity(file: str | int) -> object:
 
 
 def _check_distinct(outputs: list[_Output], options: argparse.Namespace) -> None:
+    """Refuse an output that is the same file as another output, or as an input."""
     written: dict[object, _Output] = {}
     for output in outputs:
         if (identity := _identity(output.file)) is None:
@@ -131,14 +137,16 @@ def _check_distinct(outputs: list[_Output], options: argparse.Namespace) -> None
         if identity in written:
             raise InputError(f"{written[identity].name} and {output.name} are the same file; give each its own")
         written[identity] = output
-    for file in _inputs(options) if written else ():
+    if not written:
+        return
+    for file in _inputs(options):
         if clash := written.get(_identity(file)):
             name = "standard input" if file == 0 else f"the input {file}"
             raise InputError(f"{clash.name} would write over {name}; name another file to write")
 
 
 def _check_writable(path: str) -> None:
-    """So that long work does not end with nowhere to put it."""
+    """Refuse a path that cannot be written, so that long work does not end with nowhere to put its result."""
     target = Path(path)
     if target.is_dir() or path.endswith(("/", os.sep)):
         raise InputError(f"{path}: this is a directory; name a file in it")
@@ -148,7 +156,7 @@ def _check_writable(path: str) -> None:
 
 @contextmanager
 def _locked(path: str) -> Iterator[None]:
-    """The lock is on a hidden file beside the output, since the output itself may be replaced."""
+    """Hold a lock for an output. It is on a hidden file beside the output, which may itself be replaced."""
     from filelock import FileLock, Timeout
 
     lock_file = hidden_beside(path, "lock")

@@ -32,6 +32,8 @@ from deductive.cli.guard import guarded
 from deductive.cli.terminal import report
 from deductive.errors import DeductiveError
 
+# Each command is a module with a `SUMMARY`, an `add_options(parser)` and a `run(options)` that returns the exit status.
+# They import the rest of the package inside their functions, so that `--help` does not wait for NumPy and numba.
 COMMANDS = {
     "parse": parse,
     "why": why,
@@ -51,6 +53,7 @@ COMMANDS = {
 
 
 def main() -> NoReturn:
+    """Run the command line as a program: set up the process, run the command, and exit with its status."""
     # Ctrl-C and a closed pipe end the run at once and quietly, whatever a kernel or the compiler is doing.
     for name in ("SIGINT", "SIGPIPE"):
         if hasattr(signal, name):
@@ -58,7 +61,7 @@ def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="\n")
     sys.set_int_max_str_digits(0)
-    # Start-up makes many objects and little garbage.
+    # Start-up makes many objects and little garbage, so the garbage collector should run rarely.
     gc.set_threshold(200_000)
     # Nothing here multiplies matrices, and idle BLAS threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -68,11 +71,12 @@ def main() -> NoReturn:
     status = run(sys.argv[1:])
     with suppress(OSError):
         sys.stdout.flush()
-    # Taking numba apart would add a fifth to a short run.
+    # Skip Python's shutdown, in which freeing numba's objects would add a fifth to a short run.
     os._exit(status)
 
 
 def run(arguments: Sequence[str]) -> int:
+    """Run the command that the arguments name, and return its exit status, which is 2 after an error."""
     top = argparse.ArgumentParser(prog="deductive", description="Weighted deductive chart parsing.")
     top.add_argument("--version", action="store_true", help="print the version and exit")
     subparsers = top.add_subparsers(title="commands", metavar="COMMAND")
@@ -109,5 +113,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 class _Reporter(logging.Handler):
+    """Prints the package's log messages to standard error."""
+
     def emit(self, record: logging.LogRecord) -> None:
         report(record.getMessage())

@@ -1,4 +1,4 @@
-"""Options that several commands have, and the grammar and sentences that they name."""
+"""The options that several commands share, and the reading of the grammars and sentences that they name."""
 
 from __future__ import annotations
 
@@ -21,10 +21,25 @@ if TYPE_CHECKING:
 
 GRAMMAR_SUFFIXES = (".gr", ".cfg", ".pcfg", ".rules", ".lex", ".model")
 
+# The `add_argument` method of one section of a command's help.
+AddOption = Callable[..., argparse.Action]
 
-def add_input_options(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument
-    add("files", nargs="*", metavar="FILE", help="sentences (default: standard input); a .gr file is a grammar")
+
+def section(command: argparse.ArgumentParser, title: str, description: str | None = None) -> AddOption:
+    """Start a section of the command's help, and return the function that adds an option to it."""
+    return command.add_argument_group(title, description).add_argument
+
+
+def add_input_section(command: argparse.ArgumentParser) -> AddOption:
+    """Add the options that say how sentences are read, and return the function that adds more to their section."""
+    add = section(command, "input")
+    add(
+        "files",
+        nargs="*",
+        metavar="FILE",
+        help="files of sentences (default: standard input); a file whose name ends in one of "
+        f"{' '.join(GRAMMAR_SUFFIXES)} is read as a grammar instead",
+    )
     add(
         "--input",
         choices=("lines", "text"),
@@ -32,106 +47,150 @@ def add_input_options(command: argparse.ArgumentParser) -> None:
         help="lines (default) gives an answer for each line; text takes English prose, whose lines may be wrapped, "
         "and gives an answer for each sentence",
     )
-    add_sentence_options(command)
     add(
         "--tokenize",
         action=argparse.BooleanOptionalAction,
-        help="split English text into sentences and tokens (default: with the English model, and with --input text)",
+        help="split English text into sentences and tokens, instead of splitting only at white space "
+        "(default: on with the English model, and with --input text)",
     )
-    add_grammar_options(command)
+    add_encoding_option(add)
+    return add
 
 
-def add_sentence_options(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument
-    add("--jobs", type=at_least_one, metavar="N", help="how many cores to use (default: all)")
+def add_encoding_option(add: AddOption) -> None:
+    add("--encoding", default="utf-8", metavar="NAME", help="the encoding of all input files (default: %(default)s)")
+
+
+def add_grammar_section(command: argparse.ArgumentParser, takes_only_grammars: bool = False) -> AddOption:
+    """Add the options that choose the grammar, and return the function that adds more to their section.
+
+    With `takes_only_grammars`, every file on the command line is a grammar, whatever its name.
+    """
+    add = section(command, "grammar")
+    if takes_only_grammars:
+        add("files", nargs="*", metavar="GRAMMAR", help="grammar files to merge, or one trained model; -g is optional")
+    add(
+        "-g",
+        "--grammar",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a grammar file or a trained model; repeat it to merge grammars (default: the built-in English model)",
+    )
+    add("--start", metavar="SYMBOL", help="use this start symbol instead of the grammar's own")
+    add(
+        "--raw-weights",
+        action="store_true",
+        help="take the weights as they are written, instead of normalising each nonterminal's rules to sum to 1",
+    )
+    if takes_only_grammars:
+        add_encoding_option(add)
+    return add
+
+
+def add_limits_section(command: argparse.ArgumentParser, max_items: bool = True) -> None:
+    add = section(command, "limits")
     add(
         "--max-length",
         type=at_least_one,
         default=DEFAULT_MAX_LENGTH,
         metavar="N",
-        help="refuse sentences with more tokens (default: %(default)s)",
+        help="refuse a sentence of more than N tokens (default: %(default)s)",
     )
-    add_encoding_option(command)
-
-
-def add_encoding_option(command: argparse.ArgumentParser) -> None:
-    command.add_argument("--encoding", default="utf-8", help="of all input files (default: %(default)s)")
-
-
-def add_grammar_files(command: argparse.ArgumentParser) -> None:
-    """For a command whose every file is a grammar."""
-    command.add_argument("files", nargs="*", metavar="GRAMMAR", help="as with -g")
-    add_grammar_options(command)
-
-
-def add_grammar_options(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument_group("grammar").add_argument
-    add("-g", "--grammar", action="append", default=[], metavar="FILE", help="a model, or grammars (default: English)")
-    add("--start", metavar="SYMBOL", help="the start symbol")
-    add("--raw-weights", action="store_true", help="do not normalise each parent's weights")
-
-
-def add_engine_options(command: argparse.ArgumentParser, max_items: bool = True) -> None:
     if max_items:
-        command.add_argument(
+        add(
             "--max-items",
             type=at_least_one,
             metavar="N",
-            help=f"refuse sentences for which an agenda derives more items (default: {DEFAULT_MAX_ITEMS})",
+            help=f"refuse a sentence for which the agenda derives more than N items (default: {DEFAULT_MAX_ITEMS:,})",
         )
-    command.add_argument(
+
+
+def add_backend_option(add: AddOption) -> None:
+    add(
         "--backend",
         choices=("dense", "agenda", "interpreter"),
-        help="the interpreter compiles nothing (default: the fastest that can run the rules)",
+        help="what runs the rules: compiled loops over arrays, a compiled agenda, or a slow interpreter that needs no "
+        "compiling (default: the fastest that can run them)",
     )
 
 
-def add_scheduler_option(command: argparse.ArgumentParser) -> None:
-    command.add_argument("--scheduler", metavar="ADDRESS", help="run on a Dask cluster, such as tcp://127.0.0.1:8786")
+def add_format_option(add: AddOption) -> None:
+    """Add `--format` to a command that prints either text or JSON."""
+    add("--format", choices=("text", "json"), default="text", help="print readable text (default) or JSON")
+
+
+def add_bits_option(add: AddOption) -> None:
+    add("--bits", action="store_true", help="print -log2 probabilities instead of natural logs")
+
+
+def add_corpus_section(command: argparse.ArgumentParser, scheduler: bool = True) -> AddOption:
+    """Add the options for parallel work, and return the function that adds more to their section."""
+    add = section(command, "large corpora")
+    add("--jobs", type=at_least_one, metavar="N", help="how many cores to use (default: all)")
+    if scheduler:
+        add(
+            "--scheduler",
+            metavar="ADDRESS",
+            help="run on the Dask cluster whose scheduler has this address, such as tcp://127.0.0.1:8786",
+        )
+    return add
 
 
 def shows_chart(options: argparse.Namespace) -> bool:
-    """Whether `parse` gives any view of a sentence's chart."""
+    """Whether the options of `parse` ask for any view of a sentence's chart."""
     views = ("chart", "stats", "chart_html", "items", "proof", "proof_of", "trace", "trace_steps")
-    return any(map(vars(options).get, views))
+    return any(getattr(options, view) for view in views)
 
 
 def is_one_document(options: argparse.Namespace) -> bool:
+    """Whether `parse` collects all its answers in one SVG or HTML document, which it writes at the end."""
     return options.format == "svg" or bool(options.chart_html)
 
 
 def spreader(options: argparse.Namespace) -> AbstractContextManager[Callable[[Any, Iterable[Any]], Iterator[Any]]]:
-    """What maps a job over chunks, in order: here, or on the cluster that `--scheduler` names."""
+    """Open a function like `map`, which runs a job on each chunk: here, or on the cluster of `--scheduler`."""
     if not options.scheduler:
         return nullcontext(map)
     from deductive.dask import scheduled
 
-    # It would log the tracebacks of its attempts to reconnect.
+    # Dask's client would log the tracebacks of its attempts to reconnect.
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     return scheduled(options.scheduler)
 
 
-def add_markup_options(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument_group("constraints").add_argument
-    add("--tagged", action="store_true", help="dog/N is a word with its tag")
-    add("--alternatives", action="store_true", help="their:0.6|there:0.4 is one token, with weights")
-    add("--brackets", action="store_true", help="[NP the dog ] or [ the dog ] must be a constituent; [!NP … ] must not")
+def add_constraints_section(command: argparse.ArgumentParser) -> None:
+    add = section(command, "constraints")
+    add("--tagged", action="store_true", help="read dog/N as the word dog, which must have the tag N")
+    add(
+        "--alternatives",
+        action="store_true",
+        help="read their:0.6|there:0.4 as one token that may be either word, with those weights",
+    )
+    add(
+        "--brackets",
+        action="store_true",
+        help="read brackets in the input: [NP the dog ] or [ the dog ] must be a constituent; [!NP the dog ] must not",
+    )
     for name, must in (("--require", "must"), ("--forbid", "must not")):
-        text = f"in each sentence, the tokens from I up to J {must} be a constituent; may be repeated"
+        text = f"in each sentence, tokens I to J-1, counted from 0, {must} be a constituent; may be repeated"
         add(name, type=span_option, action="append", default=[], metavar="I:J[:LABEL]", help=text)
 
 
 def span_option(text: str) -> Span:
+    """Read an option's value of the form `I:J` or `I:J:LABEL`."""
     from deductive.text.sentences import Span
 
-    found = re.fullmatch(r"(\d{1,9}):(\d{1,9})(?::(.+))?", text)
-    if not found or int(found[1]) >= int(found[2]):
-        raise argparse.ArgumentTypeError(f"{text!r} is no span: the first two tokens are 0:2, or with a label 0:2:NP")
-    return Span(int(found[1]), int(found[2]), found[3])
+    match = re.fullmatch(r"(\d{1,9}):(\d{1,9})(?::(.+))?", text)
+    if not match or int(match[1]) >= int(match[2]):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a span: the first two tokens are 0:2, or with a label 0:2:NP"
+        )
+    return Span(int(match[1]), int(match[2]), match[3])
 
 
 def read_markup(options: argparse.Namespace, grammar: Grammar) -> Markup:
-    """How a line becomes tokens, by whichever of the options for markup the command has."""
+    """Make the `Markup` that turns a line into tokens, from those of the constraint options that the command has."""
     from deductive.text.markup import Markup
 
     names = ("tagged", "alternatives", "brackets", "require", "forbid")
@@ -139,16 +198,47 @@ def read_markup(options: argparse.Namespace, grammar: Grammar) -> Markup:
     return Markup(**settings, tokenize=grammar.tokenizes, max_length=options.max_length)
 
 
-def add_search_options(command: argparse.ArgumentParser, semiring: bool = True) -> None:
-    add = command.add_argument_group("search", "Each also takes PATH.py:NAME, which runs that file.").add_argument
-    add("--rules", help="cky (default), ternary, parent (default for a grammar in parent form) or earley")
+def add_search_section(command: argparse.ArgumentParser, semiring: bool = True) -> AddOption:
+    """Add the choice of rule set, semiring and strategy, and return the function that adds more to their section."""
+    add = section(command, "search", "For a NAME of your own, give PATH.py:NAME. That Python file is then run.")
+    add_rules_option(add)
     if semiring:
-        add("--semiring", default="viterbi", help="viterbi (default), inside, count, boolean or entropy")
+        add(
+            "--semiring",
+            default="viterbi",
+            metavar="NAME",
+            help="what to compute: viterbi (the best parse; default), inside (the total probability of all parses), "
+            "count (their number), boolean (whether there is one) or entropy (of their distribution)",
+        )
     add(
         "--strategy",
-        help="exhaustive (default, unless a model names another), bestfirst, astar, coarse-to-fine, beam:RATIO or "
-        "topk:K; add ,merit=inside,retry=no for the textbook forms of the last two",
+        metavar="NAME",
+        help="how to search: exhaustive (default, unless a model names another), bestfirst, astar, coarse-to-fine, "
+        "beam:RATIO (keep the items within RATIO of their cell's best) or topk:K (keep each cell's K best); "
+        "append ,merit=inside,retry=no to the last two to rank by inside score alone and never retry a failed parse",
     )
+    return add
+
+
+def add_rules_option(add: AddOption) -> None:
+    add(
+        "--rules",
+        metavar="NAME",
+        help="the parsing algorithm's deduction rules: cky (default), ternary, earley, or parent (default for a "
+        "grammar in parent form)",
+    )
+
+
+def add_pruning_section(command: argparse.ArgumentParser, default: str | None) -> None:
+    """Add the search options of a command that sums over parses, and so cannot stop at the best one."""
+    add = section(command, "search")
+    add(
+        "--strategy",
+        default=default,
+        metavar="NAME",
+        help="exhaustive (default) sums over all parses; beam:RATIO and topk:K prune each cell, and sum over the rest",
+    )
+    add_backend_option(add)
 
 
 def whole_number(text: str) -> int:
@@ -168,11 +258,12 @@ def is_grammar(path: str) -> bool:
 
 
 def grammar_files(options: argparse.Namespace, named: Sequence[str]) -> list[str]:
-    """A grammar that is named twice is read once."""
+    """List the files given with `-g` and then those in `named`, each only once."""
     return list(dict.fromkeys([*options.grammar, *named]))
 
 
 def load_grammar(paths: Sequence[str], options: argparse.Namespace) -> Grammar:
+    """Read the grammar in `paths`, or the English model if there are none, as the options say."""
     from attrs import evolve
 
     from deductive.grammar import Grammar
@@ -186,7 +277,7 @@ def load_grammar(paths: Sequence[str], options: argparse.Namespace) -> Grammar:
 
 
 def split_files(options: argparse.Namespace) -> tuple[list[str], list[str]]:
-    """The grammars, and the others."""
+    """Sort the command's files into grammars and other input, which by default is standard input."""
     grammars = grammar_files(options, [*filter(is_grammar, options.files)])
     others = [path for path in options.files if not is_grammar(path)] or [STANDARD_INPUT]
     if STANDARD_INPUT in grammars and STANDARD_INPUT in others:
@@ -195,12 +286,13 @@ def split_files(options: argparse.Namespace) -> tuple[list[str], list[str]]:
 
 
 def read_grammar(options: argparse.Namespace) -> tuple[Grammar, list[str]]:
-    """With the other files."""
+    """Read the command's grammar, and return it with the paths of the other input files."""
     grammars, others = split_files(options)
     return load_grammar(grammars, options), others
 
 
 def read_inputs(options: argparse.Namespace) -> tuple[Grammar, Sentences]:
+    """Read the command's grammar, and start reading its sentences."""
     grammar, files = read_grammar(options)
     return grammar, read_sentences(files, options, grammar)
 

@@ -1,4 +1,4 @@
-"""What `parse` does with a chunk of lines, wherever that runs."""
+"""Parsing and formatting one chunk of lines, in this process, a forked one or a Dask worker."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from attrs import frozen
 from deductive.chart_filter import ChartFilter
 from deductive.cli.answers import Shown, Writer, with_reasons
 from deductive.cli.options import read_markup
-from deductive.cli.sentences import Chunk, read_as
+from deductive.cli.sentences import Chunk, tokenize_lines
 from deductive.cli.terminal import as_text
 from deductive.errors import InputError
 from deductive.grammar import Grammar
@@ -21,7 +21,14 @@ from deductive.text.sentences import Sentence
 
 
 class Answer(NamedTuple):
-    """For one line or, as text, for several; and what standard error says of them."""
+    """The output for one line of input, or for several consecutive lines that a worker has merged.
+
+    Attributes:
+        shown: What goes to the output, piece by piece.
+        messages: What goes to standard error.
+        refused: Whether the line was refused, as when it is past a limit.
+        lines: How many lines of input this answers.
+    """
 
     shown: Shown
     messages: Sequence[str]
@@ -35,7 +42,14 @@ class Answer(NamedTuple):
 
 @frozen(eq=False, slots=False)
 class ParseJob:
-    """It can be sent to another process until it is first used."""
+    """A grammar and the options of `parse`, as a function from a chunk of lines to their answers.
+
+    A job can be pickled and sent to another process only until it is first used, which builds its parser.
+
+    Attributes:
+        only: Which part of each chart to show.
+        is_terminal: Whether the answers go to a terminal, where charts and trees are drawn in colour and to fit.
+    """
 
     grammar: Grammar
     options: argparse.Namespace
@@ -46,15 +60,18 @@ class ParseJob:
     def parser(self) -> Parser:
         options, trained = self.options, self.grammar.trained
         # As with k-best lists, a forest is exhaustive unless the model is latent.
-        is_whole = options.format in ("forest", "dot") and not (trained and trained.latent)
+        wants_whole_forest = options.format in ("forest", "dot") and not (trained and trained.latent)
         settings = {name: vars(options)[name] for name in ("rules", "semiring", "max_length", "max_items", "backend")}
-        return Parser(self.grammar, strategy=options.strategy or ("exhaustive" if is_whole else None), **settings)
+        return Parser(
+            self.grammar, strategy=options.strategy or ("exhaustive" if wants_whole_forest else None), **settings
+        )
 
     @cached_property
     def writer(self) -> Writer:
         return Writer(self.parser, self.is_terminal, self.options, self.only)
 
     def _parses(self, sentences: Sequence[Sentence], first: int, jobs: int | None) -> Iterator[list[Parse]]:
+        """Yield the list of parses of each sentence. `first` is the first one's index in the whole input."""
         options, parser, confidence = self.options, self.parser, self.options.confidence
         if options.kbest:
             return parser.kbest_all(
@@ -67,14 +84,16 @@ class ParseJob:
         return ([parse] for parse in parser.parse_all(sentences, jobs, decode=options.decode, confidence=confidence))
 
     def answers(self, chunk: Chunk, jobs: int | None, writer: Writer | None = None) -> Iterator[Answer]:
-        """Each as soon as it is ready. An error in the markup comes after the lines before it."""
-        given, error = read_as(chunk.lines, read_markup(self.options, self.grammar))
-        found = with_reasons(self.parser, given, self._parses(given, chunk.first, jobs), jobs)
-        write = (writer or self.writer).write
-        for number, (line, sentence, parses) in enumerate(
-            zip(chunk.lines, given, found, strict=False), chunk.first + 1
-        ):
-            parse, shown = write(sentence, parses, number)
+        """Yield each line's answer as soon as it is ready.
+
+        Faulty markup in a line raises `InputError`, after the answers to the lines before it.
+        """
+        sentences, error = tokenize_lines(chunk.lines, read_markup(self.options, self.grammar))
+        parse_lists = with_reasons(self.parser, sentences, self._parses(sentences, chunk.first, jobs), jobs)
+        writer = writer or self.writer
+        rows = zip(chunk.lines, sentences, parse_lists, strict=False)
+        for number, (line, sentence, parses) in enumerate(rows, chunk.first + 1):
+            parse, shown = writer.write(sentence, parses, number)
             if parse.reason and parse.tokens:
                 message = f"{line.file}:{line.number}: {'refused' if parse.refused else 'no parse'}: {parse.reason}"
                 yield Answer(shown, [message], parse.refused)
@@ -84,26 +103,35 @@ class ParseJob:
             raise error
 
     def __call__(self, chunk: Chunk) -> list[Answer | Chunk | InputError]:
-        """On one thread, as few long texts. A refused line comes back, since memory may be less scarce there."""
-        found: list[Answer | Chunk | InputError] = []
-        texts, messages = list[str](), list[str]()
+        """Answer a chunk in a worker, on one thread, and return results that can be sent to the main process.
 
-        def gather() -> None:
-            found.extend([Answer(["".join(texts)[:-1]] * any(texts), [*messages], False, len(texts))] * bool(texts))
-            texts.clear()
-            messages.clear()
-
+        Consecutive answers are merged into one, which is cheaper to send. A refused line goes back as a `Chunk`, for
+        the main process to try again, since that may have more memory. An `InputError` is returned as the last result.
+        """
+        # The threads of a Dask worker share this job, but a writer has state, so each call makes its own.
+        writer = Writer(self.parser, False, self.options, self.only)
+        results: list[Answer | Chunk | InputError] = []
+        texts: list[str] = []
+        messages: list[str] = []
         try:
-            # A worker's threads share this job, and a writer is for one.
-            for place, answer in enumerate(self.answers(chunk, 1, Writer(self.parser, False, self.options, self.only))):
+            for index, answer in enumerate(self.answers(chunk, 1, writer)):
                 if answer.refused:
-                    gather()
-                    found.append(Chunk(chunk.first + place, chunk.lines[place : place + 1]))
+                    results += _merged(texts, messages)
+                    results.append(Chunk(chunk.first + index, chunk.lines[index : index + 1]))
+                    texts, messages = [], []
                 else:
                     texts.append(answer.text)
                     messages += answer.messages
         except InputError as error:
-            gather()
-            found.append(error)
-        gather()
-        return found
+            return [*results, *_merged(texts, messages), error]
+        return [*results, *_merged(texts, messages)]
+
+
+def _merged(texts: Sequence[str], messages: Sequence[str]) -> list[Answer]:
+    """Make one answer from the texts of consecutive lines, or none if there are no lines."""
+    if not texts:
+        return []
+    text = "".join(texts)
+    # Whatever is shown gets a line end when it is written.
+    shown: Shown = [text.removesuffix("\n")] if text else []
+    return [Answer(shown, messages, lines=len(texts))]

@@ -1,11 +1,11 @@
-"""Where `parse` runs its chunks, and where their answers go."""
+"""The main loop of `parse`: it hands chunks to threads, processes or a cluster, and writes the answers in order."""
 
 from __future__ import annotations
 
 import argparse
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 
 from deductive._util.limits import WINDOW
@@ -25,34 +25,41 @@ from deductive.errors import InputError
 BUSY_ENOUGH = 0.93
 
 
-def _gathered(job: ParseJob, results: Iterable[list[Answer | Chunk | InputError]]) -> Iterator[Iterator[Answer]]:
-    def answers(result: list[Answer | Chunk | InputError]) -> Iterator[Answer]:
-        for own in result:
-            if isinstance(own, InputError):
-                raise own
-            yield from job.answers(own, 1) if isinstance(own, Chunk) else [own]
-
-    return map(answers, results)
+def _worker_answers(job: ParseJob, results: list[Answer | Chunk | InputError]) -> Iterator[Answer]:
+    """Yield the answers that a worker returned for one chunk. Lines that it refused are tried again here."""
+    for result in results:
+        if isinstance(result, InputError):
+            raise result
+        if isinstance(result, Chunk):
+            yield from job.answers(result, 1)
+        else:
+            yield result
 
 
 def _answers(job: ParseJob, chunks: Iterator[Chunk], options: argparse.Namespace) -> Iterator[Iterator[Answer]]:
-    """By chunk. A long input moves from threads to processes if Python, and not the kernels, takes the time."""
+    """Yield an iterator over the answers of each chunk, in the order of the input.
+
+    Without a cluster, the work starts on threads. If a full chunk leaves the cores idle, the time is going to Python
+    and not to the kernels. Then, if another full chunk follows, the rest of the input goes to forked processes.
+    """
     if options.scheduler:
         with spreader(options) as spread:
-            yield from _gathered(job, spread(job, chunks))
+            for results in spread(job, chunks):
+                yield _worker_answers(job, results)
         return
     jobs = thread_count(options.jobs)
     may_fork = jobs > 1 and sys.platform == "linux" and not (job.is_terminal or is_one_document(options))
     for chunk in chunks:
-        wall, busy = time.perf_counter(), time.process_time()
+        wall_start, cpu_start = time.perf_counter(), time.process_time()
         yield job.answers(chunk, jobs)
-        is_idle = time.process_time() - busy < BUSY_ENOUGH * jobs * (time.perf_counter() - wall)
+        is_idle = time.process_time() - cpu_start < BUSY_ENOUGH * jobs * (time.perf_counter() - wall_start)
         if may_fork and is_idle and len(chunk.lines) == WINDOW and (following := next(chunks, None)):
             if len(following.lines) < WINDOW:
                 yield job.answers(following, jobs)
                 continue
             with forked(job, jobs) as submit:
-                yield from _gathered(job, in_turn(submit, chain([following], chunks), 2 * jobs))
+                for results in in_turn(submit, chain([following], chunks), 2 * jobs):
+                    yield _worker_answers(job, results)
 
 
 class _Run:
@@ -67,6 +74,7 @@ class _Run:
             self._progress = Progress(self._file, job_digest(job.grammar, options))
 
     def answer(self, chunks: Iterator[Chunk]) -> None:
+        """Parse the chunks and write their answers. With `--resume`, first skip the lines that already have answers."""
         job, file, progress = self._job, self._file, self._progress
         if progress and job.options.resume:
             skipped, chunks = progress.skip_answered(chunks)
@@ -97,29 +105,34 @@ class _Run:
                 self._file.write(answer.text)
             except OtherAnswerError:
                 first = self._output.done + 1
-                which = (
-                    f"answer {first:,}" if answer.lines == 1 else f"one of the {answer.lines:,} answers from {first:,}"
-                )
-                raise self._not_this_commands(f"{which} in it is not what this command gives") from None
+                if answer.lines == 1:
+                    which = f"answer {first:,}"
+                else:
+                    which = f"one of the {answer.lines:,} answers from {first:,}"
+                raise self._mismatch(f"{which} in it is not what this command gives") from None
         for message in answer.messages:
             report(message)
         self.any_refused |= answer.refused
         self._output.advance(answer.lines)
 
     def complete(self) -> None:
-        """A run that was resumed keeps its record, so that the same command then finds at once that all is done."""
+        """Close the output file, and remove the record of progress unless this run was resumed.
+
+        A resumed run keeps its record, so that the same command, given again, finds at once that all is done.
+        """
         if self._file:
             try:
                 self._file.complete()
             except OtherAnswerError:
                 count = counted(self._output.done, "sentence")
-                raise self._not_this_commands(f"it goes on after the answers for the {count}") from None
+                raise self._mismatch(f"it goes on after the answers for the {count}") from None
         if self._progress and self._job.options.resume:
             self._progress.store()
         elif self._progress:
             self._progress.discard()
 
-    def _not_this_commands(self, why: str) -> InputError:
+    def _mismatch(self, why: str) -> InputError:
+        """Make the error for a file that `--resume` cannot continue, because another command wrote it."""
         return InputError(
             f"{self._job.options.output}: {why}, so it is left as it is; "
             "resume with the same sentences, grammar and options, or name another file"

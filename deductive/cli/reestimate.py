@@ -1,4 +1,4 @@
-"""The `reestimate` command."""
+"""The `reestimate` command, which runs inside-outside EM on raw sentences."""
 
 from __future__ import annotations
 
@@ -10,11 +10,14 @@ from typing import TYPE_CHECKING
 
 from deductive._util.wording import counted
 from deductive.cli.options import (
-    add_engine_options,
-    add_input_options,
-    add_scheduler_option,
+    add_corpus_section,
+    add_grammar_section,
+    add_input_section,
+    add_limits_section,
+    add_pruning_section,
     read_inputs,
     read_markup,
+    section,
     spreader,
     whole_number,
 )
@@ -29,21 +32,26 @@ SUMMARY = "Fit a grammar's weights to raw sentences, by inside-outside EM."
 
 
 def add_options(command: argparse.ArgumentParser) -> None:
-    add_input_options(command)
-    add_engine_options(command, max_items=False)
-    add_scheduler_option(command)
-    add = command.add_argument_group("training").add_argument
-    add("-o", "--output", required=True, metavar="FILE", help="the new grammar; - is standard output")
-    add("--iterations", type=whole_number, default=10, metavar="N", help="(default: %(default)s)")
+    add = add_input_section(command)
+    add(
+        "--brackets",
+        action="store_true",
+        help="read brackets in the input: [NP the dog ] must be a constituent, and [! the dog ] must not",
+    )
+    add_grammar_section(command)
+    add = section(command, "training")
+    add("-o", "--output", required=True, metavar="FILE", help="write the new grammar to FILE; - is standard output")
+    add("--iterations", type=whole_number, default=10, metavar="N", help="how many rounds of EM (default: %(default)s)")
     add(
         "--prior",
         type=_pseudocount,
         default=0.0,
         metavar="COUNT",
-        help="added to each rule's count, so that none is lost",
+        help="a pseudocount to add to each rule's expected count, so that unused rules are kept (default: 0)",
     )
-    add("--brackets", action="store_true", help="[NP the dog ] must be a constituent, and [! the dog ] must not")
-    add("--strategy", default="exhaustive", help="exhaustive (default), beam:RATIO or topk:K")
+    add_pruning_section(command, default="exhaustive")
+    add_corpus_section(command)
+    add_limits_section(command, max_items=False)
 
 
 def _pseudocount(text: str) -> float:
@@ -62,29 +70,28 @@ def run(options: argparse.Namespace) -> int:
 
     lines = [line for line in sentences if line.text.strip()]
     markup = read_markup(options, grammar)
-    given = [line.read(markup) for line in lines]
+    tokenized = [line.read(markup) for line in lines]
     settings = {name: vars(options)[name] for name in ("prior", "strategy", "max_length", "backend", "jobs")}
-    settings |= {"jobs": 1} if options.scheduler else {}
+    if options.scheduler:
+        settings["jobs"] = 1
     with spreader(options) as spread:
-        rounds = reestimate_by(lambda job: spread(job, in_parts(given)), grammar, options.iterations, **settings)
+        rounds = reestimate_by(lambda job: spread(job, in_parts(tokenized)), grammar, options.iterations, **settings)
         return _report(rounds, grammar, lines, options.output)
 
 
 def _report(rounds: Iterable[Round], grammar: Grammar, lines: Sequence[Line], output: str) -> int:
+    """Report each round of EM, write the last round's grammar, and return 1 if any sentence was refused."""
     reported, status = set[int](), 0
-    for found in rounds:
-        for place in (place for place in found.left_out if place not in reported):
-            report(f"{lines[place].file}:{lines[place].number}: left out: {found.left_out[place]}")
-        reported.update(found.left_out)
-        status |= bool(found.refused)
-        rules = counted(len(found.grammar.rules.parents), "rule")
-        fit = f"-ln P = {-found.log_likelihood:z.4f}, {found.bits_per_token:z.4f} bits a token"
-        print(
-            f"iteration {found.iteration}: {fit}, {rules}",
-            file=sys.stderr,
-            flush=True,
-        )
-    found.grammar.write(output)
-    if lost := len(grammar.rules.parents) - len(found.grammar.rules.parents):
+    for result in rounds:
+        for index, reason in result.left_out.items():
+            if index not in reported:
+                report(f"{lines[index].file}:{lines[index].number}: left out: {reason}")
+        reported.update(result.left_out)
+        status |= bool(result.refused)
+        rules = counted(len(result.grammar.rules.parents), "rule")
+        fit = f"-ln P = {-result.log_likelihood:z.4f}, {result.bits_per_token:z.4f} bits a token"
+        print(f"iteration {result.iteration}: {fit}, {rules}", file=sys.stderr, flush=True)
+    result.grammar.write(output)
+    if lost := len(grammar.rules.parents) - len(result.grammar.rules.parents):
         report(f"the new grammar lacks {counted(lost, 'rule')} that no parse needs; --prior 0.1 would keep them all")
     return status

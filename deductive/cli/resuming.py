@@ -1,7 +1,8 @@
 """The record that lets `parse --resume` skip the lines that have answers, without parsing them again.
 
-It is a hidden JSON file beside the output. It says that so many lines, with one digest, gave so many bytes, with
-another, under a grammar and options that have a third. Whatever it does not cover is parsed again and compared.
+It is a hidden JSON file beside the output. It holds the number and the digest of the input lines that are answered, the
+size and the digest of their answers, and a digest of the grammar and the options. Lines that it does not cover are
+parsed again, and their answers are compared with those in the file.
 """
 
 from __future__ import annotations
@@ -43,7 +44,7 @@ class _Record(NamedTuple):
 
 
 def job_digest(grammar: Grammar, options: argparse.Namespace) -> str:
-    """A digest of all that the answers depend on, apart from the sentences."""
+    """Compute a digest of everything that the answers depend on, apart from the sentences."""
     from deductive._util.version import release
 
     rules = grammar.rules
@@ -60,20 +61,22 @@ def job_digest(grammar: Grammar, options: argparse.Namespace) -> str:
 
 
 class Progress:
-    """How far a run has come with its lines and with its file of answers."""
+    """Tracks how many lines a run has answered, and reads and writes the record of that."""
 
     def __init__(self, file: AnswerFile, job: str) -> None:
         self._file, self._job, self._path = file, job, hidden_beside(file.name, "resume")
         self._digest = hashlib.sha256()
-        # For the chunks that are under way, and for the latest that is answered: the lines up to its end.
+        # The number and the digest of all the lines up to the end of a chunk: for each chunk that is being parsed,
+        # and for the last one that was answered.
         self._under_way: deque[tuple[int, str]] = deque()
         self._answered = 0, self._digest.hexdigest()
-        self._due = 0.0
+        self._next_store = 0.0
 
-    def _take_in(self, lines: Sequence[Line]) -> None:
+    def _add_to_digest(self, lines: Sequence[Line]) -> None:
         self._digest.update("".join([f"{line.start} {len(line.text)} {line.text}" for line in lines]).encode())
 
-    def _stored(self) -> _Record | None:
+    def _read_record(self) -> _Record | None:
+        """Read the record of an earlier run. Return None if it is missing, damaged or in another format."""
         try:
             record = _Record(**json.loads(self._path.read_bytes()))
         except (OSError, ValueError, TypeError):
@@ -82,8 +85,12 @@ class Progress:
         return record if is_sound and min(record.lines, record.size) >= 0 else None
 
     def skip_answered(self, chunks: Iterator[Chunk]) -> tuple[int, Iterator[Chunk]]:
-        """How many lines the record covers, and the chunks after those. Raises `InputError` if anything has changed."""
-        record = self._stored()
+        """Skip the lines that the record covers, and return their number and the remaining chunks.
+
+        Raises:
+            InputError: The grammar, the options or those lines have changed since the record was written.
+        """
+        record = self._read_record()
         if record is None or not self._file.skip(record.size, record.answers_digest):
             if self._file.has_unchecked_text:
                 report(f"{self._file.name}: there is no record of the run that wrote it, so each answer is checked")
@@ -91,11 +98,13 @@ class Progress:
         if record.job != self._job:
             raise self._changed("the grammar, the options or the version of deductive")
         rest: list[Chunk] = []
-        for first, lines in chunks if record.lines else ():
-            self._take_in(lines[: record.lines - first])
-            if first + len(lines) >= record.lines:
-                rest = [Chunk(record.lines, lines[record.lines - first :])]
-                break
+        if record.lines:
+            for first, lines in chunks:
+                answered = record.lines - first
+                self._add_to_digest(lines[:answered])
+                if len(lines) >= answered:
+                    rest = [Chunk(record.lines, lines[answered:])]
+                    break
         if self._digest.hexdigest() != record.lines_digest:
             raise self._changed(f"the first {record.lines:,} sentences")
         self._answered = record.lines, record.lines_digest
@@ -108,21 +117,22 @@ class Progress:
         )
 
     def noted(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
-        """The same chunks. Call `chunk_is_answered` for each in turn."""
+        """Yield the same chunks, noting their lines. The caller calls `chunk_is_answered` for each, in order."""
         for chunk in chunks:
-            self._take_in(chunk.lines)
+            self._add_to_digest(chunk.lines)
             self._under_way.append((chunk.first + len(chunk.lines), self._digest.hexdigest()))
             yield chunk
 
     def chunk_is_answered(self) -> None:
+        """Note that the oldest unanswered chunk's answers are written, and store the record if that is due."""
         self._answered = self._under_way.popleft()
-        if time.monotonic() >= self._due and not self._file.has_unchecked_text:
+        if time.monotonic() >= self._next_store and not self._file.has_unchecked_text:
             self.store()
 
     def store(self) -> None:
         record = _Record(FORMAT_VERSION, self._job, *self._answered, self._file.size, self._file.digest.hexdigest())
         write_text(self._path, json.dumps(record._asdict()))
-        self._due = time.monotonic() + INTERVAL_SECONDS
+        self._next_store = time.monotonic() + INTERVAL_SECONDS
 
     def discard(self) -> None:
         self._path.unlink(missing_ok=True)

@@ -21,16 +21,18 @@ if TYPE_CHECKING:
     from deductive.text.markup import Markup
     from deductive.text.sentences import Tokenized
 
-# A batch waits so long for more lines, and takes none beyond so much text.
-LINGERING_SECONDS, MOST_CHARACTERS = 0.02, 10_000_000
+# How long a batch that is not full waits for more lines.
+LINGERING_SECONDS = 0.02
+# A batch is full once it has `WINDOW` lines, or more characters than this.
+MOST_CHARACTERS = 10_000_000
 
 
 class Line(NamedTuple):
-    """What gets one answer: a line, or with `--input text` a sentence.
+    """The piece of input that gets one answer: a line or, with `--input text`, a sentence.
 
     Attributes:
-        number: that of the line, or of the one on which the sentence begins.
-        start: a sentence's offset in its file. None for a line.
+        number: The line's number in its file, or that of the line on which the sentence begins.
+        start: A sentence's offset in its file, in characters. None for a line.
     """
 
     file: str
@@ -44,7 +46,7 @@ class Line(NamedTuple):
         return self.text.strip() if self.start is None else " ".join(self.text.split())
 
     def read(self, markup: Markup) -> Tokenized:
-        """Its tokens. Raises `InputError` for faulty markup."""
+        """Split the text into tokens and read its markup. Faulty markup raises `InputError`, with file and line."""
         if fault := stray_character(self.text):
             return evolve(Passage.of(self.text, False, start=self.start or 0), refusal=f"it has {fault}")
         try:
@@ -54,27 +56,28 @@ class Line(NamedTuple):
 
 
 class Chunk(NamedTuple):
-    """`first` is how many lines there were before it, in all the files."""
+    """Consecutive lines that are parsed together. `first` counts the lines before them, in all the files."""
 
     first: int
     lines: Sequence[Line]
 
 
-def read_as(lines: Sequence[Line], markup: Markup) -> tuple[list[Tokenized], InputError | None]:
-    """Each line's tokens, up to a line that has an error in its markup."""
-    given: list[Tokenized] = []
+def tokenize_lines(lines: Sequence[Line], markup: Markup) -> tuple[list[Tokenized], InputError | None]:
+    """Tokenize lines until one has faulty markup. Return the sentences before it, and its error or None."""
+    sentences: list[Tokenized] = []
     try:
         for line in lines:
-            given.append(line.read(markup))
+            sentences.append(line.read(markup))
     except InputError as error:
-        return given, error
-    return given, None
+        return sentences, error
+    return sentences, None
 
 
 class Sentences:
-    """The lines of some files or, if they are prose, their sentences. It can be gone through once.
+    """The lines of some files or, if they are prose, their sentences. They can be iterated over only once.
 
-    With `hints_at_prose`, the first sentence that seems to run on to the next line is reported.
+    A background thread reads ahead by at most one batch. With `hints_at_prose`, the first sentence that seems to
+    continue on the next line is reported, with the advice to use `--input text`.
     """
 
     def __init__(
@@ -87,15 +90,17 @@ class Sentences:
                 next(read_lines(path))  # raises, before any work is done on the other files
         self._lines: list[Line] = []
         self._characters, self._changed = 0, threading.Condition()
-        self._end: list[Exception | None] = []
+        self._is_finished = False
+        self._error: Exception | None = None
         threading.Thread(target=self._read, daemon=True).start()
 
     @property
     def are_typed(self) -> bool:
+        """Whether someone types the sentences at a terminal."""
         return STANDARD_INPUT in self._paths and os.isatty(0)
 
     def count(self) -> int | None:
-        """How many there are, if the files can be read a second time."""
+        """Count the lines or sentences by reading the files a second time. Return None if that cannot be done."""
         if not all(path != STANDARD_INPUT and os.path.isfile(path) for path in self._paths):  # noqa: PTH113
             return None
         try:
@@ -110,7 +115,7 @@ class Sentences:
     def _lines_of(self, path: str) -> Iterator[Line]:
         name, lines = display_name(path), read_sentence_lines(path, self._encoding)
         if self._is_prose:
-            return (Line(name, own.line, own.text, own.start) for own in read_prose(lines))
+            return (Line(name, sentence.line, sentence.text, sentence.start) for sentence in read_prose(lines))
         # Files that were joined have a byte order mark on later lines too.
         return (Line(name, number, text.rstrip("\r\n").removeprefix("\ufeff")) for number, text in enumerate(lines, 1))
 
@@ -125,7 +130,7 @@ class Sentences:
                 return
 
     def _read(self) -> None:
-        end = None
+        """Fill the next batch, and wait whenever it is full. This runs in the background thread."""
         try:
             for path in self._paths:
                 for line in self._lines_of(path):
@@ -136,35 +141,36 @@ class Sentences:
                             self._changed.notify_all()
                             self._changed.wait_for(lambda: not self._is_full)
         except Exception as error:
-            end = error
+            self._error = error
         with self._changed:
-            self._end.append(end)
+            self._is_finished = True
             self._changed.notify_all()
 
     def __iter__(self) -> Iterator[Line]:
         return (line for batch in self.batches() for line in batch)
 
     def chunks(self) -> Iterator[Chunk]:
+        """Yield each batch with its position in the whole input."""
         first = 0
         for lines in self.batches():
             yield Chunk(first, lines)
             first += len(lines)
 
     def batches(self) -> Iterator[list[Line]]:
-        """Whatever has arrived, and at least one line. A read error comes after the lines before it."""
+        """Yield the lines that have arrived, in batches. A read error is raised after the lines before it."""
         batch: list[Line] = []
         while True:
             previous = batch[-1:]
             with self._changed:
-                self._changed.wait_for(lambda: self._lines or self._end)
-                self._changed.wait_for(lambda: self._is_full or self._end, LINGERING_SECONDS)
+                self._changed.wait_for(lambda: self._lines or self._is_finished)
+                self._changed.wait_for(lambda: self._is_full or self._is_finished, LINGERING_SECONDS)
                 batch, self._lines, self._characters = self._lines, [], 0
                 self._changed.notify_all()
             if self._hints_at_prose:
                 self._hint_at_prose(previous + batch)
             if batch:
                 yield batch
-            elif self._end[0]:
-                raise self._end[0]
+            elif self._error:
+                raise self._error
             else:
                 return

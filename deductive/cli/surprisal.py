@@ -1,20 +1,41 @@
-"""The `surprisal` command."""
+"""The `surprisal` command, which gives each token's surprisal from prefix probabilities."""
 
 import argparse
 from itertools import compress
 from typing import Any
 
 from deductive._util.wording import MOST_NAMED, counted
-from deductive.cli.options import add_input_options, read_inputs, read_markup
+from deductive.cli.options import (
+    add_corpus_section,
+    add_grammar_section,
+    add_input_section,
+    add_limits_section,
+    read_inputs,
+    read_markup,
+    section,
+)
 
 SUMMARY = "Write each token's surprisal in bits, given the tokens before it."
 
 
 def add_options(command: argparse.ArgumentParser) -> None:
-    add_input_options(command)
-    add = command.add_argument_group("output").add_argument
-    add("--format", choices=("text", "tsv", "json"), default="text", help="(default: %(default)s)")
-    add("--by", choices=("token", "word"), default="token", help="word sums the tokens of each word as it was typed")
+    add_input_section(command)
+    add_grammar_section(command)
+    add = section(command, "output")
+    add(
+        "--format",
+        choices=("text", "tsv", "json"),
+        default="text",
+        help="text (default) has each token and its bits; tsv and json add its position and whether it is unknown",
+    )
+    add(
+        "--by",
+        choices=("token", "word"),
+        default="token",
+        help="give a row to each token (default), or to each word as typed, summing over its tokens",
+    )
+    add_corpus_section(command, scheduler=False)
+    add_limits_section(command, max_items=False)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -33,14 +54,14 @@ def run(options: argparse.Namespace) -> int:
             output.write("\t".join(COLUMNS))
         for lines in sentences.batches():
             passages: list[Any] = [line.read(markup) for line in lines]
-            for line, found in zip(lines, parser.surprisals_all(passages, options.jobs), strict=True):
+            for line, surprisals in zip(lines, parser.surprisals_all(passages, options.jobs), strict=True):
                 number += 1
-                if (text := surprisal_text(found, number, options.format, options.by == "word")) is not None:
+                if (text := surprisal_text(surprisals, number, options.format, options.by == "word")) is not None:
                     output.write(text)
-                if found.refusal:
-                    report(f"{line.file}:{line.number}: refused: {found.refusal}")
+                if surprisals.refusal:
+                    report(f"{line.file}:{line.number}: refused: {surprisals.refusal}")
                     status = 1
-                for token in compress(found.tokens, found.unknown):
+                for token in compress(surprisals.tokens, surprisals.unknown):
                     unknown.add(token, f"{line.file}:{line.number}")
                 output.advance()
     if unknown.count:

@@ -1,31 +1,60 @@
-"""The `sweep` command."""
+"""The `sweep` command, which measures speed and accuracy under several strategies."""
 
 import argparse
 import json
+from collections.abc import Iterable
 
-from deductive._util.limits import DEFAULT_MAX_LENGTH
-from deductive.cli.options import add_engine_options, add_grammar_options, at_least_one, read_grammar
+from deductive.cli.options import (
+    add_backend_option,
+    add_format_option,
+    add_grammar_section,
+    add_limits_section,
+    add_rules_option,
+    at_least_one,
+    read_grammar,
+    section,
+)
 from deductive.cli.terminal import report
-from deductive.cli.treebanks import Treebank, add_dialect_options
+from deductive.cli.treebanks import Treebank, add_dialect_options, add_params_option, add_skip_bad_option
 
 SUMMARY = "Parse a treebank's sentences under several strategies, and tabulate time and F1."
 _COLUMNS = ("seconds", "ms each", "precision", "recall", "F1", "failed")
 
 
 def add_options(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument
-    add("files", nargs="+", metavar="GOLD", help="files or folders of trees; a .gr file is a grammar")
-    add("--strategy", nargs="+", action="extend", metavar="S", help="as for parse, or a range such as topk:1..10")
-    add("--rules", help="as for parse")
-    add("--plot", metavar="FILE", help="draw time against F1 and against length, as .png, .svg or .pdf")
-    add("--params", metavar="FILE.prm", help="EVALB's settings (default: COLLINS.prm's, with ROOT ignored)")
-    add("--format", choices=("text", "json"), default="text", help="(default: %(default)s)")
-    add("--jobs", type=at_least_one, default=1, metavar="N", help="threads (default: 1, for steady times)")
-    add("--max-length", type=at_least_one, default=DEFAULT_MAX_LENGTH, metavar="N", help="longer sentences fail")
-    add("--skip-bad", action="store_true", help="go on past faulty trees")
-    add_dialect_options(command)
-    add_grammar_options(command)
-    add_engine_options(command)
+    add = section(command, "input")
+    add(
+        "files",
+        nargs="+",
+        metavar="GOLD",
+        help="files or folders of correct trees; a file with a grammar's suffix, such as .gr, is read as a grammar",
+    )
+    add_dialect_options(add)
+    add_skip_bad_option(add)
+    add_grammar_section(command)
+    add = section(command, "search")
+    add(
+        "--strategy",
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="the strategies to compare, such as astar, beam:0.001, or the range topk:1..10; `parse --help` lists "
+        "them all (default: exhaustive topk:1..10)",
+    )
+    add_rules_option(add)
+    add_backend_option(add)
+    add(
+        "--jobs", type=at_least_one, default=1, metavar="N", help="how many cores to use (default: 1, for steady times)"
+    )
+    add = section(command, "output")
+    add_params_option(add)
+    add("--plot", metavar="FILE", help="plot time against F1 and against sentence length, in a .png, .svg or .pdf file")
+    add_format_option(add)
+    add_limits_section(command)
+
+
+def _print_row(name: str, width: int, cells: Iterable[object]) -> None:
+    print(f"{name:{width}}", *(f"{cell:>9}" for cell in cells), flush=True)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -36,25 +65,24 @@ def run(options: argparse.Namespace) -> int:
         plot_kind(options.plot)
     parameters = Parameters.read(options.params, options.encoding) if options.params else None
     grammar, files = read_grammar(options)
-    gold = Treebank(options, cleans=True, goes_on=False).trees(files)
+    gold = Treebank(options, cleans=True, skips_faults=False).trees(files)
 
     from deductive.workbench.sweeping import Trial, sweep
 
     names = ("rules", "jobs", "max_length", "max_items", "backend", "tags_as_leaves")
     strategies, trials = options.strategy or ["exhaustive", "topk:1..10"], list[Trial]()
     width = max(len("strategy"), *map(len, strategies))
-    for trial in sweep(
-        grammar, gold, strategies, parameters=parameters, **{name: vars(options)[name] for name in names}
-    ):
-        figures, each = trial.scores.figures(), 1e3 * trial.seconds / len(gold)
-        cells = [f"{own:.2f}" for own in (trial.seconds, each, figures["precision"], figures["recall"], figures["f1"])]
+    settings = {name: vars(options)[name] for name in names}
+    for trial in sweep(grammar, gold, strategies, parameters=parameters, **settings):
+        figures = trial.scores.figures()
         if options.format == "json":
             print(json.dumps({"strategy": trial.strategy, "seconds": trial.seconds} | figures), flush=True)
         else:
-            for name, *row in [("strategy", *_COLUMNS)] * (not trials) + [
-                (trial.strategy, *cells, trial.scores.failed)
-            ]:
-                print(f"{name:{width}}", *(f"{cell:>9}" for cell in row), flush=True)
+            if not trials:
+                _print_row("strategy", width, _COLUMNS)
+            milliseconds_each = 1e3 * trial.seconds / len(gold)
+            numbers = trial.seconds, milliseconds_each, figures["precision"], figures["recall"], figures["f1"]
+            _print_row(trial.strategy, width, [*(f"{number:.2f}" for number in numbers), trial.scores.failed])
         trials.append(trial)
     if all(trial.scores.failed == len(gold) for trial in trials):
         report("every sentence failed: `why` gives the reasons; if the grammar's words are folded, use `trees --fold`")

@@ -11,18 +11,19 @@ if TYPE_CHECKING:
     from rich.console import ConsoleRenderable
     from rich.progress import Progress
 
-# Work that ends sooner shows no bar.
+# The progress bar appears only after this long.
 PATIENCE_SECONDS = 1.0
-# Tables that go to a file take the room that they need, up to this.
+# The most columns that a table takes when it goes to a file or a pipe.
 PIPED_WIDTH = 240
 
 
 def report(message: str) -> None:
+    """Print a message to standard error, after the program's name."""
     print(f"deductive: {message}", file=sys.stderr, flush=True)
 
 
 def as_text(shown: str | ConsoleRenderable) -> str:
-    """Whole lines, for a file."""
+    """Render a string, a table or a drawing as plain lines for a file, with a line end after the last."""
     if isinstance(shown, str):
         return f"{shown}\n"
     from rich.console import Console
@@ -33,7 +34,12 @@ def as_text(shown: str | ConsoleRenderable) -> str:
 
 
 class Output:
-    """Writes answers as they come. If `count_work` is given, long work gets a progress bar on a terminal."""
+    """Standard output, which shows answers as they come and, during long work, a progress bar on the terminal.
+
+    Args:
+        unit: What the bar counts, such as "sentences".
+        count_work: Returns the bar's total, or None if that is not known. Without this function there is no bar.
+    """
 
     def __init__(self, unit: str, count_work: Callable[[], int | None] | None) -> None:
         self.is_terminal = sys.stdout.isatty()
@@ -69,6 +75,7 @@ class Output:
             self._bar = bar
 
     def write(self, shown: str | ConsoleRenderable) -> None:
+        """Print a string, a table or a drawing, and a line end."""
         if not self.is_terminal:
             self.write_text(as_text(shown))
             return
@@ -84,7 +91,7 @@ class Output:
             console.print(Segments([Segment(f"{shown}\n")]) if isinstance(shown, str) else shown, crop=False)
 
     def write_text(self, text: str) -> None:
-        """Whole lines."""
+        """Print text that already has its last line end."""
         if self.is_terminal and text:
             self.write(text[:-1])
         else:
@@ -92,6 +99,7 @@ class Output:
             sys.stdout.flush()
 
     def advance(self, count: int = 1) -> None:
+        """Count more units of work as done."""
         self.done += count
         if self._bar:
             self._bar.update(self._bar.task_ids[0], completed=self.done)

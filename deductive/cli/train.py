@@ -1,4 +1,4 @@
-"""The `train` command."""
+"""The `train` command, which trains a model on a treebank."""
 
 import argparse
 import gc
@@ -6,46 +6,59 @@ import sys
 
 from deductive._util.files import STANDARD_INPUT
 from deductive.cli.guard import checkpoint_of
-from deductive.cli.options import at_least_one, whole_number
+from deductive.cli.options import at_least_one, section, whole_number
 from deductive.cli.terminal import report
-from deductive.cli.treebanks import Treebank, add_reading_options
+from deductive.cli.treebanks import Treebank, add_reading_sections
 from deductive.errors import OptionError
 
 SUMMARY = "Train a model that parses any sentence, from a treebank."
 
 
 def add_options(command: argparse.ArgumentParser) -> None:
-    add_reading_options(command)
-    add = command.add_argument_group("model").add_argument
-    add("-o", "--output", required=True, metavar="MODEL", help="the file to write, for parse -g MODEL")
+    add_reading_sections(command)
+    add = section(command, "model")
+    add("-o", "--output", required=True, metavar="MODEL", help="the model file to write; use it with parse -g MODEL")
     add(
         "--model",
         choices=("plain", "markov", "lexicalized", "latent"),
-        help="(default: latent; markov with one of its options)",
+        help="the treebank's own PCFG, a markovized one, one with head words, or one with latent subsymbols "
+        "(default: latent, or markov if you give a Markov order or heads)",
     )
-    add("--vertical", type=at_least_one, metavar="V", help="mark phrases with V - 1 ancestors (default: 2; plain: 1)")
-    add("--horizontal", type=whole_number, metavar="H", help="siblings to remember (default: 1; plain: all)")
-    add("--binarize", choices=("left", "right", "head"), help="(default: head; plain and latent: right)")
-    add("--fold", action="store_true", help="ignore case, and know no names and numbers")
-    add("--dev", metavar="FILE", help="trees on which to score the model, and to choose a latent one's cycles")
-    add = command.add_argument_group(
-        "latent", "After an interruption, the same command goes on from MODEL.checkpoint."
-    ).add_argument
+    add(
+        "--vertical",
+        type=at_least_one,
+        metavar="V",
+        help="vertical Markov order: annotate each phrase with V - 1 ancestors (default: 2; for plain, 1)",
+    )
+    add(
+        "--horizontal",
+        type=whole_number,
+        metavar="H",
+        help="horizontal Markov order: how many siblings a binarized node remembers (default: 1; for plain, all)",
+    )
+    add(
+        "--binarize",
+        choices=("left", "right", "head"),
+        help="binarize by branching left, right or out from the head (default: head; for plain and latent, right)",
+    )
+    add("--fold", action="store_true", help="ignore case, and treat names and numbers as unknown words")
+    add("--dev", metavar="FILE", help="held-out trees: report the model's F1 on them, and choose --cycles by it")
+    add = section(command, "latent models", "After an interruption, the same command continues from MODEL.checkpoint.")
     add(
         "--cycles",
         type=at_least_one,
         metavar="N",
-        help="how often to split the symbols (default: by --dev, or by the treebank's size)",
+        help="the number of split-merge cycles (default: chosen by F1 on --dev, or else by the treebank's size)",
     )
     add(
         "--grammars",
         type=at_least_one,
         default=1,
         metavar="N",
-        help="a product of N is slower and more accurate (default: 1)",
+        help="train N grammars and parse with their product, which is slower and more accurate (default: 1)",
     )
-    add("--seed", type=whole_number, default=0, metavar="N", help="(default: %(default)s)")
-    add("--jobs", type=at_least_one, metavar="N", help="threads (default: all cores)")
+    add("--seed", type=whole_number, default=0, metavar="N", help="seed the random splits (default: %(default)s)")
+    add("--jobs", type=at_least_one, metavar="N", help="how many cores to use (default: all)")
 
 
 def run(options: argparse.Namespace) -> int:
@@ -55,11 +68,12 @@ def run(options: argparse.Namespace) -> int:
     from deductive.models.training import train
 
     if options.output == STANDARD_INPUT and sys.stdout.isatty():
-        raise OptionError("a model is no text: name a file after -o")
-    # Millions of nodes and no cycles: the collector would only walk them again and again.
+        raise OptionError("-o - would print a binary model to the terminal: name a file after -o")
+    # A treebank has millions of nodes and no reference cycles, so the garbage collector would walk them in vain.
     gc.disable()
-    treebank = Treebank(options, cleans=True, goes_on=False)
-    trees, dev = treebank.trees(options.files), treebank.trees([options.dev]) if options.dev else []
+    treebank = Treebank(options, cleans=True, skips_faults=False)
+    trees = treebank.trees(options.files)
+    dev = treebank.trees([options.dev]) if options.dev else []
     names = ("vertical", "horizontal", "binarize", "fold", "cycles", "grammars", "seed", "tags_as_leaves", "jobs")
     checkpoint = checkpoint_of(options.output)
     gc.freeze()

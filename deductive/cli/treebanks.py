@@ -1,4 +1,4 @@
-"""The options of the commands that read trees, and the trees that they name."""
+"""The options of the commands that read treebanks, and the reading and transforming of the trees."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
 from deductive._util.files import STANDARD_INPUT
-from deductive.cli.options import add_encoding_option, at_least_one, whole_number
+from deductive.cli.options import AddOption, add_encoding_option, at_least_one, section, whole_number
 from deductive.cli.terminal import report
 from deductive.errors import InputError, OptionError
 
@@ -21,55 +21,100 @@ if TYPE_CHECKING:
     Transform = Callable[[Tree], Tree | None]
 
 
-def add_leaves_option(command: argparse.ArgumentParser) -> None:
-    command.add_argument(
+def add_leaves_option(add: AddOption) -> None:
+    add(
         "--leaves",
         choices=("auto", "plain", "lemma", "bracketed"),
         default="auto",
-        help="a leaf is (NN owls), (NN owls owl) or (NN (owls)) (default: each file's first trees decide)",
+        help="how the trees write a word: plain is (NN owls), lemma is (NN owls owl), bracketed is (NN (owls)) "
+        "(default: detected from each file's first trees)",
     )
 
 
-def add_dialect_options(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument
-    add("--dialect", choices=("penn", "corpussearch"), default="penn", help="corpussearch has ID nodes, and no -NONE-")
-    add_leaves_option(command)
-    add("--tags-as-leaves", action="store_true", help="drop the words, if the trees have them")
-    add_encoding_option(command)
+def add_dialect_options(add: AddOption) -> None:
+    """Add the options that say how a file of trees is written."""
+    add(
+        "--dialect",
+        choices=("penn", "corpussearch"),
+        default="penn",
+        help="the treebank's conventions (default: penn); corpussearch has ID nodes, and empty elements without -NONE-",
+    )
+    add_leaves_option(add)
+    add("--tags-as-leaves", action="store_true", help="drop the words, if the trees have them, so that tags are leaves")
+    add_encoding_option(add)
 
 
-def add_reading_options(command: argparse.ArgumentParser) -> None:
-    add = command.add_argument
-    add("files", nargs="*", metavar="FILE", help="files or folders of trees (default: standard input)")
-    add_dialect_options(command)
-    add("--skip-bad", action="store_true", help="go on past faulty trees, and say how many there were")
-    add("--debinarize", action="store_true", help="first take out intermediate nodes and ^ marks")
-    add("--keep-empty", action="store_true", help="in cleaning, keep empty elements")
-    add("--keep-functions", action="store_true", help="in cleaning, keep function tags, without indices")
-    add("--split", metavar="PATH.py:NAME", help="a function from a node and its ancestors to a mark for its label")
-    add("--heads", metavar="FILE", help="head rules (default: Collins's)")
+def add_skip_bad_option(add: AddOption) -> None:
+    add("--skip-bad", action="store_true", help="skip malformed trees without failing, and say how many there were")
 
 
-def add_treebank_options(command: argparse.ArgumentParser) -> None:
-    add_reading_options(command)
-    add = command.add_argument_group("transforms", "They apply in this order, after cleaning and --split.").add_argument
-    add("--fold", action="store_true", help="lower case, and <NNP>, <NNPS> and <CD> for names and numbers")
-    add("--vertical", type=at_least_one, default=1, metavar="V", help="mark phrases with V - 1 ancestors")
-    add("--binarize", choices=("left", "right", "head"), help="which way the new nodes branch")
-    add("--horizontal", type=whole_number, metavar="H", help="how many siblings they remember (default: all)")
+def add_params_option(add: AddOption) -> None:
+    add(
+        "--params",
+        metavar="FILE.prm",
+        help="an EVALB parameter file, which says what is scored (default: as in COLLINS.prm, with ROOT ignored)",
+    )
+
+
+def add_reading_sections(command: argparse.ArgumentParser) -> AddOption:
+    """Add the options for reading and cleaning trees, and return the function that adds more for cleaning."""
+    add = section(command, "input")
+    add("files", nargs="*", metavar="FILE", help="files or folders of bracketed trees (default: standard input)")
+    add_dialect_options(add)
+    add_skip_bad_option(add)
+    add("--heads", metavar="FILE", help="the rules that pick each phrase's head child (default: Collins's)")
+    add = section(command, "cleaning", "Cleaning removes empty elements, and function tags such as -SBJ.")
+    add("--debinarize", action="store_true", help="before cleaning, undo binarization and remove ^ annotations")
+    add("--keep-empty", action="store_true", help="clean the trees, but keep their empty elements")
+    add("--keep-functions", action="store_true", help="clean the trees, but keep function tags, without their indices")
+    add(
+        "--split",
+        metavar="PATH.py:NAME",
+        help="after cleaning, split labels by your Python function, which takes a node and its ancestors and returns "
+        "an annotation for the label, or None",
+    )
+    return add
+
+
+def add_transforms_section(command: argparse.ArgumentParser) -> None:
+    add = section(command, "transforms", "They apply in this order, after cleaning and --split.")
+    add("--fold", action="store_true", help="lower-case words; replace names and numbers by <NNP>, <NNPS> and <CD>")
+    add(
+        "--vertical",
+        type=at_least_one,
+        default=1,
+        metavar="V",
+        help="vertical Markov order: annotate each phrase with V - 1 ancestors, as in NP^S (default: 1)",
+    )
+    add("--binarize", choices=("left", "right", "head"), help="binarize, branching left, right or out from the head")
+    add(
+        "--horizontal",
+        type=whole_number,
+        metavar="H",
+        help="horizontal Markov order: how many siblings a binarized node remembers (default: all); without "
+        "--binarize, it binarizes to the right",
+    )
 
 
 class Treebank:
     """The trees that a command's options name, read and transformed as those options say.
 
+    Args:
+        options: The command's options. `sweep` has none for cleaning or transforms, and only calls `trees`.
+        cleans: Whether to remove empty elements and function tags even if no option asks for that.
+        skips_faults: Whether to report a malformed tree and continue, even without `--skip-bad`.
+
     Attributes:
-        faults: how many faulty trees have been met.
+        faults: How many malformed trees have been skipped.
+        heads: The head rules of `--heads`, or None for the default ones.
     """
 
-    def __init__(self, options: argparse.Namespace, cleans: bool, goes_on: bool) -> None:
+    def __init__(self, options: argparse.Namespace, cleans: bool, skips_faults: bool) -> None:
         from deductive.treebank.heads import HeadRules
 
-        self._options, self._cleans, self._goes_on, self.faults = options, cleans, goes_on or options.skip_bad, 0
+        self._options, self._cleans = options, cleans
+        self._skips_faults = skips_faults or options.skip_bad
+        self.faults = 0
         path = vars(options).get("heads")
         self.heads: HeadRules | None = HeadRules.read(path, options.encoding) if path else None
 
@@ -78,63 +123,76 @@ class Treebank:
         report(str(fault))
 
     def _preparations(self) -> list[Transform]:
+        """List the transforms that come first, as the options ask: debinarizing, cleaning and splitting labels."""
         from deductive._util.plugins import load_plugin
         from deductive.treebank import cleaning, refining
 
-        option = vars(self._options).get
-        keeping: dict[str, Any] = {name: bool(option(name)) for name in ("keep_empty", "keep_functions")}
-        split: Any = option("split") and load_plugin(self._options.split, FunctionType)
-        transforms: dict[Any, object] = {
-            refining.debinarize: option("debinarize"),
-            partial(cleaning.clean, dialect=self._options.dialect, **keeping): self._cleans or any(keeping.values()),
-            partial(refining.split_labels, split=split): split,
-        }
-        return [transform for transform, wanted in transforms.items() if wanted]
+        options = self._options
+        keep_empty = getattr(options, "keep_empty", False)
+        keep_functions = getattr(options, "keep_functions", False)
+        transforms: list[Transform] = []
+        if getattr(options, "debinarize", False):
+            transforms.append(refining.debinarize)
+        if self._cleans or keep_empty or keep_functions:
+            transforms.append(
+                partial(cleaning.clean, dialect=options.dialect, keep_empty=keep_empty, keep_functions=keep_functions)
+            )
+        if getattr(options, "split", None):
+            transforms.append(partial(refining.split_labels, split=load_plugin(options.split, FunctionType)))
+        return transforms
 
     def _refinements(self) -> list[Transform]:
+        """List the transforms that follow, as the options ask: folding words, annotating ancestors and binarizing."""
         from deductive.treebank import cleaning, refining
 
         options = self._options
         if options.fold and options.tags_as_leaves:
             raise OptionError("--fold changes words, and --tags-as-leaves drops them: choose one")
-        direction: Any = options.binarize or ("right" if options.horizontal is not None else None)
-        transforms: dict[Any, object] = {
-            cleaning.fold: options.fold,
-            partial(refining.annotate, vertical=options.vertical): options.vertical > 1,
-            partial(refining.binarize, direction=direction, horizontal=options.horizontal, heads=self.heads): direction,
-        }
-        return [transform for transform, wanted in transforms.items() if wanted]
+        transforms: list[Transform] = []
+        if options.fold:
+            transforms.append(cleaning.fold)
+        if options.vertical > 1:
+            transforms.append(partial(refining.annotate, vertical=options.vertical))
+        if options.binarize or options.horizontal is not None:
+            direction: Any = options.binarize or "right"
+            transforms.append(
+                partial(refining.binarize, direction=direction, horizontal=options.horizontal, heads=self.heads)
+            )
+        return transforms
 
     def entries(self) -> Iterator[Entry]:
-        """With all the transforms."""
+        """Yield each tree in the command's files, fully transformed, with its place. A failed parse has no tree."""
         return self._read(self._options.files, self._preparations() + self._refinements())
 
     def trees(self, files: Sequence[str]) -> list[Tree]:
-        """Without the transforms that a model does itself."""
+        """Read and prepare the trees in these files, without the refinements that a model applies by itself."""
         return [entry.tree for entry in self._read(files, self._preparations()) if entry.tree]
 
     def _read(self, files: Sequence[str], transforms: list[Transform]) -> Iterator[Entry]:
-        """A tree of which cleaning leaves nothing is skipped."""
+        """Yield these files' entries with their trees transformed. Skip a tree of which cleaning leaves nothing."""
         from deductive._util.wording import counted
         from deductive.treebank.cleaning import have_words, tags_as_leaves
         from deductive.treebank.reading import read_treebank
 
-        options, earlier = self._options, self.faults
+        options, earlier_faults = self._options, self.faults
         settings = {"dialect": options.dialect, "encoding": options.encoding, "leaves": options.leaves}
-        on_fault = self._report if self._goes_on else _refuse
+        on_fault = self._report if self._skips_faults else _refuse
         entries = read_treebank(*files or [STANDARD_INPUT], on_fault=on_fault, **settings)
         if options.tags_as_leaves:
-            entries = iter(every := list(entries))
-            if have_words(entry.tree for entry in every if entry.tree):
+            # Whether the leaves are words or already tags is decided for the treebank as a whole.
+            all_entries = list(entries)
+            entries = iter(all_entries)
+            if have_words(entry.tree for entry in all_entries if entry.tree):
                 transforms = [*transforms, tags_as_leaves]
         for entry in entries:
             tree = entry.tree
             for transform in transforms:
-                tree = tree and transform(tree)
-            if tree or not entry.tree:
+                if tree is not None:
+                    tree = transform(tree)
+            if tree is not None or entry.tree is None:
                 yield entry._replace(tree=tree)
-        if self.faults > earlier:
-            report(f"skipped {counted(self.faults - earlier, 'faulty tree')}")
+        if self.faults > earlier_faults:
+            report(f"skipped {counted(self.faults - earlier_faults, 'faulty tree')}")
 
 
 def _refuse(fault: InputError) -> None:

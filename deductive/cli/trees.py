@@ -1,17 +1,25 @@
-"""The `trees` command."""
+"""The `trees` command, which validates, transforms and prints a treebank."""
 
 import argparse
 
-from deductive.cli.treebanks import Treebank, add_treebank_options
+from deductive.cli.options import section
+from deductive.cli.treebanks import Treebank, add_reading_sections, add_transforms_section
 
 SUMMARY = "Validate, transform and print trees."
 
 
 def add_options(command: argparse.ArgumentParser) -> None:
-    add_treebank_options(command)
-    command.add_argument("--clean", action="store_true", help="take out empty elements and function tags")
-    formats = ("tree", "words", "tags", "pretty", "svg", "conllu")
-    command.add_argument("--format", choices=formats, default="tree", help="(default: %(default)s)")
+    add = add_reading_sections(command)
+    add("--clean", action="store_true", help="clean the trees; --format words, tags and conllu always do")
+    add_transforms_section(command)
+    add = section(command, "output")
+    add(
+        "--format",
+        choices=("tree", "words", "tags", "pretty", "svg", "conllu"),
+        default="tree",
+        help="print each tree on one line (default), only its words or tags, a drawing in text or SVG, or its "
+        "dependencies in CoNLL-U",
+    )
 
 
 def run(options: argparse.Namespace) -> int:
@@ -19,7 +27,8 @@ def run(options: argparse.Namespace) -> int:
     from deductive.display.conllu import conllu
 
     form, figures, output = options.format, [], Output("trees", None)
-    treebank = Treebank(options, cleans=options.clean or form in ("words", "tags", "conllu"), goes_on=True)
+    treebank = Treebank(options, cleans=options.clean or form in ("words", "tags", "conllu"), skips_faults=True)
+    # A parser's output may have a number before a tree, or a text such as "no parse!" in place of one.
     for count, (tree, _, _, number, failure) in enumerate(treebank.entries(), 1):
         if form == "svg":
             figures.append((tree, number if tree else failure))
@@ -35,8 +44,10 @@ def run(options: argparse.Namespace) -> int:
             output.write("")
         elif form == "tree":
             print(f"{number}\t{tree}" if number else tree)
+        elif form == "words" or options.tags_as_leaves:
+            print(*(word for word, _ in tree.tagged()))
         else:
-            print(*(word if form == "words" or options.tags_as_leaves else tag or word for word, tag in tree.tagged()))
+            print(*(tag or word for word, tag in tree.tagged()))
     if form == "svg":
         from deductive.display.svg import Figure, trees_svg
 

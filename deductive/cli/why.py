@@ -1,4 +1,4 @@
-"""The `why` command."""
+"""The `why` command, which explains a failed parse, or a tree that the parser does not return."""
 
 from __future__ import annotations
 
@@ -8,12 +8,17 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from deductive.cli.options import (
-    add_engine_options,
-    add_input_options,
-    add_search_options,
+    add_backend_option,
+    add_corpus_section,
+    add_format_option,
+    add_grammar_section,
+    add_input_section,
+    add_limits_section,
+    add_search_section,
     read_grammar,
     read_markup,
     read_sentences,
+    section,
 )
 from deductive.cli.treebanks import add_leaves_option
 from deductive.errors import LimitError, OptionError
@@ -27,20 +32,23 @@ SUMMARY = "Say why a sentence has no parse, or why the parser does not find a tr
 
 
 def add_options(command: argparse.ArgumentParser) -> None:
-    add_input_options(command)
-    add_engine_options(command)
-    add_search_options(command, semiring=False)
-    command.add_argument("--trees", action="store_true", help="the input is bracketed trees that you expected")
-    add_leaves_option(command)
-    command.add_argument("--format", choices=("text", "json"), default="text", help="(default: %(default)s)")
+    add = add_input_section(command)
+    add("--trees", action="store_true", help="read the bracketed trees that you expected, instead of sentences")
+    add_leaves_option(add)
+    add_grammar_section(command)
+    add_backend_option(add_search_section(command, semiring=False))
+    add_format_option(section(command, "output"))
+    add_corpus_section(command, scheduler=False)
+    add_limits_section(command)
 
 
 def _lines(files: Sequence[str], options: argparse.Namespace, grammar: Grammar) -> Iterator[tuple[Line, None]]:
+    """Yield each line that is not blank, with None where `_trees` has a tree."""
     return ((line, None) for line in read_sentences(files, options, grammar) if line.text.strip())
 
 
 def _trees(files: Sequence[str], options: argparse.Namespace) -> Iterator[tuple[Line, Tree]]:
-    """Each tree, with the place where it begins."""
+    """Yield each expected tree, after an empty `Line` that says where it begins."""
     from deductive.cli.sentences import Line
     from deductive.treebank.reading import read_treebank
 
@@ -64,19 +72,19 @@ def run(options: argparse.Namespace) -> int:
     settings = {"max_length": options.max_length, "max_items": options.max_items, "backend": options.backend}
     parser, status = Parser(grammar, rules=options.rules, strategy=strategy, **settings), 0
     markup = read_markup(options, grammar)
-    for line, tree in _trees(files, options) if options.trees else _lines(files, options, grammar):
+    inputs = _trees(files, options) if options.trees else _lines(files, options, grammar)
+    for line, tree in inputs:
         try:
-            found: Any = parser.explain_tree(tree) if tree else parser.diagnose(line.read(markup))
+            explanation: Any = parser.explain_tree(tree) if tree else parser.diagnose(line.read(markup))
         except LimitError as error:
             report(f"{line.file}:{line.number}: refused: {error}")
             status = 1
             continue
         if options.format == "json":
-            print(
-                json.dumps({"file": line.file, "line": line.number, **as_record(found)}, ensure_ascii=False), flush=True
-            )
+            record = {"file": line.file, "line": line.number, **as_record(explanation)}
+            print(json.dumps(record, ensure_ascii=False), flush=True)
         else:
-            text = str(found) if tree else diagnosis_text(found, "\n")
-            heading = f"{line.file}:{line.number}: {' '.join(tree.leaves() if tree else found.tokens)}"
+            text = str(explanation) if tree else diagnosis_text(explanation, "\n")
+            heading = f"{line.file}:{line.number}: {' '.join(tree.leaves() if tree else explanation.tokens)}"
             print(heading, *text.split("\n"), sep="\n  ", flush=True)
     return status

@@ -1,6 +1,7 @@
-"""Values, charts and trees as text, for the terminal, and as SVG and HTML.
+"""Draws values, charts and trees: as plain text, for the terminal, and as SVG and HTML.
 
-Nothing below this package imports it. The types that can draw themselves find their views through this table.
+No lower layer imports this package. A type that can draw itself, such as `Tree`, asks for its view by name. The table
+here says which module has each view, and that module is imported on first use.
 """
 
 from deductive._util.views import register_views

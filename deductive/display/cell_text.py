@@ -1,4 +1,4 @@
-"""What is written for a cell: its best few items, each with a mark, and a count of the rest."""
+"""The text of one cell of a chart: its few best items, each with a mark, and a count of the rest."""
 
 from collections.abc import Iterable
 from decimal import Decimal
@@ -14,11 +14,15 @@ from deductive.semirings import COUNT, Semiring
 
 BEST, PRUNED = "*", "✗"
 BEST_STYLE, PRUNED_STYLE, WORD_STYLE = "bold green", "red", "bold cyan"
+# From here on, a count of parses is written with an exponent.
 _LONGEST_COUNT = 10**9
 
 
 class CellLine(NamedTuple):
-    """An item or, without a value, a count of those that are not shown."""
+    """One line of a cell: an item or, if `value` is empty, a count of the items that are not shown.
+
+    `mark` is `BEST` for an item of the best parse, `PRUNED` for a pruned one, and otherwise a space.
+    """
 
     mark: str
     label: str
@@ -27,38 +31,50 @@ class CellLine(NamedTuple):
 
     @property
     def width(self) -> int:
+        """The number of terminal columns that the line needs."""
         return 1 + cell_len(self.label) + (1 + cell_len(self.value) if self.value else 0)
 
     def inline(self) -> Text:
+        """Render the line with the value right after the label."""
         return Text.assemble((self.mark + self.label, self.style), (self.value and f" {self.value}", "dim"))
 
     def in_column(self, width: int) -> Text:
-        """With the value at the right edge, on a second line if need be."""
+        """Render the line with the value at the right edge of a column, on a second line if both do not fit on one."""
         label, value = clipped(self.mark + self.label, width), clipped(self.value, width)
         gap = width - cell_len(label) - cell_len(value)
-        between = "" if not value else " " * gap if gap > 0 else "\n" + " " * (width - cell_len(value))
+        if not value:
+            between = ""
+        elif gap > 0:
+            between = " " * gap
+        else:
+            between = "\n" + " " * (width - cell_len(value))
         return Text.assemble((label, self.style), between, (value, "dim"))
 
 
 def shade_bounds(cells: Iterable[CellItems], shades: int) -> list[int]:
-    """The most items for each shade, such that each has about as many cells."""
+    """Return the largest number of items for each shade, chosen so that the shades have about equally many cells."""
     sizes = sorted(len(cell.kept) for cell in cells if cell.kept) or [1]
     return sorted({sizes[(len(sizes) * share - 1) // shades] for share in range(1, shades + 1)})
 
 
 def clipped(text: str, width: int) -> str:
+    """Cut text to at most `width` terminal columns, ending it with an ellipsis if it was longer."""
     return text if cell_len(text) <= width else set_cell_size(text, max(0, width - 1)).rstrip() + "…"
 
 
 def short_value(value: Any, semiring: Semiring[Any], bits: bool) -> str:
+    """Write a value briefly enough for a cell."""
     if semiring is COUNT and isinstance(value, int) and value >= _LONGEST_COUNT:
         return f"{Decimal(value):.2e}"
     return visible(as_text(value, semiring, bits, decimals=2))
 
 
 def cell_lines(cell: CellItems, best: int, bits: bool) -> list[CellLine]:
-    """Pruned items come last, and get one place even in a cell that could fill all with others."""
-    kept = cell.best_kept(max(1, best - bool(cell.pruned)))
+    """List a cell's `best` best items, and a count of the rest.
+
+    Pruned items come last. If `best` is above 1, they get one line even where the kept items could fill them all.
+    """
+    kept = cell.best_kept(max(1, best - 1) if cell.pruned else best)
     pruned = cell.ranked(cell.pruned, max(0, best - len(kept)))
     marked = [(item, BEST, BEST_STYLE) if item[1] in cell.in_best else (item, " ", "") for item in kept]
     marked += [(item, PRUNED, PRUNED_STYLE) for item in pruned]
@@ -68,4 +84,6 @@ def cell_lines(cell: CellItems, best: int, bits: bool) -> list[CellLine]:
     ]
     rest = {"": len(cell.kept) - len(kept), PRUNED: len(cell.pruned) - len(pruned)}
     more = " ".join(f"+{count}{mark}" for mark, count in rest.items() if count)
-    return lines + [CellLine(" ", more, "", "dim italic")] * bool(more)
+    if more:
+        lines.append(CellLine(" ", more, "", "dim italic"))
+    return lines

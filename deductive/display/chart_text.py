@@ -1,4 +1,4 @@
-"""A chart and its statistics as plain lines."""
+"""A chart and its statistics as plain lines of text, for a file or a pipe."""
 
 import math
 
@@ -8,7 +8,10 @@ from deductive.parser.span_chart import SpanChart, Statistics
 
 
 def chart_lines(chart: SpanChart, bits: bool = False, only: ChartFilter = EVERYTHING) -> list[str]:
-    """Tab-separated start, end, label, value, rule and splits, with X where a field does not apply."""
+    """Write a line for each item: its start, end, label, value, children and split points, separated by tabs.
+
+    An X stands for a field that does not apply.
+    """
     return [
         f"{entry.start}\t{entry.end}\t{entry.label}\t{as_text(entry.value, chart.items.semiring, bits)}\t"
         f"{' '.join(entry.children) or 'X'}\t{' '.join(map(str, entry.splits)) or 'X'}"
@@ -17,14 +20,17 @@ def chart_lines(chart: SpanChart, bits: bool = False, only: ChartFilter = EVERYT
 
 
 def statistics_lines(statistics: Statistics, bits: bool = False) -> list[str]:
-    sizes, ratios, unit = statistics.items_per_cell, statistics.log_ratios, math.log(2) if bits else 1
-    estimated = f" for the estimate: {statistics.estimated}" if statistics.estimated else ""
-    return [
+    """Write the comment lines of `parse --stats`. The counts of pushes and pops appear only if an agenda ran."""
+    sizes, ratios = statistics.items_per_cell, statistics.log_ratios
+    unit = math.log(2) if bits else 1
+    lines = [
         f"# Items/cell mean: {sizes.mean:.1f} max: {sizes.most} min: {sizes.least} "
         f"Total items: {statistics.items} cells: {statistics.cells}",
         f"# Log Max:min probability log-ratios mean: {ratios.mean / unit:.1f} "
         f"max: {ratios.most / unit:.1f} min: {ratios.least / unit:.1f}",
         f"# Items pruned total: {statistics.pruned} mean per cell: {statistics.pruned / max(1, statistics.cells):.1f}",
-        *[f"# Items pushed: {statistics.pushed} popped: {statistics.popped}{estimated}"]
-        * (statistics.pushed is not None),
     ]
+    if statistics.pushed is not None:
+        estimated = f" for the estimate: {statistics.estimated}" if statistics.estimated else ""
+        lines.append(f"# Items pushed: {statistics.pushed} popped: {statistics.popped}{estimated}")
+    return lines

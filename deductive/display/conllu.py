@@ -10,10 +10,18 @@ from deductive.treebank.tree import Tree
 
 
 def conllu(tree: Tree, number: int | str, rules: HeadRules | None = None, spaces: Sequence[str] | None = None) -> str:
-    """One sentence's lines, and the blank line after them.
+    """Write the dependencies that head rules give for a tree, as one sentence of CoNLL-U.
 
-    Head rules name no relations, so those are only `root`, `punct` and `dep`. `spaces` has the white space after each
-    word but the last, by default one space.
+    Head rules name no relations, so the only ones are `root`, `punct` and `dep`.
+
+    Args:
+        tree: The sentence's tree.
+        number: Its `sent_id`.
+        rules: The head rules. The default is Collins's.
+        spaces: The white space after each word but the last. The default is one space.
+
+    Returns:
+        The sentence's lines, each with its line end. Printing this adds the blank line that ends a sentence.
     """
     tagged = [(without_escapes(word), tag and plain_name(tag)) for word, tag in tree.tagged()]
     after = [*([" "] * (len(tagged) - 1) if spaces is None else spaces), None]
@@ -21,7 +29,12 @@ def conllu(tree: Tree, number: int | str, rules: HeadRules | None = None, spaces
     lines = [f"# sent_id = {number}", f"# text = {text}"]
     rows = zip(tagged, universal_tags(tree), dependencies(tree, rules), after, strict=True)
     for place, ((word, tag), universal, head, space) in enumerate(rows, 1):
-        relation = "root" if not head else "punct" if universal == "PUNCT" else "dep"
+        if head == 0:
+            relation = "root"
+        elif universal == "PUNCT":
+            relation = "punct"
+        else:
+            relation = "dep"
         miscellany = "SpaceAfter=No" if space == "" else "_"
         lines.append(f"{place}\t{word}\t_\t{universal}\t{tag or '_'}\t_\t{head}\t{relation}\t_\t{miscellany}")
     return "\n".join([*lines, ""])

@@ -1,4 +1,4 @@
-"""The triangle in little room: a number or a shade for each cell, and each word before its own cell."""
+"""Draws a chart that is too wide for a table: a count or a shade for each cell, and each word before its own cell."""
 
 import math
 from bisect import bisect_left
@@ -17,53 +17,63 @@ _RULER_STEP = 5
 
 
 def overview(cells: Mapping[Span, CellItems], tokens: Sequence[str], words: range, width: int) -> Iterator[Text]:
-    """Lines of at most `width` columns, and then a key. With more words than columns, cells are merged."""
+    """Yield the triangle over the positions in `words`, in lines of at most `width` columns, and then a key.
+
+    A cell shows its number of items if there is room, and a shade otherwise. If there are more words than columns, each
+    mark stands for a square block of cells.
+    """
     digits = len(str(words.stop))
     margin = min(_WIDEST_MARGIN, max(cell_len(tokens[word]) - (word - words.start) for word in words))
     room = max(1, width - digits - margin - 2)
-    step = math.ceil(len(words) / room)
-    starts = words[::step]
+    block_side = math.ceil(len(words) / room)
+    starts = words[::block_side]
     blocks: dict[Span, list[CellItems]] = {}
     for (start, end), cell in cells.items():
-        blocks.setdefault(((start - words.start) // step, (end - 1 - words.start) // step), []).append(cell)
+        blocks.setdefault(((start - words.start) // block_side, (end - 1 - words.start) // block_side), []).append(cell)
     fullest = max(len(cell.kept) for cell in cells.values())
-    size = max(digits, len(str(fullest)) + 1) + 1
-    bounds: list[int] = []
-    if step > 1 or size * len(starts) > room:
-        size = min(2, room // len(starts))
+    mark_width = max(digits, len(str(fullest)) + 1) + 1
+    bounds: list[int] = []  # it stays empty if the marks are counts
+    if block_side > 1 or mark_width * len(starts) > room:
+        mark_width = min(2, room // len(starts))
         bounds = shade_bounds(cells.values(), len(_SHADES))
 
-    ends = [min(start + step, words.stop) for start in starts]
-    every = 1 if size > digits else _RULER_STEP
-    numbers = [str(end) * ((words.start + column) % every == 0) for column, end in enumerate(ends, 1)]
-    yield Text(" " * (digits + margin + 2) + _ruler(numbers, size), "dim")
+    ends = [min(start + block_side, words.stop) for start in starts]
+    ruler_step = 1 if mark_width > digits else _RULER_STEP
+    numbers = [str(end) if (words.start + column) % ruler_step == 0 else "" for column, end in enumerate(ends, 1)]
+    yield Text(" " * (digits + margin + 2) + _ruler(numbers, mark_width), "dim")
     for row, start in enumerate(starts):
-        word = clipped(tokens[start], margin + row * size)
-        indent = " " * (margin + row * size - cell_len(word))
-        marks = (_mark(blocks.get((row, column), []), size, bounds) for column in range(row, len(starts)))
+        word = clipped(tokens[start], margin + row * mark_width)
+        indent = " " * (margin + row * mark_width - cell_len(word))
+        marks = (_mark(blocks.get((row, column), []), mark_width, bounds) for column in range(row, len(starts)))
         yield Text.assemble((f"{start:>{digits}} ", "dim"), indent, (word, WORD_STYLE), " ", *marks)
-    yield Text(_key(bounds, step), "dim")
+    yield Text(_key(bounds, block_side), "dim")
 
 
-def _ruler(numbers: list[str], size: int) -> str:
-    """Each number ends above its column."""
+def _ruler(numbers: list[str], mark_width: int) -> str:
+    """Write the numbers above the columns, each flush right in its own, and skip any that has no room."""
     line = ""
     for column, number in enumerate(numbers, 1):
-        if number and len(line) + len(number) <= column * size:
-            line += number.rjust(column * size - len(line))
+        if number and len(line) + len(number) <= column * mark_width:
+            line += number.rjust(column * mark_width - len(line))
     return line
 
 
-def _mark(block: list[CellItems], size: int, bounds: list[int]) -> tuple[str, str]:
+def _mark(block: list[CellItems], mark_width: int, bounds: list[int]) -> tuple[str, str]:
+    """Return the text and the style for a block of cells: a count or, if there are `bounds`, a shade."""
     count, in_best = max((len(cell.kept) for cell in block), default=0), any(cell.in_best for cell in block)
     if not count:
-        return (PRUNED.rjust(size), PRUNED_STYLE) if block else (_EMPTY.rjust(size), "dim")
+        return (PRUNED.rjust(mark_width), PRUNED_STYLE) if block else (_EMPTY.rjust(mark_width), "dim")
     if not bounds:
-        return (f"{BEST}{count}".rjust(size), BEST_STYLE) if in_best else (str(count).rjust(size), "")
-    return (BEST * size, f"{BEST_STYLE} reverse") if in_best else (_SHADES[bisect_left(bounds, count)] * size, "dim")
+        return (f"{BEST}{count}".rjust(mark_width), BEST_STYLE) if in_best else (str(count).rjust(mark_width), "")
+    return (
+        (BEST * mark_width, f"{BEST_STYLE} reverse")
+        if in_best
+        else (_SHADES[bisect_left(bounds, count)] * mark_width, "dim")
+    )
 
 
-def _key(bounds: list[int], step: int) -> str:
+def _key(bounds: list[int], block_side: int) -> str:
+    """Write the lines that explain the overview's marks."""
     shades = "  ".join(f"{shade} ≤{bound:,}" for shade, bound in zip(_SHADES, bounds, strict=False))
-    merged = f"\nA mark stands for {step}×{step} cells." if step > 1 else ""
+    merged = f"\nA mark stands for {block_side}×{block_side} cells." if block_side > 1 else ""
     return f"Rows are starts, columns ends. {f'Items: {shades}' if shades else 'Numbers count items.'}{merged}"

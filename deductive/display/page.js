@@ -1,4 +1,4 @@
-// Brings each chart on the page to life. page_data.py describes the data. Users' text is never read as markup.
+// Makes each chart on the page interactive, from the data of page_data.py. Words and labels are never read as markup.
 (() => {
   "use strict";
 
@@ -43,7 +43,7 @@
       });
       this.table.addEventListener("keydown", (event) => this.keyInTriangle(event));
       this.list.addEventListener("keydown", (event) => this.keyInList(event));
-      // A notebook would take keys for commands.
+      // Keep the keys from a notebook, which would take them as its own commands.
       section.addEventListener("keydown", (event) => event.stopPropagation());
       this.openWidestCell();
     }

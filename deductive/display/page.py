@@ -1,4 +1,4 @@
-"""Charts as HTML that needs no other file. The triangle is plain markup; `page.js` adds the items and proofs."""
+"""Writes charts as self-contained HTML. The triangle is plain markup, and `page.js` adds the items and proofs."""
 
 import json
 from bisect import bisect_left
@@ -16,7 +16,7 @@ from deductive.parser.cells import CellItems, Span
 from deductive.parser.span_chart import SpanChart
 from deductive.semirings import is_log_probability
 
-# With more words, a cell is a small square with no label.
+# In a chart of more words than this, a cell is a small square with no label.
 MOST_LABELLED = 14
 _SHADES = 4
 _IN_TOOLTIP = 4
@@ -24,11 +24,21 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inl
 
 
 def chart_page(charts: Iterable[SpanChart], bits: bool = False, only: ChartFilter = EVERYTHING) -> str:
-    """A whole document. Each chart can be freed before the next is made."""
+    """Write charts as one HTML page that needs no other file, on which each item's proof can be opened.
+
+    Args:
+        charts: Charts from `Parser.chart`. They are read one at a time, so a generator need not hold them all.
+        bits: Whether to show probabilities as -log2, instead of as natural logarithms.
+        only: Which labels and spans to show, and how many items in a cell.
+
+    Returns:
+        The text of the HTML document.
+    """
     return page_of(list(map(partial(chart_section, bits=bits, only=only), charts)))
 
 
 def page_of(sections: Sequence[str]) -> str:
+    """Wrap sections from `chart_section` in a whole HTML document, with its styles and its script."""
     return (
         '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8">'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
@@ -41,23 +51,26 @@ def page_of(sections: Sequence[str]) -> str:
 
 
 def chart_fragment(chart: SpanChart) -> str:
-    """For a notebook. It has no ids and no globals, and its styles reach nothing outside it."""
+    """Write a chart as HTML for a notebook. It has no ids or globals, and its styles affect nothing outside it."""
     section = chart_section(chart, False, EVERYTHING)
     return f"<div><style>{_asset('page.css')}</style>{section}<script>{_asset('page.js')}</script></div>"
 
 
 @cache
 def _asset(name: str) -> str:
+    """Read the page's style sheet or script from the package."""
     return files("deductive.display").joinpath(name).read_text("utf-8")
 
 
 def _text(text: str) -> str:
+    """Escape a user's text for HTML, and make its control characters visible."""
     return escape(visible(text))
 
 
 def chart_section(chart: SpanChart, bits: bool, only: ChartFilter) -> str:
+    """Write one chart as an HTML section: its sentence, a summary, the triangle, and the data for `page.js`."""
     data = PageData(chart, bits, only)
-    # Without a "<", nothing in it can end the element.
+    # With every "<" escaped, no word or label can close the script element that holds the data.
     payload = json.dumps(data.as_json(), ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
     caption = "Best proof" if chart.with_proofs is chart.items else "Best proof under Viterbi"
     # The last two classes keep a notebook from reading dollar signs as mathematics.
@@ -71,8 +84,11 @@ def chart_section(chart: SpanChart, bits: bool, only: ChartFilter) -> str:
 
 
 def _summary(data: PageData) -> Iterator[str]:
+    """Yield the parts of the line under the sentence: its value, and how many items there are and are left out."""
     chart, cells = data.chart.items, data.cells.values()
-    unit = (" bits" if data.bits else " (log probability)") if is_log_probability(chart.semiring) else ""
+    unit = ""
+    if is_log_probability(chart.semiring):
+        unit = " bits" if data.bits else " (log probability)"
     value = f"<b>{_text(as_text(chart.value, chart.semiring, data.bits))}</b>{unit}"
     yield f"{_text(chart.semiring.name)}: {value if chart.proved else '<b>no parse!</b>'}"
     yield f"{counted(sum(len(cell.kept) for cell in cells), 'item')} in {counted(len(cells), 'cell')}"
@@ -81,13 +97,15 @@ def _summary(data: PageData) -> Iterator[str]:
     if pruned := sum(len(cell.pruned) for cell in cells):
         yield f"{pruned:,} pruned"
     if data.left_out:
+        also_pruned = ", as many pruned ones," if pruned else ""
         yield (
             f"{data.left_out:,} left out of this page: a cell lists its best {data.bound}"
-            f"{', as many pruned ones,' * bool(pruned)} and what listed proofs need"
+            f"{also_pruned} and what listed proofs need"
         )
 
 
 def _triangle(data: PageData) -> str:
+    """Write the triangle as an HTML table, with a key under it."""
     words = data.only.words(len(data.chart.tokens))
     if not words:
         return ""
@@ -108,6 +126,7 @@ def _triangle(data: PageData) -> str:
 
 
 def _cell(data: PageData, span: Span, bounds: list[int], labelled: bool) -> str:
+    """Write one cell of the triangle, shaded by its number of items, with its best few in a tooltip."""
     name = f"{span[0]}:{span[1]}"
     if (cell := data.cells.get(span)) is None:
         return f'<td data-span="{name}"></td>'
@@ -117,14 +136,20 @@ def _cell(data: PageData, span: Span, bounds: list[int], labelled: bool) -> str:
         kind, content = "dc-pruned", PRUNED
     else:
         kind = "dc-best" if cell.in_best else f"dc-shade{1 + bisect_left(bounds, len(cell.kept))}"
-        content = _headline(cell, data.bits) if labelled else BEST * bool(cell.in_best)
+        mark = BEST if cell.in_best else ""
+        content = _headline(cell, data.bits) if labelled else mark
     return f'<td data-span="{name}" class="{kind}" title="{tooltip}">{content}</td>'
 
 
 def _headline(cell: CellItems, bits: bool) -> str:
-    """The best parse's highest item, or else the best one. Its markup reads well even without styles."""
+    """Write the item that labels a cell: the best parse's topmost one there, or else the cell's best.
+
+    Its markup reads well even where the styles are stripped.
+    """
     highest = [item for item in cell.kept if item[1] in cell.in_best[:1]]
     value, label = (highest or cell.ranked(cell.kept, 1))[0]
     name = f"<b>{BEST}{_text(label.text)}</b>" if highest else _text(label.text)
-    more = f" +{len(cell.kept) - 1}" * (len(cell.kept) > 1) + f" {PRUNED}" * bool(cell.pruned)
+    more = f" +{len(cell.kept) - 1}" if len(cell.kept) > 1 else ""
+    if cell.pruned:
+        more += f" {PRUNED}"
     return f"<div>{name}</div><small>{escape(short_value(value, cell.semiring, bits))}{more}</small>"

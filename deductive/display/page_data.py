@@ -1,4 +1,4 @@
-"""What a page holds of one chart: the items that it lists and their proofs, in the form that `page.js` reads."""
+"""Chooses the items and proofs of a chart that its HTML page lists, and puts them in the form that `page.js` reads."""
 
 from typing import Any
 
@@ -15,10 +15,12 @@ MOST_LISTED = 30
 
 
 class PageData:
-    """The part of a chart that fits on a page.
+    """The part of one chart that its page shows.
 
     Attributes:
-        listed: the items that each cell lists, best first, and then its pruned ones.
+        bound: How many of its best items a cell lists, and how many pruned ones.
+        cells: All the items of each cell that pass the filter, by span.
+        listed: The items that each cell lists: its best, those that listed proofs need, and then its pruned ones.
     """
 
     def __init__(self, chart: SpanChart, bits: bool, only: ChartFilter) -> None:
@@ -34,6 +36,7 @@ class PageData:
         self.listed = {span: self._listed(span, cell, chosen[span]) for span, cell in self.cells.items()}
 
     def _proofs_of(self, chosen: dict[Span, list[Scored]]) -> list[ShownStep]:
+        """Collect the steps of the chosen items' best proofs. There are none if the chart has no proofs."""
         if self.chart.with_proofs is None:
             return []
         table = ProofTable(self.chart.with_proofs)
@@ -43,19 +46,27 @@ class PageData:
         return table.steps()
 
     def _listed(self, span: Span, cell: CellItems, chosen: list[Scored]) -> list[Scored]:
+        """List a cell's chosen items, any others that a listed proof uses, and its best pruned ones."""
         labels, proved = {label for _, label in chosen}, self._proved.get(span, {})
         needed = [item for item in cell.kept if (item[1].relation, item[1].parts) in proved and item[1] not in labels]
         return cell.ranked(chosen + needed) + cell.ranked(cell.pruned, self.bound)
 
     @property
     def left_out(self) -> int:
+        """How many of the cells' items the page does not list."""
         return sum(len(cell.kept) + len(cell.pruned) - len(self.listed[span]) for span, cell in self.cells.items())
 
     def as_json(self) -> dict[str, Any]:
-        """A label is a place in `labels`. A cell's item is [label, value, step or null, state], and its `top` is
-        the place of the best parse's highest item.
+        """Return the tokens, labels, cells and proof steps in JSON's types.
 
-        A step is [label, start, end, value, weight, children, the cells of its pieces], with nulls for no span.
+        A label is given as its index in `labels`, and a step as its index in `steps`.
+
+        A cell's item is `[label, value, step or null, state]`. The state is "pruned", "best" for an item of the best
+        parse, "again" for one that a unary rule proved after pruning dropped it, "best again", or empty. A cell's `top`
+        is the index of the best parse's topmost item in it.
+
+        A step is `[label, start, end, value, weight, children, the cells of its pieces]`, as in `ShownStep`. Its start
+        and end are null if its item has no span.
         """
         labels: dict[str, int] = {}
         cells = {f"{start}:{end}": self._cell((start, end), labels) for start, end in self.cells}

@@ -1,4 +1,7 @@
-"""Best proofs in the grammar's own terms, as a table in which they share their parts."""
+"""Rewrites a chart's best proofs with one step for each grammar rule, in a table where they share their subproofs.
+
+A rule set may apply a long grammar rule in several steps, through intermediate items. A page shows it as one step.
+"""
 
 from typing import Any, NamedTuple
 
@@ -8,11 +11,13 @@ from deductive.logic import Item, Rule
 
 
 class ShownStep(NamedTuple):
-    """One use of a grammar's rule.
+    """One use of a grammar rule in a proof.
 
     Attributes:
-        children: each is the number of a step, or `~position` for a word.
-        pieces: the intermediates and tokens through which the rule was applied.
+        item: The constituent that it derives.
+        weight: The grammar rule's weight.
+        children: For each child, the number of the step that derives it, or `~position` for a word.
+        pieces: The intermediate items through which the rule was applied.
     """
 
     item: Item
@@ -22,7 +27,7 @@ class ShownStep(NamedTuple):
 
 
 class ProofTable:
-    """The steps of the proofs that have been asked for, numbered as they come."""
+    """The steps of the best proofs of some items, numbered in the order in which they are first needed."""
 
     def __init__(self, chart: Chart) -> None:
         self._chart = chart
@@ -30,6 +35,7 @@ class ProofTable:
         self._numbers: dict[Item, int] = {}
 
     def add(self, item: Item) -> None:
+        """Ask for an item's best proof, if it has one."""
         if item in self._chart.best_hyperedges:
             self._number(item)
 
@@ -40,12 +46,12 @@ class ProofTable:
         return self._numbers[item]
 
     def steps(self) -> list[ShownStep]:
-        """Those of the items that were added, and of all that they need."""
-        # The list grows while it is read.
+        """Return the steps that derive the added items, and all the steps below those."""
+        # `_step` appends the children that it meets to the list, so this loop reaches them too.
         return [self._step(item) for item in self._items]
 
     def _step(self, item: Item) -> ShownStep:
-        """The pieces of a long rule are put together again, and so are their weights."""
+        """Follow an item's best proof down to the next constituents and words, multiplying the weights between."""
         chart, semiring = self._chart, self._chart.semiring
         root = chart.proof(item)
         assert root is not None
@@ -72,12 +78,16 @@ class ProofTable:
         return ShownStep(item, weight, children, inlined[1:])
 
     def _is_lexical(self, item: Item, rule: Rule) -> bool:
-        """Then the item's value is the rule's weight, which spares a search of the lexicon for it."""
+        """Whether the item is derived straight from words.
+
+        Its value is then the grammar rule's weight, so the lexicon need not be searched for that.
+        """
         if self._chart.best_hyperedges[item].premises or len(item.positions) != 2:
             return False
         return any(premise.relation.name == "word" for premise in rule.premises)
 
 
 def _is_phrase(item: Item) -> bool:
+    """Whether the item is a constituent with one of the grammar's own labels, and not an intermediate item."""
     labels = item.labels
     return bool(labels) and not isinstance(labels[0], HiddenLabel)

@@ -1,4 +1,4 @@
-"""A sweep's plots. They need matplotlib, which is an extra."""
+"""Plots the results of a sweep. This needs matplotlib, which is an optional dependency."""
 
 import io
 import os
@@ -15,7 +15,7 @@ KINDS = ("png", "svg", "pdf")
 
 
 def plot_kind(path: str | os.PathLike[str]) -> str:
-    """Raises `OptionError` if no plot could be written under this name."""
+    """Return the image format for this file name. Raise `OptionError` if it has none, or if matplotlib is missing."""
     from importlib.util import find_spec
 
     if (kind := os.fspath(path).rpartition(".")[2].lower()) not in KINDS:
@@ -26,7 +26,7 @@ def plot_kind(path: str | os.PathLike[str]) -> str:
 
 
 def plot_sweep(trials: Sequence["Trial"], path: str | os.PathLike[str]) -> None:
-    """Time against F1, and time against the length of a sentence."""
+    """Save two plots of the trials side by side: F1 against time, and time against sentence length."""
     kind = plot_kind(path)
     from matplotlib import colormaps
     from matplotlib.figure import Figure
@@ -37,7 +37,7 @@ def plot_sweep(trials: Sequence["Trial"], path: str | os.PathLike[str]) -> None:
         style = {"color": colormaps["turbo"]((number + 0.5) / len(trials)), "marker": "os^D"[number % 4]}
         name = trial.strategy.replace("$", r"\$")
         scores.plot(1e3 * trial.seconds / trial.scores.sentences, trial.scores.f1, label=name, **style)
-        lengths.plot([*trial.by_length], [1e3 * own for own in trial.by_length.values()], markersize=3, **style)
+        lengths.plot([*trial.by_length], [1e3 * seconds for seconds in trial.by_length.values()], markersize=3, **style)
     scores.set(xlabel="milliseconds a sentence", ylabel="labeled F1")
     lengths.set(xlabel="words in a sentence", ylabel="milliseconds a sentence", yscale="log")
     figure.legend(loc="outside right upper")

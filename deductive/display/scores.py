@@ -1,4 +1,4 @@
-"""An evaluation as lines of text, and a sentence's two trees side by side."""
+"""Writes an evaluation's scores as tables, and a sentence's gold and test trees side by side."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
@@ -12,44 +12,44 @@ from deductive.treebank.tree import Tree
 
 MARK = "✗"
 _GAP = 4
+_MEASURES = ("precision", "recall", "f1")
 
 
 def summary_lines(scores: Scores) -> list[str]:
+    """Write the overall scores: the counts, a table of labeled and unlabeled brackets, and the other measures."""
     figures = scores.figures()
-    rows = {
-        name: [f"{figures[f'{prefix}{key}']:.2f}" for key in ("precision", "recall", "f1")] + [str(matched)]
-        for name, prefix, matched in (
-            ("labeled", "", scores.matched),
-            ("unlabeled", "unlabeled_", scores.matched_unlabeled),
-        )
-    }
+    labeled = [f"{figures[measure]:.2f}" for measure in _MEASURES]
+    unlabeled = [f"{figures['unlabeled_' + measure]:.2f}" for measure in _MEASURES]
+    rows = [["labeled", *labeled, str(scores.matched)], ["unlabeled", *unlabeled, str(scores.matched_unlabeled)]]
     return [
         f"sentences: {scores.sentences}, failed: {scores.failed}; brackets: {scores.gold} gold, {scores.test} test",
-        *_table(["", "precision", "recall", "F1", "matched"], [[name, *row] for name, row in rows.items()]),
-        ", ".join(f"{key.replace('_', ' ')}: {figures[key]:.2f}" for key in ("exact", "tagging", "no_crossing"))
-        + f", mean crossing: {figures['crossing']:.2f}",
+        *_table(["", "precision", "recall", "F1", "matched"], rows),
+        f"exact: {figures['exact']:.2f}, tagging: {figures['tagging']:.2f}, "
+        f"no crossing: {figures['no_crossing']:.2f}, mean crossing: {figures['crossing']:.2f}",
     ]
 
 
 def group_lines(heading: str, groups: Mapping[str, Scores]) -> list[str]:
-    rows = [
-        [
-            name,
-            *map(str, (own.gold, own.test, own.matched)),
-            *(f"{own.figures()[k]:.2f}" for k in ("precision", "recall", "f1")),
-        ]
-        for name, own in groups.items()
-    ]
+    """Write a table with a row of scores for each group, such as each label."""
+    rows = []
+    for name, scores in groups.items():
+        figures = scores.figures()
+        counts = [str(count) for count in (scores.gold, scores.test, scores.matched)]
+        rows.append([name, *counts, *(f"{figures[measure]:.2f}" for measure in _MEASURES)])
     return _table([heading, "gold", "test", "matched", "precision", "recall", "F1"], rows)
 
 
 def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
+    """Align rows under their headings, with the first column flush left and the others flush right."""
     widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
     return ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in (headings, *rows)]
 
 
 def side_by_side(evaluation: Evaluation, sentence: Compared, width: int | None) -> Iterator[Text]:
-    """With a mark on each bracket that the other tree lacks. Trees that are too wide become outlines."""
+    """Draw a sentence's gold and test trees side by side, with a mark on each bracket that the other lacks.
+
+    A tree that is too wide for its half of `width` is drawn as an outline.
+    """
 
     def drawn(title: str, tree: Tree | None) -> list[Text]:
         if tree is None:
@@ -64,7 +64,7 @@ def side_by_side(evaluation: Evaluation, sentence: Compared, width: int | None) 
 
     left, right = drawn("gold", sentence.gold), drawn("test", sentence.test)
     column = max(line.cell_len for line in left) + _GAP
-    for a, b in zip_longest(left, right, fillvalue=Text()):
-        line = Text.assemble(a, " " * (column - a.cell_len), b, no_wrap=True)
+    for gold_line, test_line in zip_longest(left, right, fillvalue=Text()):
+        line = Text.assemble(gold_line, " " * (column - gold_line.cell_len), test_line, no_wrap=True)
         line.rstrip()
         yield line

@@ -1,4 +1,4 @@
-"""Trees as SVG. A drawing brings its own background, as an image cannot know the colour of the page around it."""
+"""Draws trees as SVG. A drawing has its own background, since an image cannot know the colour of the page around it."""
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,15 +11,26 @@ from deductive._util.wording import visible
 from deductive.display.captions import EMPTY, Caption, captions
 from deductive.treebank.tree import Tree
 
-# In pixels.
-_FONT, _SMALL_FONT, _LEVEL, _GAP, _MARGIN, _LINE = 14, 11, 44, 14, 16, 22
+# Sizes, in pixels.
+_FONT, _SMALL_FONT = 14, 11
+_LEVEL = 44  # from a node's baseline to its children's
+_GAP = 14  # between sibling subtrees
+_MARGIN = 16  # around a figure
+_LINE = 22  # the height of a caption
+# Colours.
 _PAPER, _BORDER, _INK, _FAINT, _BRANCH = "#ffffff", "#d0d7de", "#1f2328", "#656d76", "#8c959f"
 _LABEL, _DOUBT, _DOUBT_PAPER = "#0b5cad", "#b42318", "#ffe4de"
 
 
 @frozen
 class Figure:
-    """A tree under a caption. Either may be left out."""
+    """A tree under a caption, for `trees_svg`.
+
+    Attributes:
+        tree: The tree, or None for a caption alone.
+        caption: A line of text above the tree, or None.
+        confidences: A probability or None for each of the tree's nodes, in preorder, as in `Parse.confidences`.
+    """
 
     tree: Tree | None
     caption: str | None = None
@@ -27,25 +38,38 @@ class Figure:
 
 
 class _Drawing(NamedTuple):
+    """A piece of SVG, and the room that it takes."""
+
     markup: str
     width: float
     height: float
 
 
 def tree_svg(tree: Tree, confidences: Sequence[float | None] | None = None) -> str:
-    """A standalone SVG document that shows one tree."""
+    """Draw one tree as a standalone SVG document."""
     return trees_svg([Figure(tree, confidences=confidences)])
 
 
 def trees_svg(figures: Iterable[Figure]) -> str:
-    """One document on one line, with the figures one below another."""
+    """Draw several trees, one below another, as a standalone SVG document.
+
+    Args:
+        figures: The trees, with their captions and confidences.
+
+    Returns:
+        The text of the document, on one line.
+
+    Raises:
+        OptionError: A figure's confidences are not probabilities, or are not as many as its tree's nodes.
+    """
     parts, tops = [], []
     width, top = 0.0, 0.0
     for figure in figures:
         tops.append(top)
         top += _MARGIN
         drawings = [_heading(figure.caption)] if figure.caption else []
-        drawings += [_tree(captions(figure.tree, figure.confidences))] if figure.tree else []
+        if figure.tree:
+            drawings.append(_tree(captions(figure.tree, figure.confidences)))
         for drawing in drawings:
             parts.append(f'<g transform="translate({_MARGIN} {top:.0f})">{drawing.markup}</g>')
             width, top = max(width, drawing.width), top + drawing.height
@@ -68,7 +92,7 @@ def _heading(caption: str) -> _Drawing:
 
 @define(eq=False)
 class _Box:
-    """The strip that a subtree has to itself, measured from its own left edge."""
+    """The vertical strip that a subtree takes. `stem` is the distance from its left edge to the centre of its root."""
 
     node: Caption
     width: float
@@ -80,6 +104,7 @@ _NOTHING = Caption(EMPTY, None)
 
 
 def _lay_out(nodes: list[Caption]) -> _Box:
+    """Place a tree bottom-up, given its captions in preorder. A node is centred between its outermost children."""
     boxes: list[_Box] = []
     for node in reversed(nodes):
         if node.children is None:
@@ -102,7 +127,7 @@ def _word_box(word: Caption) -> _Box:
 
 
 def _placed(root: _Box) -> Iterator[tuple[_Box, float, int]]:
-    """Each box with its left edge and its depth."""
+    """Yield each box in preorder, with its left edge in the whole drawing and its depth."""
     pending = [(root, 0.0, 0)]
     while pending:
         box, left, depth = pending.pop()
@@ -111,6 +136,7 @@ def _placed(root: _Box) -> Iterator[tuple[_Box, float, int]]:
 
 
 def _tree(nodes: list[Caption]) -> _Drawing:
+    """Draw a tree with all its words on the bottom line, each joined to its parent by a dotted leader."""
     root = _lay_out(nodes)
     placed = list(_placed(root))
     bottom = _FONT + _LEVEL * max(depth for _, _, depth in placed)
@@ -134,10 +160,12 @@ def _tree(nodes: list[Caption]) -> _Drawing:
 
 
 def _lines(path: str, colour: str, more: str = "") -> str:
+    """Write an SVG path element, or nothing for an empty path. `more` has further attributes."""
     return f'<path d="{path}" fill="none" stroke="{colour}" stroke-linecap="round"{more}/>' if path else ""
 
 
 def _label(node: Caption, x: float, baseline: int) -> str:
+    """Draw a node's label and confidence. A doubtful node is red, on a tinted background."""
     colour, faint = (_DOUBT, _DOUBT) if node.is_doubtful else (_LABEL, _FAINT)
     note = f'<tspan font-size="{_SMALL_FONT}" font-weight="normal" fill="{faint}"> {node.confidence}</tspan>'
     text = (
@@ -159,11 +187,12 @@ def _label_width(node: Caption) -> float:
 
 
 def _text_width(text: str, size: int) -> float:
-    """A generous guess, as the reader's font is not known."""
+    """Estimate a text's width in pixels, generously, since the reader's font is not known."""
     return size * sum(map(_ems, text))
 
 
 def _ems(character: str) -> float:
+    """Estimate a character's width as a multiple of the font size."""
     if unicodedata.category(character) in ("Mn", "Me", "Cf"):
         return 0
     if unicodedata.east_asian_width(character) in "WF":

@@ -1,4 +1,4 @@
-"""Trees as text: a top-down drawing, or an outline where that does not fit."""
+"""Draws trees as text: top-down, or as an indented outline where that does not fit."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _JOINED_UPWARD = {"─": "┴", "┬": "┼", "│": "│"}
 
 
 def draw_tree(tree: Tree, *, width: int | None = None, confidences: Sequence[float | None] | None = None) -> Text:
-    """A top-down drawing with the words along the bottom, or an outline if that is wider than `width`."""
+    """Draw a tree top-down with its words along the bottom, or as an outline if it would be wider than `width`."""
     nodes = captions(tree, confidences)
     root = _lay_out(nodes)
     if width is not None and root.width > width:
@@ -31,7 +31,7 @@ def draw_tree(tree: Tree, *, width: int | None = None, confidences: Sequence[flo
 
 @frozen
 class FittedTree:
-    """Draws a tree once rich knows how much room there is."""
+    """A tree for rich to draw, in the form that fits the width that rich then has."""
 
     tree: Tree
     confidences: Sequence[float | None] | None = None
@@ -42,7 +42,13 @@ class FittedTree:
 
 @define(eq=False)
 class _Box:
-    """The columns that a subtree has to itself, measured in terminal cells from its own left edge."""
+    """The terminal columns that a subtree takes.
+
+    Attributes:
+        text: The root's label or word.
+        stem: The column of the line above the root, counted from the box's left edge.
+        height: The number of levels from the root down to its deepest word.
+    """
 
     text: Text
     width: int
@@ -70,6 +76,7 @@ def _word_box(word: Text) -> _Box:
 
 
 def _phrase_box(label: Text, children: list[_Box]) -> _Box:
+    """Set the children's boxes side by side, and centre the label between the outermost ones' stems."""
     edges = [0]
     for child in children[:-1]:
         edges.append(edges[-1] + child.width + _GAP)
@@ -82,6 +89,7 @@ def _phrase_box(label: Text, children: list[_Box]) -> _Box:
 
 
 def _lay_out(nodes: list[Caption]) -> _Box:
+    """Build the boxes of a tree bottom-up, given its captions in preorder."""
     boxes: list[_Box] = []
     for node in reversed(nodes):
         if node.children is None:
@@ -93,7 +101,10 @@ def _lay_out(nodes: list[Caption]) -> _Box:
 
 
 def _draw(root: _Box) -> Text:
-    """Each height has a row of labels and a row of branches. A box lower down shows as a line in both."""
+    """Draw the boxes from the top down, with a row of labels and a row of branches for each height.
+
+    A box whose height has not been reached yet shows as a vertical line in both rows.
+    """
     rows = []
     frontier = [(0, root)]
     for height in range(root.height, -1, -1):
@@ -118,6 +129,7 @@ def _draw(root: _Box) -> Text:
 
 
 def _branch(parent_stem: int, child_stems: list[int]) -> str:
+    """Draw the horizontal line that joins a parent's stem to its children's."""
     first, last = child_stems[0], child_stems[-1]
     cells = ["─"] * (last - first + 1)
     for stem in child_stems:
@@ -128,7 +140,7 @@ def _branch(parent_stem: int, child_stems: list[int]) -> str:
 
 
 def _row(pieces: list[tuple[int, Text]]) -> Text:
-    """Set each text at its column."""
+    """Join texts into one row, with each starting at its given column."""
     row = Text()
     filled = 0
     for column, text in pieces:
@@ -139,6 +151,7 @@ def _row(pieces: list[tuple[int, Text]]) -> Text:
 
 
 def _outline(nodes: list[Caption]) -> Text:
+    """Draw a tree with a row for each node, indented by its depth."""
     rows: list[Text] = []
     # For each node to come, what stands before it on its own row and before its descendants.
     # A word that is an only child has None, and joins its parent's row.

@@ -31,38 +31,42 @@ _DO_AND_GET = frozenset({"do", "does", "did", "get", "gets", "got", "gotten", "g
 
 
 def universal_tags(tree: Tree) -> list[str]:
-    """One for each word. A tag that is not Penn's has `X`, as has a word without a tag."""
-    found = []
+    """List each word's universal tag. It is `X` for a word that has no tag, or one that is not Penn's."""
+    tags = []
     # Each node with its parent's label, the labels of its parent's children, its place among those, and whether its
     # clause has the subject "there".
     pending: list[tuple[Tree | str, str, Sequence[str], int, bool]] = [(tree, "", [_label(tree)], 0, False)]
     while pending:
         node, parent, siblings, place, is_existential = pending.pop()
         if isinstance(node, str):
-            found.append("X")
+            tags.append("X")
         elif node.is_tag:
             word = model_spelling(node.leaves()[0]).lower()
-            found.append(_in_context(word, parent, siblings, place, is_existential))
+            tags.append(_in_context(word, parent, siblings, place, is_existential))
         else:
             label, labels = siblings[place], [_label(child) for child in node.children]
             is_existential = (is_existential and label == "VP") or any(map(_is_there, node.children))
             pending += reversed([(child, label, labels, k, is_existential) for k, child in enumerate(node.children)])
-    return found
+    return tags
 
 
 def _label(node: Tree | str) -> str:
+    """A node's label without annotations or function tags. A word has the empty label."""
     if isinstance(node, str):
         return ""
     return plain_name(node.label) if node.is_tag else without_functions(plain_name(node.label))
 
 
 def _is_there(node: Tree | str) -> bool:
-    """Whether it is the noun phrase of "there is"."""
+    """Whether the node is the subject of an existential clause, as in "there is"."""
     return isinstance(node, Tree) and len(node.children) == 1 and _label(node.children[0]) == "EX"
 
 
 def _in_context(word: str, parent: str, siblings: Sequence[str], place: int, is_existential: bool) -> str:
-    """Penn's tags do not tell auxiliaries from verbs, or conjunctions from prepositions, but their phrases do."""
+    """Choose the universal tag of a word whose Penn tag is `siblings[place]`.
+
+    Penn's tags do not tell auxiliaries from verbs, or conjunctions from prepositions, but the phrases around them do.
+    """
     tag, later = siblings[place], siblings[place + 1 :]
     universal = _BY_TAG.get(tag, "X")
     if universal == "VERB":

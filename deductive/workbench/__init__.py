@@ -1,1 +1,1 @@
-"""What a grammar's writer asks of it: sentences, its perplexity, and its faults."""
+"""Tools for a grammar's writer: checking it, sampling from it, and measuring its perplexity, speed and accuracy."""

@@ -1,4 +1,4 @@
-"""What `check` finds, and where in the files each rule and symbol is."""
+"""The findings of `check`, and the map from a grammar's rules and symbols to the lines of its files."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from deductive.grammar.weights import first_listings
 
 
 class Place(NamedTuple):
-    """A grammar that was not read from text has no lines."""
+    """A file and a line in it. The line is None for a grammar that was not read from text."""
 
     file: str
     line: int | None = None
@@ -30,10 +30,13 @@ class Place(NamedTuple):
 
 @frozen
 class Finding:
-    """Attributes:
-    kind: a short name for findings like it, such as "unreachable".
-    message: what is wrong, and what to do about it.
-    is_fault: otherwise it is a remark.
+    """One fault in a grammar, or one remark on it.
+
+    Attributes:
+        place: The file and line that it concerns.
+        kind: A short name for findings like it, such as "unreachable".
+        message: What is wrong, and what to do about it.
+        is_fault: True for a fault. False for a remark, which is about something odd that may be intended.
     """
 
     place: Place
@@ -46,11 +49,16 @@ class Finding:
 
 
 @frozen(eq=False, slots=False)
-class Located:
-    """A grammar and its files. Rules go by their places in `grammar.rules`, and symbols by their numbers there.
+class LocatedGrammar:
+    """A grammar that knows where in its files each of its rules is written.
+
+    A rule is given by its index in `grammar.rules`, and a symbol by its number there: nonterminals first, then
+    terminals.
 
     Attributes:
-        listed: for each rule of the listings whose weight is above zero, which rule of the grammar it is.
+        name: What a message calls the grammar as a whole.
+        listings: The rules as each text file lists them. There are none for a model or a `Grammar` object.
+        listed: For each listed rule whose weight is above zero, its index in the grammar, where duplicates are merged.
     """
 
     grammar: Grammar
@@ -59,27 +67,33 @@ class Located:
     listed: Sequence[int] = ()
 
     @staticmethod
-    def read(paths: Sequence[str | os.PathLike[str]], start: str | None, raw_weights: bool, encoding: str) -> Located:
+    def read(
+        paths: Sequence[str | os.PathLike[str]], start: str | None, raw_weights: bool, encoding: str
+    ) -> LocatedGrammar:
+        """Read grammar files or a model, as `Grammar.read` does, but keep the line of each rule."""
         if not paths or any(map(is_model, paths)):
-            return Located(Grammar.read(*paths, start=start), os.fspath(paths[0]))
+            return LocatedGrammar(Grammar.read(*paths, start=start), os.fspath(paths[0]))
         listings = list_files(paths, encoding)
         grammar, rules = Grammar.from_listings(listings, start, raw_weights)
-        return Located(
-            grammar, listings[0].name, listings, np.unique(first_listings(rules), return_inverse=True)[1].tolist()
-        )
+        _, listed = np.unique(first_listings(rules), return_inverse=True)
+        return LocatedGrammar(grammar, listings[0].name, listings, listed.tolist())
 
     @cached_property
     def places(self) -> list[list[Place]]:
-        """For each rule, where it is listed."""
-        found: list[list[Place]] = [[] if self.listings else [Place(self.name)] for _ in self.grammar.rules.parents]
-        listed = (Place(own.name, line) for own in self.listings for line in compress(own.line_numbers, own.weights))
+        """For each rule, the places where it is listed. A duplicate has several."""
+        places: list[list[Place]] = [[] if self.listings else [Place(self.name)] for _ in self.grammar.rules.parents]
+        listed = (
+            Place(listing.name, line)
+            for listing in self.listings
+            for line in compress(listing.line_numbers, listing.weights)
+        )
         for rule, place in zip(self.listed, listed, strict=True):
-            found[rule].append(place)
-        return found
+            places[rule].append(place)
+        return places
 
     @cached_property
     def first_uses(self) -> dict[int, int]:
-        """For each symbol that is a child, the first rule that has it."""
+        """For each symbol that occurs on a right-hand side, the first rule in which it does."""
         rules = self.grammar.rules
         symbols, firsts = np.unique(rules.children, return_index=True)
         return dict(zip(symbols.tolist(), rules.owners[firsts].tolist(), strict=True))
@@ -90,17 +104,18 @@ class Located:
         return dict(zip(parents.tolist(), firsts.tolist(), strict=True))
 
     def place_of(self, symbol: int) -> Place:
-        """Its first rule, or else its first use."""
+        """The place of the symbol's first rule or, if it has none, of its first use."""
         rule = self._first_rules.get(symbol, self.first_uses.get(symbol))
         return Place(self.name) if rule is None else self.places[rule][0]
 
     @cached_property
     def unquoted(self) -> set[str]:
-        """The fields that stand without quotes in a `.gr` file."""
-        own = (listing for listing in self.listings if listing.notation == "gr")
-        return {child for listing in own for children in listing.right_sides for child in children}
+        """The symbols that are written without quotes on a right-hand side in a `.gr` file."""
+        gr_listings = (listing for listing in self.listings if listing.notation == "gr")
+        return {child for listing in gr_listings for children in listing.right_sides for child in children}
 
     def rule_text(self, rule: int) -> str:
+        """The rule as a message quotes it."""
         production = self.grammar.productions[rule]
-        children = (own.word if isinstance(own, Terminal) else own for own in production.children)
+        children = (child.word if isinstance(child, Terminal) else child for child in production.children)
         return f"`{' '.join([production.parent, '->', *children])}`"

@@ -1,4 +1,4 @@
-"""How well a grammar predicts sentences, with all of each one's parses summed."""
+"""Measures how well a grammar predicts sentences, with each sentence's probability summed over its parses."""
 
 from __future__ import annotations
 
@@ -14,17 +14,22 @@ from deductive.text.sentences import Sentence
 
 
 def _power(bits: float) -> float:
+    """Two to the power of `bits`, or infinity where that would overflow."""
     return math.inf if bits >= 1024 else float(2**bits)
 
 
 @define
 class Perplexity:
-    """Without words, its figures are NaN.
+    """The totals for a corpus, and the perplexity and cross-entropy that follow from them.
+
+    The figures are NaN if there are no words to average over.
 
     Attributes:
-        words: all the tokens, with no end marker.
-        unparsed: the sentences that have no parse or are past a limit.
-        parsed_words, log_probability: of the others.
+        sentences: The number of sentences.
+        words: The number of tokens in them. No end marker is counted.
+        unparsed: The number of sentences that have no parse or are past a limit.
+        parsed_words: The number of tokens in the other sentences.
+        log_probability: The natural logarithm of the probability of those other sentences together.
     """
 
     sentences: int = 0
@@ -34,7 +39,12 @@ class Perplexity:
     log_probability: float = 0.0
 
     def add(self, words: int, log_probability: float) -> Perplexity:
-        """Takes in one more sentence."""
+        """Count one more sentence, and return this object.
+
+        Args:
+            words: The sentence's number of tokens.
+            log_probability: The natural logarithm of its probability, which is minus infinity if it has no parse.
+        """
         self.sentences, self.words = self.sentences + 1, self.words + words
         if log_probability == -math.inf:
             self.unparsed += 1
@@ -45,24 +55,37 @@ class Perplexity:
 
     @property
     def cross_entropy_parsed(self) -> float:
+        """The cross-entropy of the sentences that have a parse, in bits per word."""
         return 0.0 - self.log_probability / math.log(2) / self.parsed_words if self.parsed_words else math.nan
 
     @property
     def cross_entropy(self) -> float:
-        """In bits a word."""
+        """The cross-entropy in bits per word. It is infinite if any sentence has no parse."""
         return math.inf if self.unparsed else self.cross_entropy_parsed
 
     @property
     def perplexity(self) -> float:
+        """The perplexity per word. It is infinite if any sentence has no parse."""
         return _power(self.cross_entropy)
 
     @property
     def perplexity_parsed(self) -> float:
+        """The perplexity per word of the sentences that have a parse."""
         return _power(self.cross_entropy_parsed)
 
 
 def perplexity(grammar: Grammar, sentences: Iterable[Sentence], jobs: int | None = None, **settings: Any) -> Perplexity:
-    """Blank sentences are skipped. The `settings` go to `Parser`."""
+    """Measure the perplexity of sentences under a grammar, summing over all the parses of each.
+
+    Args:
+        grammar: The grammar or model.
+        sentences: The sentences, in any form that `Parser.parse` takes. Blank ones are skipped.
+        jobs: How many threads to use. The default is one for each core.
+        **settings: Arguments for `Parser`, such as `strategy` or `max_length`. The semiring is always `inside`.
+
+    Returns:
+        The totals for all the sentences, with their `perplexity` and `cross_entropy`.
+    """
     total = Perplexity()
     for parse in Parser(grammar, semiring="inside", **settings).parse_all(sentences, jobs):
         if parse.tokens:

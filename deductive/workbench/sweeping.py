@@ -1,4 +1,4 @@
-"""Parses a treebank's sentences under several strategies, and takes the time and the scores of each."""
+"""Parses a treebank's sentences under several strategies, and measures the time and the accuracy of each."""
 
 import re
 import time
@@ -24,9 +24,13 @@ MOST_IN_RANGE = 1000
 
 @frozen
 class Trial:
-    """Attributes:
-    seconds: by the wall clock, without loading and compiling.
-    by_length: for each band of lengths, its mean length and its seconds a sentence.
+    """The speed and the accuracy of one strategy in a `sweep`.
+
+    Attributes:
+        strategy: The strategy's name, as it was given.
+        seconds: The wall-clock time to parse all the sentences, without loading and compiling.
+        scores: The parses' scores against the gold trees.
+        by_length: For each band of similar sentence lengths, a map from its mean length to its seconds per sentence.
     """
 
     strategy: str
@@ -36,11 +40,14 @@ class Trial:
 
 
 def _expanded(strategy: Strategy | str | None) -> Sequence[Strategy | str | None]:
-    if not isinstance(strategy, str) or not (found := re.fullmatch(r"(topk:)(\d{1,9})\.\.(\d{1,9})(,.*)?", strategy)):
+    """List the strategies in a range such as `topk:1..10`. Any other strategy stands only for itself."""
+    match = re.fullmatch(r"topk:(\d{1,9})\.\.(\d{1,9})(,.*)?", strategy) if isinstance(strategy, str) else None
+    if not match:
         return [strategy]
-    if not 0 < len(counts := range(int(found[2]), int(found[3]) + 1)) <= MOST_IN_RANGE:
+    counts = range(int(match[1]), int(match[2]) + 1)
+    if not 0 < len(counts) <= MOST_IN_RANGE:
         raise OptionError(f"{strategy} is no range of 1 to {MOST_IN_RANGE} strategies, such as topk:1..10")
-    return [f"{found[1]}{count}{found[4] or ''}" for count in counts]
+    return [f"topk:{count}{match[3] or ''}" for count in counts]
 
 
 def sweep(
@@ -53,23 +60,49 @@ def sweep(
     jobs: int | None = 1,
     **settings: Any,
 ) -> Iterator[Trial]:
-    """The trees must be clean. `topk:1..10` is a range, None is the default, and `settings` go to `Parser`."""
+    """Parse the sentences of gold trees under each strategy in turn, and measure the time and the scores.
+
+    Args:
+        grammar: The grammar or model.
+        gold: The correct trees, already cleaned of empty elements and function tags. Their leaves are parsed.
+        strategies: Strategies or their names. A range such as `"topk:1..10"` stands for each strategy in it, and None
+            for the grammar's default.
+        tags_as_leaves: Whether the trees' leaves are tags, so that every node is scored as a phrase.
+        parameters: The EVALB settings for scoring. The default is as in `evaluate`.
+        jobs: How many threads to use, or None for one on each core. One thread gives the steadiest times.
+        **settings: Arguments for `Parser`, such as `rules` or `max_length`.
+
+    Yields:
+        A `Trial` for each strategy, as soon as it is done.
+
+    Raises:
+        OptionError: A strategy or a range is not valid.
+        InputError: There are no gold trees.
+    """
     strategies = [strategies] if isinstance(strategies, str) else strategies
-    named = [(own, own and as_strategy(own)) for strategy in strategies for own in _expanded(strategy)]
-    if not (trees := sorted(map(as_tree, gold), key=lambda tree: len(tree.leaves()))):
+    names = [name for strategy in strategies for name in _expanded(strategy)]
+    # Resolve them all now, so that a misspelled one is reported before any long work.
+    resolved = [as_strategy(name) if name else None for name in names]
+    trees = sorted(map(as_tree, gold), key=lambda tree: len(tree.leaves()))
+    if not trees:
         raise InputError("there are no gold trees to parse")
     sentences = (tree.leaves() for tree in trees)
-    bands = [list(own) for _, own in groupby(sentences, lambda words: (len(words) - 1) // (LENGTH_BAND // 2))]
-    for name, strategy in named:
-        parser, found, seconds = Parser(grammar, strategy=strategy or None, **settings), list[Tree | None](), []
-        # Kernels are loaded for the first sentence that has only known words.
+    bands = [list(band) for _, band in groupby(sentences, lambda words: (len(words) - 1) // (LENGTH_BAND // 2))]
+    for name, strategy in zip(names, resolved, strict=True):
+        parser = Parser(grammar, strategy=strategy, **settings)
+        # Load the kernels before the clock starts. A sentence with an unknown word might fail without loading them.
         known = (words for band in bands for words in band if None not in map(grammar.terminal_for, words))
         parser.parse(next(known, []))
+        parsed: list[Tree | None] = []
+        total_seconds, by_length = 0.0, {}
         for band in bands:
             start = time.perf_counter()
-            found += (parse.tree for parse in parser.parse_all(band, jobs))
-            seconds.append(time.perf_counter() - start)
-        found = found if grammar.trained else [tree and debinarize(tree) for tree in found]
-        scores = evaluate(trees, found, parameters=parameters, tags_as_leaves=tags_as_leaves).scores
-        by_length = {sum(map(len, band)) / len(band): own / len(band) for band, own in zip(bands, seconds, strict=True)}
-        yield Trial(str(name or "default"), sum(seconds), scores, by_length)
+            parsed += (parse.tree for parse in parser.parse_all(band, jobs))
+            seconds = time.perf_counter() - start
+            total_seconds += seconds
+            mean_length = sum(map(len, band)) / len(band)
+            by_length[mean_length] = seconds / len(band)
+        if not grammar.trained:  # a model undoes its own binarization
+            parsed = [debinarize(tree) if tree else None for tree in parsed]
+        scores = evaluate(trees, parsed, parameters=parameters, tags_as_leaves=tags_as_leaves).scores
+        yield Trial(str(name or "default"), total_seconds, scores, by_length)
