@@ -41,7 +41,7 @@ def add_options(command: argparse.ArgumentParser) -> None:
         choices=("left", "right", "head"),
         help="binarize by branching left, right or out from the head (default: head; for plain and latent, right)",
     )
-    add("--fold", action="store_true", help="ignore case, and treat names and numbers as unknown words")
+    add("--fold", action="store_true", help="ignore case, and know names and numbers only by their shape")
     add("--dev", metavar="FILE", help="held-out trees: report the model's F1 on them, and choose --cycles by it")
     add = section(command, "latent models", "After an interruption, the same command continues from MODEL.checkpoint.")
     add(

@@ -60,16 +60,19 @@ def _ruler(numbers: list[str], mark_width: int) -> str:
 
 def _mark(block: list[CellItems], mark_width: int, bounds: list[int]) -> tuple[str, str]:
     """Return the text and the style for a block of cells: a count or, if there are `bounds`, a shade."""
-    count, in_best = max((len(cell.kept) for cell in block), default=0), any(cell.in_best for cell in block)
-    if not count:
-        return (PRUNED.rjust(mark_width), PRUNED_STYLE) if block else (_EMPTY.rjust(mark_width), "dim")
-    if not bounds:
-        return (f"{BEST}{count}".rjust(mark_width), BEST_STYLE) if in_best else (str(count).rjust(mark_width), "")
-    return (
-        (BEST * mark_width, f"{BEST_STYLE} reverse")
-        if in_best
-        else (_SHADES[bisect_left(bounds, count)] * mark_width, "dim")
-    )
+    if not block:
+        return _EMPTY.rjust(mark_width), "dim"
+    count = max(len(cell.kept) for cell in block)
+    if count == 0:
+        return PRUNED.rjust(mark_width), PRUNED_STYLE
+    in_best = any(cell.in_best for cell in block)
+    if bounds and in_best:
+        return BEST * mark_width, f"{BEST_STYLE} reverse"
+    if bounds:
+        return _SHADES[bisect_left(bounds, count)] * mark_width, "dim"
+    if in_best:
+        return f"{BEST}{count}".rjust(mark_width), BEST_STYLE
+    return str(count).rjust(mark_width), ""
 
 
 def _key(bounds: list[int], block_side: int) -> str:

@@ -67,7 +67,7 @@ def sweep(
         gold: The correct trees, already cleaned of empty elements and function tags. Their leaves are parsed.
         strategies: Strategies or their names. A range such as `"topk:1..10"` stands for each strategy in it, and None
             for the grammar's default.
-        tags_as_leaves: Whether the trees' leaves are tags, so that every node is scored as a phrase.
+        tags_as_leaves: Whether to score every node as a phrase, as in `evaluate`. Use it if the leaves are tags.
         parameters: The EVALB settings for scoring. The default is as in `evaluate`.
         jobs: How many threads to use, or None for one on each core. One thread gives the steadiest times.
         **settings: Arguments for `Parser`, such as `rules` or `max_length`.
