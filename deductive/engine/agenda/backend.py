@@ -1,4 +1,4 @@
-"""The agenda back end as the solver sees it."""
+"""The agenda as a back end of the solver: chooses how each problem is searched, and answers from the search."""
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -38,7 +38,13 @@ from deductive.strategies.strategy import KEEP_ALL, Ordering
 
 
 class Needs(NamedTuple):
-    """Whether a search must record all its edges, and outlive its call; and how many events it is to note."""
+    """What a caller needs of a search beyond the goal's value.
+
+    Attributes:
+        edges: whether every hyperedge must be recorded.
+        lasting: whether the search's memory must outlive the call.
+        events: how many pushes and pops to note for a trace.
+    """
 
     edges: bool = False
     lasting: bool = False
@@ -49,11 +55,17 @@ USUAL = Needs()
 
 
 def _selects_by_size(semiring: Semiring[Any], samples: Sequence[Any]) -> bool:
+    """Tests on sample values that plus always picks the larger of two, or always the smaller."""
     ranked = sorted({*samples, semiring.zero, semiring.one}, reverse=semiring.one < semiring.zero)
     return all(semiring.plus(worse, better) == better for worse, better in pairwise(ranked))
 
 
 class Agenda(Backend):
+    """Runs any system by popping items from a priority queue and drawing their conclusions.
+
+    It is the only back end for best-first search and A*, and the only compiled one for rules that have no order.
+    """
+
     name = "agenda"
 
     def __init__(
@@ -69,46 +81,52 @@ class Agenda(Backend):
         fold = semiring.commutative and strategy.allows_folding
         self._model = model = AgendaModel(plan_joins(program, fold, incremental=False), fixed, semiring)
         self._room = Room()
+        # Whether a value is one float and plus selects, so that a search can go by score.
         self._has_scores = semiring in (VITERBI, BOOLEAN) or (
             semiring.selective and model.compiled is not None and not model.compiled.is_tuple
         )
         if ordering and not (self._has_scores and _selects_by_size(semiring, model.values)):
             raise OptionError(
-                f"{ordering.name} ranks by one float, and {semiring.name} does not select by the size of one"
+                f"{ordering.name} ranks items by value, so it needs a semiring whose plus picks the better of two "
+                f"floats, and {semiring.name} does not select by the size of a float: use viterbi, or the strategy "
+                "exhaustive"
             )
         self._pruner = Pruner(model, strategy.passes(), ranked_by) if strategy.prunes else None
-        self._judge = UserFunction(ordering.function, model, in_cell=False) if ordering and ordering.function else None
-        self._projection = None
-        if isinstance(ordering, AStar) and not self._judge:
+        self._user_priority = (
+            UserFunction(ordering.function, model, in_cell=False) if ordering and ordering.function else None
+        )
+        self._estimator = None
+        if isinstance(ordering, AStar) and not self._user_priority:
             try:
-                self._projection = make_estimator(model, ordering.projection)
+                self._estimator = make_estimator(model, ordering.projection)
             except (NoOrder, RuleError) as error:
                 message = f"astar is bestfirst here, for want of an estimate: once {program.name} is projected, {error}"
                 warnings.warn(message, DeductiveWarning, 4)
-        self._heavy = self._has_scores and self._heavy_fact([*model.given.items()], fixed)
-        if self._heavy and ordering and ordering.is_exact and not self._projection:
-            raise self._heavy
+        self._fixed_weight_error = self._weight_error([*model.given.items()], fixed) if self._has_scores else None
+        if self._fixed_weight_error and ordering and ordering.is_exact and not self._estimator:
+            raise self._fixed_weight_error
 
     @property
     def source(self) -> str:
         return self._model.source.text
 
-    def _heavy_fact(self, given: Sequence[tuple[Relation | None, Given]], problem: Problem) -> OptionError | None:
-        """The error for a strategy that needs weights up to one, if there is a weight above."""
-        for relation, own in given:
-            if (fact := own.first_above_one(self._model.semiring)) is not None:
-                what: object = (
-                    f"the rule `{self._model.program.rules[self._model.joins.clauses[fact].number]}`"
-                    if relation is None
-                    else (Item(relation, decoded(relation.sorts, own.columns[[fact]], problem.vocabularies)[0]))
-                )
-                return weight_above_one(self._ordering.name if self._ordering else "", what, own.shown_weight(fact))
+    def _weight_error(self, given: Sequence[tuple[Relation | None, Given]], problem: Problem) -> OptionError | None:
+        """Looks for a weight above one, and returns the error that an exact best-first search raises for it."""
+        for relation, facts in given:
+            if (fact := facts.first_above_one(self._model.semiring)) is None:
+                continue
+            what: object
+            if relation is None:
+                what = f"the rule `{self._model.program.rules[self._model.joins.clauses[fact].number]}`"
+            else:
+                what = Item(relation, decoded(relation.sorts, facts.columns[[fact]], problem.vocabularies)[0])
+            return weight_above_one(self._ordering.name if self._ordering else "", what, facts.shown_weight(fact))
         return None
 
     def batch_size(self, problem: Problem) -> int:
-        return self._projection.batch_size(problem) if self._projection else 1
+        return self._estimator.batch_size(problem) if self._estimator else 1
 
-    def _each(
+    def _search_each(
         self,
         problems: Sequence[Problem],
         keep: CellFilter,
@@ -116,7 +134,8 @@ class Agenda(Backend):
         read: Callable[[Finished], Answer],
         needs: Needs = USUAL,
     ) -> list[Answer]:
-        estimates = self._projection.estimates(problems, cancelled) if self._projection else nullcontext()
+        """Searches each problem in turn, and returns what `read` makes of each finished search."""
+        estimates = self._estimator.estimates(problems, cancelled) if self._estimator else nullcontext()
         with estimates as fields:
             answers = []
             for number, problem in enumerate(problems):
@@ -128,6 +147,7 @@ class Agenda(Backend):
     def _finished(
         self, problem: Problem, keep: CellFilter, cancelled: Event, estimate: dict[str, Any] | None, needs: Needs
     ) -> Iterator[Finished]:
+        """Searches one problem, starting again with more room whenever it runs out, and lends the result."""
         room = self._room
         while True:
             search = Search(self._model, problem, room, cancelled)
@@ -143,17 +163,22 @@ class Agenda(Backend):
                 except OutOfRoom as error:
                     room = error.room
                     continue
-                self._room = room if search.size < MOST_KEPT * 3 // 4 else self._room
+                # The next problem starts with this much room, unless its arena would be too large to keep.
+                if search.size < MOST_KEPT * 3 // 4:
+                    self._room = room
                 yield finished
                 return
 
-    def _run(self, search: Search, keep: CellFilter, estimate: dict[str, Any] | None, records: bool) -> Finished:
+    def _run(self, search: Search, keep: CellFilter, estimate: dict[str, Any] | None, must_record: bool) -> Finished:
+        """Runs the search by score where that is right, and otherwise records its hyperedges."""
         model, memory, ordering = self._model, search.memory, self._ordering
-        own = [(relation, given) for relation, (_, given) in zip(model.varying, search.given, strict=True)]
-        heavy = self._heavy or (self._has_scores and self._heavy_fact(own, search.problem))
-        if heavy and ordering and ordering.is_exact and estimate is None:
-            raise heavy
-        if ordering or (self._has_scores and not heavy and not records and keep == KEEP_ALL):
+        given_facts = [(relation, given) for relation, (_, given) in zip(model.varying, search.given, strict=True)]
+        weight_error = self._fixed_weight_error or (
+            self._has_scores and self._weight_error(given_facts, search.problem)
+        )
+        if weight_error and ordering and ordering.is_exact and estimate is None:
+            raise weight_error
+        if ordering or (self._has_scores and not weight_error and not must_record and keep == KEEP_ALL):
             return self._run_by_score(search, estimate)
         evaluator = Evaluator(search)
         memory.set(recording=True)
@@ -164,7 +189,10 @@ class Agenda(Backend):
         return Finished(search, evaluator)
 
     def _run_by_score(self, search: Search, estimate: dict[str, Any] | None) -> Finished:
-        """With no weight above one, this is also the cheapest exhaustive search: it keeps one way for each item."""
+        """Runs a search that keeps only each item's best hyperedge, and pops items by priority.
+
+        With no weight above one, this is also the cheapest exhaustive search: it just goes on after the goal is popped.
+        """
         model, memory, semiring = self._model, search.memory, self._model.semiring
         is_exact = self._ordering is None or self._ordering.is_exact
         if model.compiled:
@@ -174,24 +202,27 @@ class Agenda(Backend):
             search.write_values(model.log_weights, [given.log_weights for _, given in search.given])
         memory.set(sign=1 if semiring.one > semiring.zero else -1, stops=self._ordering is not None, reopens=is_exact)
         ordered: Sequence[Any] = model.joins.tags
-        if self._judge:
-            ordered = [*self._judge.relations, *[model.program.goal] * is_exact]
+        if self._user_priority:
+            ordered = list(self._user_priority.relations)
+            if is_exact:
+                ordered = [*ordered, model.program.goal]
             memory.set(
                 order=priorities.BY_ESTIMATE if is_exact else priorities.BY_PRIORITY,
-                **self._judge.fields(search.problem),
+                **self._user_priority.fields(search.problem),
             )
-        elif self._projection and estimate:
-            ordered = [*self._projection.relations, model.program.goal]
+        elif self._estimator and estimate:
+            ordered = [*self._estimator.relations, model.program.goal]
             memory.set(order=priorities.BY_CHART, **estimate)
         memory.set(tag_role=model.roles(ordered))
         search.finish("search")
-        left = memory.integer("pushed") - memory.integer("popped") + memory.integer("ignored")
         finished = Finished(search, None)
-        finished.pruned = 0 if is_exact or not memory.integer("goal") else left
+        if not is_exact and memory.integer("goal"):
+            # What an inexact search left on the agenda, or did not reopen, might have given a better proof.
+            finished.pruned = memory.integer("pushed") - memory.integer("popped") + memory.integer("ignored")
         return finished
 
     def solve(self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event) -> list[Outcome]:
-        return self._each(problems, keep, cancelled, self._outcome)
+        return self._search_each(problems, keep, cancelled, self._outcome)
 
     def _outcome(self, finished: Finished) -> Outcome:
         search, semiring = finished.search, self._model.semiring
@@ -207,38 +238,41 @@ class Agenda(Backend):
             values = finished.items(declared)
             if not self._model.semiring.selective:
                 return Solution(values, {})
-            records = finished.taken([relation for relation in declared if relation not in program.unweighted])
+            records = finished.popped([relation for relation in declared if relation not in program.unweighted])
             return Solution(
                 values, proof_of(search, records[search.memory.array("best_edge")[records] != 0]).hyperedges
             )
 
-        return self._each([problem], keep, NEVER_CANCELLED, read)[0]
+        return self._search_each([problem], keep, NEVER_CANCELLED, read)[0]
 
     def columns(
         self, problems: Sequence[Problem], keep: CellFilter, relation: Relation, cancelled: Event
     ) -> list[Columns]:
         def read(finished: Finished) -> Columns:
-            records = finished.taken([relation])
+            records = finished.popped([relation])
             values = finished.values(records)
             live = [k for k, value in enumerate(values) if not self._model.semiring.is_zero(value)]
             return finished.columns(relation, records[live], [values[k] for k in live])
 
-        return self._each(problems, keep, cancelled, read)
+        return self._search_each(problems, keep, cancelled, read)
 
     def dropped(self, problem: Problem, keep: CellFilter, relation: Relation) -> Columns:
         def read(finished: Finished) -> Columns:
             return finished.columns(relation, finished.dropped.records, finished.dropped.values.tolist())
 
-        return self._each([problem], keep, NEVER_CANCELLED, read)[0]
+        return self._search_each([problem], keep, NEVER_CANCELLED, read)[0]
 
     def explore(
         self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event, read: Read[Answer], lasting: bool
     ) -> list[Answer]:
-        return self._each(problems, keep, cancelled, lambda finished: read(finished.graph()), Needs(True, lasting))
+        return self._search_each(
+            problems, keep, cancelled, lambda finished: read(finished.graph()), Needs(True, lasting)
+        )
 
     def trace(self, problem: Problem, keep: CellFilter, most: int) -> Trace:
+        """Searches the problem, and returns its first `most` steps."""
         read, needs = partial(trace_of, most=most), Needs(events=EVENTS_PER_STEP * most + 100_000)
-        return self._each([problem], keep, NEVER_CANCELLED, read, needs)[0]
+        return self._search_each([problem], keep, NEVER_CANCELLED, read, needs)[0]
 
     def estimate_items(self, problem: Problem) -> int:
-        return self._projection.item_count(problem) if self._projection else 0
+        return self._estimator.item_count(problem) if self._estimator else 0

@@ -22,16 +22,16 @@ class Estimator(Protocol):
     relations: list[Relation]
 
     def batch_size(self, problem: Problem) -> int:
-        """How many problems of this one's size are best estimated together."""
+        """Returns how many problems of this one's size are best estimated together."""
 
     def estimates(
         self, problems: Sequence[Problem], cancelled: Event
     ) -> AbstractContextManager[list[dict[str, Any]] | None]:
-        """For each problem, the fields of a search's memory that hold its estimates; None if there are none."""
+        """Lends, for each problem, the fields of a search's memory that hold its estimates; or None if none exist."""
 
     def item_count(self, problem: Problem) -> int:
-        """How many items it takes to find the problem's estimates."""
+        """Counts the items that are built to find the problem's estimates."""
 
 
-# From the agenda's model, and the class of each label.
+# Makes an estimator from the agenda's model and, for each sort, the coarse class of each label.
 MakeEstimator = Callable[[AgendaModel, Mapping[Labels, Feature] | None], Estimator]

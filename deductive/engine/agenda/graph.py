@@ -1,4 +1,4 @@
-"""A search's recorded edges as a hypergraph. A node is an item, or the record of a temporary."""
+"""A search's recorded hyperedges as a `Hypergraph`, with the backward pass that finds expected counts."""
 
 from __future__ import annotations
 
@@ -26,6 +26,8 @@ MOST_USES = 1 << 28
 
 
 class AgendaGraph(Hypergraph):
+    """The hypergraph of a recording search. A node is an `Item`, or the record number of a temporary."""
+
     def __init__(self, search: Search, evaluator: Evaluator, value: float, pruned: int) -> None:
         self._search, self._evaluator, self._model = search, evaluator, search.model
         self.problem, self.reader, self.value, self.pruned = search.problem, Reader(), value, pruned
@@ -39,6 +41,7 @@ class AgendaGraph(Hypergraph):
         return Records(self._search, np.arange(self._model.first_record, self._search.count))
 
     def _item(self, number: int) -> Item:
+        """Decodes a node of the memory: a record, or a fixed fact."""
         model = self._model
         if number >= model.first_record:
             return self._records.item(number - model.first_record)
@@ -68,45 +71,62 @@ class AgendaGraph(Hypergraph):
 
     @cached_property
     def _counts(self) -> Floats:
-        """A node's count is the sum, over the edges that use it, of their probabilities times their heads' counts."""
+        """The expected count of every node of the memory, clauses and facts included.
+
+        A node's count is the sum, over the hyperedges that use it, of the hyperedge's probability times its head's
+        count.
+        """
         search, memory, first = self._search, self._search.memory, self._model.first_record
         if self.root is None:
             return np.zeros(search.count)
         edges, lengths = memory.array("edges"), memory.array("clause_length")
+        # Only the items that the goal needs have been evaluated. Follow all their chains of edges side by side.
         items = first + np.flatnonzero(memory.array("low")[first : search.count] == DONE)
-        heads, at, found = items, memory.array("first_edge")[items].astype(np.int64), []
+        heads, at, links = items, memory.array("first_edge")[items].astype(np.int64), []
         while len(at):
-            found.append((heads, at))
+            links.append((heads, at))
             following = edges[at].astype(np.int64)
             heads, at = heads[following != 0], following[following != 0]
-        heads, at = map(np.concatenate, zip(*found, strict=True))
+        heads, at = map(np.concatenate, zip(*links, strict=True))
         length = lengths[edges[at + 1]]
         if length.sum() > MOST_USES:
-            raise LimitError(f"the proofs use items and facts in more than {MOST_USES:,} hyperedges")
+            raise LimitError(f"the proofs use items and facts more than {MOST_USES:,} times: prune the chart")
+        # For each use of a node by a hyperedge: the index of the hyperedge, and the node.
         users = np.concatenate([np.flatnonzero(length > place) for place in range(self._model.hyperedge_length)])
         used = np.concatenate([edges[at[length > place] + 1 + place] for place in range(self._model.hyperedge_length)])
-        probabilities = np.bincount(users, self._values[used]) - self._values[heads]
+        log_probabilities = np.bincount(users, self._values[used]) - self._values[heads]
         is_item = np.zeros(search.count, bool)
         is_item[items] = True
-        own = is_item[used]
-        logs = self._solve_counts(items, used[own], heads[users[own]], probabilities[users[own]])
-        counts: Floats = np.bincount(used, np.exp(logs[heads] + probabilities)[users], search.count).astype(np.float64)
+        uses_item = is_item[used]
+        log_counts = self._solve_counts(
+            items, used[uses_item], heads[users[uses_item]], log_probabilities[users[uses_item]]
+        )
+        counts: Floats = np.bincount(used, np.exp(log_counts[heads] + log_probabilities)[users], search.count).astype(
+            np.float64
+        )
         counts[self._goal] += self.problem.weight
         return counts
 
-    def _solve_counts(self, items: Integers, used: Integers, heads: Integers, probabilities: Floats) -> Floats:
-        """Those equations are a forest too, so the evaluator takes them: each probability is a clause with one premise."""
+    def _solve_counts(self, items: Integers, used: Integers, heads: Integers, log_probabilities: Floats) -> Floats:
+        """Returns each node's log count, given each use of an item, its hyperedge's head and its log probability.
+
+        The equations for the counts form a hypergraph too, with the edges reversed, so the evaluator solves them,
+        cycles included. Each use becomes a clause whose weight is the probability and whose one premise is the head.
+        """
         order, count = used.argsort(kind="stable"), len(used)
         # The goal's own use comes last, as a clause with no premise.
         base, nodes = count + 1, count + 1 + self._search.count
         used, places = base + used[order].astype(np.int64), 1 + 3 * np.arange(count + 1)
         edges, first_edge = np.zeros(3 * base + 1, np.int32), np.zeros(nodes, np.int32)
+        # Each edge is three integers: the previous edge of the same item, the clause and the premise.
         edges[places + 1], edges[places[:-1] + 2] = np.arange(base), base + heads[order]
         edges[places[1:-1]] = np.where(used[1:] == used[:-1], places[:-2], 0)
         lasts = np.flatnonzero(np.diff(used, append=-1))
         first_edge[used[lasts]] = places[lasts]
         edges[places[-1]], first_edge[base + self._goal] = first_edge[base + self._goal], places[-1]
-        values = np.concatenate([probabilities[order], [math.log(self.problem.weight)], np.empty(self._search.count)])
+        values = np.concatenate(
+            [log_probabilities[order], [math.log(self.problem.weight)], np.empty(self._search.count)]
+        )
         reverse = copy(self._search)
         reverse.memory = memory = self._search.memory.copy()
         memory.set(edges=edges, first_edge=first_edge, values=values, first_record=base)
@@ -116,6 +136,7 @@ class AgendaGraph(Hypergraph):
         return values[base:]
 
     def _items(self, relations: list[Relation]) -> dict[Item, float]:
+        """Returns the items of these types whose counts are not zero, with those counts."""
         records = self._search.records_of(relations)
         records = records[self._counts[records] > 0]
         return dict(zip(Records(self._search, records).items(), self._counts[records].tolist(), strict=True))
@@ -132,11 +153,13 @@ class AgendaGraph(Hypergraph):
 
     def fixed_counts(self) -> FixedCounts:
         model, program = self._model, self._model.program
-        found = FixedCounts.none(program, model.inputs)
+        fixed = FixedCounts.none(program, model.inputs)
         for clause, count in zip(model.joins.clauses, self._counts, strict=False):
-            found.rules[clause.number] += count * clause.rule.head.relation.is_declared
+            # Of the pieces of a folded rule, only the last counts as a use of it.
+            if clause.rule.head.relation.is_declared:
+                fixed.rules[clause.number] += count
         for relation, first in model.first_nodes.items():
             if relation is not None:
-                found.facts[relation] += self._counts[first : first + len(found.facts[relation])]
-        found.items.update(self._items([relation for relation in program.static if not relation.is_input]))
-        return found
+                fixed.facts[relation] += self._counts[first : first + len(fixed.facts[relation])]
+        fixed.items.update(self._items([relation for relation in program.static if not relation.is_input]))
+        return fixed

@@ -1,4 +1,4 @@
-"""A problem whose facts come a few at a time."""
+"""A chart that grows as facts are added, for incremental parsing."""
 
 from typing import Any
 
@@ -16,7 +16,10 @@ from deductive.logic.rules import Item, Relation
 
 
 class GrowingChart:
-    """Made by `Solver.start`. Each addition draws only the conclusions that are new."""
+    """A chart whose facts come a few at a time. Each addition draws only the conclusions that are new.
+
+    `Solver.start` makes one.
+    """
 
     def __init__(self, model: AgendaModel, inputs: Inputs) -> None:
         self._model, self._inputs, self._room = model, inputs, Room()
@@ -24,15 +27,20 @@ class GrowingChart:
         self._start_over()
 
     def add(self, **inputs: object) -> None:
-        """Adds facts of any of the inputs that have positions, such as `word={("fish", 2, 3): 1}`."""
+        """Adds facts, and draws all that follows from them.
+
+        Args:
+            **inputs: more facts of any of the inputs that have positions, such as `word={("fish", 2, 3): 1}`.
+        """
         last, memory = self._additions[-1], self._search.memory
         labels = sum(map(len, last.vocabularies.values()))
         self._additions.append(problem := self._inputs.addition(inputs, last))
-        # Conclusions that lay beyond the last position were not kept, and built terms follow the given labels.
-        is_behind = problem.sizes != last.sizes and memory.integer("clipped")
-        is_crowded = self._model.program.constructors and labels < sum(map(len, problem.vocabularies.values()))
+        # Two things force a new start. The input has grown, and conclusions beyond its old end were discarded; or there
+        # are new labels, whose numbers the terms that the rules built have taken.
+        lost_conclusions = problem.sizes != last.sizes and memory.integer("clipped")
+        labels_collide = self._model.program.constructors and labels < sum(map(len, problem.vocabularies.values()))
         try:
-            if is_behind or is_crowded:
+            if lost_conclusions or labels_collide:
                 raise OutOfRoom(self._room)
             self._advance(problem)
         except OutOfRoom as error:
@@ -40,12 +48,13 @@ class GrowingChart:
             self._start_over()
 
     def _start_over(self) -> None:
+        """Repeats all the additions in a new search, with as much room as that takes."""
         latest = self._additions[-1]
         while True:
             self._search = search = Search(self._model, self._additions[0], self._room, NEVER_CANCELLED)
             search.start(private_arena(search.size))
             search.memory.set(recording=True, tag_role=self._model.roles())
-            search.memory.set(clause_advances=np.zeros(len(self._model.joins.clauses)))
+            search.memory.set(clause_acyclic=np.zeros(len(self._model.joins.clauses)))
             self._finished = Finished(search, Evaluator(search))
             try:
                 for problem in self._additions:
@@ -61,11 +70,16 @@ class GrowingChart:
 
     @property
     def value(self) -> Any:
-        """The goal's, given the facts so far."""
+        """The goal's value, given the facts so far."""
         value = self._finished.goal_value()
         check_value(self._model.semiring, value, self._additions)
         return value
 
     def items(self, relation: Relation, *, latest: bool = False) -> dict[Item, Any]:
-        """The items of a type, with their values; if `latest`, only those that the last addition first proved."""
+        """Returns the items of one type that the facts so far prove, with their values.
+
+        Args:
+            relation: the type of the items.
+            latest: return only the items that the last addition was the first to prove.
+        """
         return self._finished.items([relation], self._latest if latest else 0)

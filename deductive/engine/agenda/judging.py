@@ -1,4 +1,8 @@
-"""Lets the kernels call a user's function of an item."""
+"""Compiles a strategy's function of an item (a priority, an estimate or a cell filter) for the kernels to call.
+
+The kernel calls an adapter with two arrays: `a` is the item's key, and `b` is the memory's `numbers`. That holds the
+result, the *measures* (score, size, best and rank), and tables of the numbers that stand for labels.
+"""
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
@@ -20,15 +24,21 @@ _CELL_MEASURES = _MEASURES | {"best": f"b[{BEST}]", "rank": f"int(b[{RANK}])"}
 
 
 class UserFunction:
-    """An item is passed over if its type lacks a field that the function names, or its label has no numbers."""
+    """A user's function, whose parameters name fields of an item or measures of it.
 
-    def __init__(self, asked: ItemFunction, model: AgendaModel, in_cell: bool) -> None:
-        self._asked, self._model, program = asked, model, model.program
+    It is not called for an item whose type lacks one of those fields, or whose label has no numbers.
+
+    Attributes:
+        relations: the types of item that it applies to. With `in_cell` it is a filter, for the cell's type alone.
+    """
+
+    def __init__(self, function: ItemFunction, model: AgendaModel, in_cell: bool) -> None:
+        self._function, self._model, program = function, model, model.program
         self._measures = _CELL_MEASURES if in_cell else _MEASURES
         items = [r for r in program.relations if not r.is_input and r in model.tags and r is not program.goal]
         items = [program.cell.item.relation] if in_cell and program.cell else items
         fields = {name for relation in items for name in relation.field_names}
-        self._fields = [name for name in asked.parameters if name not in self._measures or name in fields]
+        self._fields = [name for name in function.parameters if name not in self._measures or name in fields]
         self.relations = [relation for relation in items if set(self._fields) <= set(relation.field_names)]
         if not self.relations:
             raise OptionError(
@@ -42,28 +52,30 @@ class UserFunction:
         self._packed: dict[int, Floats] = {}
 
     def _features(self, name: str, labels: Sequence[Hashable]) -> list[Floats | None]:
-        feature = self._asked.features.get(name)
+        """Returns the number or numbers that stand for each label in this parameter; None for a label with none."""
+        feature = self._function.features.get(name)
         given = labels if feature is None else map(feature.get if isinstance(feature, Mapping) else feature, labels)
-        found: list[Floats | None] = []
+        features: list[Floats | None] = []
         for numbers in given:
-            own = np.asarray(numbers)
-            if numbers is not None and (own.dtype.kind not in "biuf" or own.ndim > 1):
+            array = np.asarray(numbers)
+            if numbers is not None and (array.dtype.kind not in "biuf" or array.ndim > 1):
                 raise OptionError(
-                    f"the strategy's function is compiled, so it takes numbers, and {numbers!r} is none: "
+                    f"the strategy's function is compiled, so it takes numbers, and {numbers!r} is not a number: "
                     f"give the strategy {name}=a dict or a function from each label to a number or a tuple of them"
                 )
-            found.append(None if numbers is None else own.astype(np.float64))
-        return found
+            features.append(None if numbers is None else array.astype(np.float64))
+        return features
 
     def fields(self, problem: Problem) -> dict[str, Any]:
-        """For a search's memory."""
+        """Returns the fields of a search's memory that let the kernel call the function on this problem's items."""
         parts, shapes = [np.zeros(TABLES + 2 * len(self._tables))], []
         parts[0][SIZE] = max(problem.sizes.values(), default=0)
         for number, (name, sort) in enumerate(self._tables):
-            own = self._features(name, problem.vocabularies[sort].own)
-            if own or number not in self._packed:
-                table = _packed(name, self._fixed[number] + own)
-                self._packed |= {} if own else {number: table}
+            of_new_labels = self._features(name, problem.vocabularies[sort].own)
+            if of_new_labels or number not in self._packed:
+                table = _packed(name, self._fixed[number] + of_new_labels)
+                if not of_new_labels:
+                    self._packed[number] = table
             else:
                 table = self._packed[number]
             parts[0][TABLES + 2 * number : TABLES + 2 * number + 2] = sum(map(len, parts)), len(table)
@@ -74,10 +86,11 @@ class UserFunction:
         return {"numbers": np.concatenate(parts), "user_priority": self._compiled[tuple(shapes)].address}
 
     def _compile(self, shapes: Sequence[tuple[int, ...]]) -> Any:
+        """Compiles the adapter. `shapes` has the shape of one label's numbers in each table."""
         lines = []
         for relation in self.relations:
             tests, arguments = [f"a[0] == {self._model.tags[relation]}"], []
-            for name in self._asked.parameters:
+            for name in self._function.parameters:
                 if name not in self._fields:
                     arguments.append(self._measures[name])
                     continue
@@ -88,11 +101,12 @@ class UserFunction:
                 number = self._tables.index(table)
                 width = shapes[number][0] if shapes[number] else 1
                 parts = [f"b[int(b[{TABLES + 2 * number}]) + {field} * {width} + {k}]" for k in range(width)]
+                # The label must be in the table, and its numbers must not be NaN.
                 tests += [f"{field} < b[{TABLES + 2 * number + 1}]", f"{parts[0]} == {parts[0]}"]
                 arguments.append(f"({', '.join(parts)},)" if shapes[number] else parts[0])
             lines += [f"if {' and '.join(tests)}:", f"    b[{RESULT}] = function({', '.join(arguments)})"]
         try:
-            return adapter(lines, self._asked.function, "int64", "float64")
+            return adapter(lines, self._function.function, "int64", "float64")
         except NotCompiled as error:
             raise OptionError(f"{error}\nA strategy's function takes numbers and returns a number.") from None
 
@@ -102,9 +116,11 @@ def _sort(relation: Relation, field: str) -> Sort:
 
 
 def _packed(name: str, features: Sequence[Floats | None]) -> Floats:
-    """NaN stands for a label that has no numbers."""
-    shapes = {own.shape for own in features if own is not None} or {()}
+    """Stacks the labels' numbers into one table, with NaN for a label that has none."""
+    shapes = {numbers.shape for numbers in features if numbers is not None} or {()}
     if len(shapes) > 1:
         raise OptionError(f"the labels of {name} must all have the same count of numbers")
     missing = np.full(shapes.pop(), np.nan)
-    return np.array([missing if own is None else own for own in features]).reshape(len(features), *missing.shape)
+    return np.array([missing if numbers is None else numbers for numbers in features]).reshape(
+        len(features), *missing.shape
+    )

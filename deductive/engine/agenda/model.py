@@ -1,4 +1,4 @@
-"""A system's joins with its fixed inputs, semiring and strategy: all that the problems which it runs on share."""
+"""What the agenda's searches share: a system's joins, its fixed inputs and its semiring, laid out for the kernel."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -28,10 +28,27 @@ from deductive.semirings import Semiring, is_builtin
 
 
 def sorts_of(tag: Relation | Constructor) -> Sequence[Sort]:
+    """Returns the sorts of a relation's fields, or of a constructor's parts."""
     return tag.sorts if isinstance(tag, Relation) else tag.parts
 
 
 class AgendaModel:
+    """A system prepared for the agenda, once for all problems.
+
+    Attributes:
+        tags: the number of each relation and constructor that has records.
+        mask_tag: one more tag, for the records that list the items which a problem's mask allows.
+        varying: the inputs that each problem gives.
+        given: the facts of each fixed input that a join looks up; under None, the weights of the clauses.
+        first_nodes: the node at which each entry of `given` begins.
+        first_record: the first node after all those.
+        stride: how many integers a record takes.
+        hyperedge_length: how many integers the longest hyperedge takes: its clause and its premises.
+        memory: the fields of the kernel's memory that are the same for all problems.
+        blueprints: a cache of the layouts of a search's memory, by their sizes.
+        fixed_terms: a cache of the nested terms among the fixed inputs' labels, by constructor.
+    """
+
     def __init__(self, joins: Joins, inputs: Problem, semiring: Semiring[Any]) -> None:
         self.joins, self.program, self.inputs, self.semiring = joins, joins.program, inputs, semiring
         self.source, self.label_sorts = _source(joins), label_sorts(joins.program)
@@ -56,57 +73,75 @@ class AgendaModel:
 
     @cached_property
     def compiled(self) -> CompiledSemiring | None:
-        """A user's semiring, if it compiles."""
+        """The compiled form of a user's semiring; None for a built-in one, or one that numba cannot compile."""
         with suppress(NotCompiled):
             return None if is_builtin(self.semiring) else compiled_semiring(self.semiring)
         return None
 
     @cached_property
     def log_weights(self) -> Floats:
+        """The log weight of each fixed node: the clauses, and then the fixed facts."""
         return np.concatenate([given.log_weights for given in self.given.values()])
 
     @cached_property
     def values(self) -> list[Any]:
+        """The value of each fixed node in a user's semiring. It is empty for a built-in semiring."""
         return [value for given in self.given.values() for value in given.values]
 
     @cached_property
     def numbers(self) -> Floats:
+        """`values`, encoded as floats for the compiled semiring."""
         assert self.compiled is not None
         return self.compiled.encode(self.values)
 
     @cached_property
     def order(self) -> Order | None:
+        """An order in which the items can be computed bottom up, or None if the rules have none."""
         with suppress(NoOrder):
             return find_order(self.program, False)
         return None
 
     def kernel(self, entry: str) -> EntryPoint:
+        """Returns the compiled entry point "search", "evaluate" or "judge"."""
         return _kernel(self.joins, entry)
 
     def roles(self, ordered: Sequence[Relation | Constructor] = (), waiting: Sequence[Relation] = ()) -> list[int]:
-        """For each tag, and the mask's."""
+        """Returns the role of each tag and then of the mask's, as `kernel/queue.py` defines roles.
+
+        Items of the `ordered` types are popped in the strategy's order. Those of the `waiting` types wait for their
+        cell to be pruned. All others are popped first.
+        """
 
         def role(kind: Relation | Constructor) -> int:
             if isinstance(kind, Constructor):
                 return LOOKED_UP
-            if kind.is_input or kind in self.program.unweighted:
-                return FACT if kind.is_input else UNWEIGHTED
-            return (
-                WAITS if kind in waiting else ORDERED if kind in ordered and kind not in self.program.demands else EAGER
-            )
+            if kind.is_input:
+                return FACT
+            if kind in self.program.unweighted:
+                return UNWEIGHTED
+            if kind in waiting:
+                return WAITS
+            return ORDERED if kind in ordered and kind not in self.program.demands else EAGER
 
         return [*map(role, self.joins.tags), LOOKED_UP]
 
     @cached_property
     def cell_levels(self) -> tuple[tuple[Relation, ...], Integers, bool]:
-        """The item types of a cell, the coefficients of their levels, and whether the cells depend on each other."""
+        """Says in what order cells are pruned: a level at a time, where the level is, for example, the width.
+
+        Returns:
+            The item types that are pruned together; for each tag, the coefficients that give an item's level from its
+                key; and whether cells depend on other cells.
+        """
         assert self.program.cell is not None
         relation = self.program.cell.item.relation
         family: tuple[Relation, ...] = (relation,)
         level, is_recursive = candidate_levels(relation)[0], True
         for stage in self.order.stages if self.order else ():
-            for own in (each for each in stage.families if relation in each):
-                family, level, is_recursive = own, stage.levels.get(own, level * 0), own in stage.levels
+            for members in stage.families:
+                if relation in members:
+                    family, is_recursive = members, members in stage.levels
+                    level = stage.levels.get(members, level * 0)
         levels = np.zeros((len(self.tags), self.stride), np.int64)
         for member in family:
             for k, field in enumerate(member.position_fields):
@@ -114,11 +149,13 @@ class AgendaModel:
         return family, levels, is_recursive and bool(level.terms)
 
     def _pack(self) -> Memory:
+        """Builds the part of the kernel's memory that all problems share."""
         program, clauses, cell = self.program, self.joins.clauses, self.program.cell
+        # The mask's records have the fields of the cell's items.
         kinds = [*self.joins.tags, cell.item.relation if cell else program.goal]
         cyclic = np.array([clause.number in program.cell_cycles for clause in clauses])
         heads = [clause.rule.head.relation for clause in clauses]
-        self._advancing = ~cyclic & [head not in program.static for head in heads]
+        self._acyclic_if_ordered = ~cyclic & [head not in program.static for head in heads]
         self._functions = [compiled_field(*function) for function in self.source.functions]
         memory = Memory(AGENDA)
         memory.set(
@@ -140,23 +177,29 @@ class AgendaModel:
         )
         return memory
 
-    def advancing(self, problem: Problem) -> Any:
-        """For each clause, whether it is known to be on no cycle."""
-        return self._advancing & (self.order is not None and self.order.suits([problem]))
+    def acyclic_clauses(self, problem: Problem) -> Any:
+        """Says for each clause whether it is known to be on no cycle in this problem."""
+        return self._acyclic_if_ordered & (self.order is not None and self.order.suits([problem]))
 
     def _tables(self) -> dict[str, Any]:
+        """Builds a hash table for each index of a fixed input, and returns them as fields of the memory."""
         headers = np.zeros((len(self.joins.indexes), 2), np.int64)
         buckets, rows = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
         for number, index in enumerate(self.joins.indexes):
             if index.relation.is_fixed:
-                shift, starts, own = self._table(index)
+                shift, starts, table_rows = self._table(index)
                 headers[number] = sum(map(len, buckets)), shift
                 buckets.append(sum(map(len, rows)) + starts)
-                rows.append(own)
+                rows.append(table_rows)
         return {"tables": headers, "table_buckets": np.concatenate(buckets), "table_rows": np.concatenate(rows)}
 
     def _table(self, index: JoinIndex) -> tuple[int, Integers, Integers]:
-        """The shift of a hash code, where each bucket starts, and the rows."""
+        """Builds the hash table of one index of a fixed input.
+
+        Returns:
+            The shift that turns a hash code into a bucket, where each bucket starts among the rows, and the rows,
+                sorted by bucket and flattened. A row is a fact's node and then its fields.
+        """
         columns = self.given[index.relation].columns
         nodes = self.first_nodes[index.relation] + np.arange(len(columns))
         kept = range(columns.shape[1]) if index.kept is None else index.kept
@@ -169,9 +212,9 @@ class AgendaModel:
         for field, _ in index.paths:
             codes = (codes + columns[:, field]) * HASH_FACTOR
         bits = len(np.unique(codes)).bit_length() + 2
-        chosen = (codes >> 64 - bits) & (1 << bits) - 1
-        rows = np.column_stack([nodes, columns[:, list(kept)]])[np.argsort(chosen, kind="stable")]
-        starts = np.concatenate([[0], np.bincount(chosen, minlength=1 << bits).cumsum()])
+        buckets = (codes >> 64 - bits) & (1 << bits) - 1
+        rows = np.column_stack([nodes, columns[:, list(kept)]])[np.argsort(buckets, kind="stable")]
+        starts = np.concatenate([[0], np.bincount(buckets, minlength=1 << bits).cumsum()])
         return 64 - bits, starts * rows.shape[1], rows.ravel()
 
 

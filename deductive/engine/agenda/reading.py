@@ -19,7 +19,7 @@ from deductive.logic.sorts import Labels, Sort
 
 
 class Records:
-    """A copy of some records, and of the terms that the search has built."""
+    """Decodes records into items. It copies them and the search's nested terms, so it can outlive the search."""
 
     def __init__(self, search: Search, records: Integers) -> None:
         self.model, self._vocabularies = search.model, search.problem.vocabularies
@@ -32,20 +32,22 @@ class Records:
     def items(self) -> list[Item]:
         items: list[Any] = [None] * len(self.keys)
         for tag in set(self.keys[:, 0].tolist()):
-            own, relation = np.flatnonzero(self.keys[:, 0] == tag), self.model.joins.tags[tag]
+            rows, relation = np.flatnonzero(self.keys[:, 0] == tag), self.model.joins.tags[tag]
             assert isinstance(relation, Relation)
-            fields = [*map(self.decoded, relation.sorts, self.keys[own, 1:].T.tolist())]
-            for number, *values in zip(own.tolist(), *fields, strict=True):
+            fields = [*map(self.decoded, relation.sorts, self.keys[rows, 1:].T.tolist())]
+            for number, *values in zip(rows.tolist(), *fields, strict=True):
                 items[number] = Item(relation, tuple(values))
         return items
 
     def item(self, number: int) -> Item:
+        """Decodes one record, given by its index among those that were copied."""
         tag, *fields = self.keys[number].tolist()
         relation = self.model.joins.tags[tag]
         assert isinstance(relation, Relation)
         return Item(relation, tuple(self.decoded(s, [n])[0] for s, n in zip(relation.sorts, fields, strict=False)))
 
     def decoded(self, sort: Sort, column: Sequence[int]) -> Sequence[Any]:
+        """Turns one field's integers into labels. Positions and numbers stay as they are."""
         if not isinstance(sort, Labels):
             return column
         if not self.model.program.constructors:
@@ -53,6 +55,7 @@ class Records:
         return [self._label(sort, label) for label in column]
 
     def _label(self, sort: Sort, label: int) -> Hashable:
+        """Decodes a label that may be a term which the rules built. Terms can be deep, so it does not recurse."""
         if label < self._label_base:
             return self._vocabularies[sort].labels([label])[0]
         pending = [label]
@@ -61,7 +64,7 @@ class Records:
             constructor = self.model.joins.tags[tag]
             assert isinstance(constructor, Constructor)
             parts = list(zip(sorts_of(constructor), fields, strict=False))
-            built = [n for own, n in parts if isinstance(own, Labels) and n >= self._label_base]
+            built = [n for part_sort, n in parts if isinstance(part_sort, Labels) and n >= self._label_base]
             if unknown := [part for part in built if part not in self._labels]:
                 pending += unknown
             else:
@@ -70,7 +73,7 @@ class Records:
 
 
 class BestHyperedges(Derivation):
-    """The best ways of some records, which must include all that those ways need."""
+    """A derivation made of the best hyperedges of some records, which must include all that those need."""
 
     def __init__(self, search: Search, records: Integers) -> None:
         self._numbers, self._records = records, Records(search, records)
@@ -100,10 +103,12 @@ class BestHyperedges(Derivation):
 
 
 def proof_of(search: Search, records: Integers) -> BestHyperedges:
+    """Returns the best derivations of these records. The kernel first lists all the records below them."""
     memory = search.memory
-    search.listing(records)
+    search.set_listed(records)
+    # The kernel marks the records that it has listed in `low`, which makes an evaluator's values stale.
     memory.array("low")[records] = -1
-    memory.set(tracing=True)
+    memory.set(lists_proof=True)
     search.model.kernel("search")(memory.header)
-    memory.set(tracing=False, stale=True)
+    memory.set(lists_proof=False, stale=True)
     return BestHyperedges(search, search.listed)

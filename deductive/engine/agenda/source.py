@@ -21,6 +21,7 @@ from deductive.engine.agenda.kernel.records import (
 )
 from deductive.engine.jit.scalars import mix"""
 
+# The entry points that are the same for every system.
 SUMS_SOURCE = """\
 from deductive.engine.jit.header import open_memory
 from deductive.engine.agenda.kernel.priorities import judge_listed
@@ -37,7 +38,13 @@ def judge(header):
 
 
 class Source(NamedTuple):
-    """A module with `search(header)`; and what it expects in `constants`, `functions` and `sizes`."""
+    """The source of a module that defines `search(header)`, and what it expects in three arrays of its memory.
+
+    Attributes:
+        constants: the labels that the rules mention, each after its sort.
+        functions: the user's functions that the rules call, each with its number of arguments.
+        sizes: the sorts of positions whose last position it needs.
+    """
 
     text: str
     constants: list[tuple[Sort, Hashable]]
@@ -52,6 +59,10 @@ def search_source(joins: Joins) -> Source:
 
 class _Writer(ModuleWriter):
     def module(self) -> str:
+        """Writes the functions that index items, a function for each join, and the loop that pops and calls them.
+
+        The loop returns False to be called again, and True once it has set a status.
+        """
         joins = self.joins
         self._write(comment(f"The system {joins.program.name} on an agenda."), _IMPORTS)
         indexed = dict.fromkeys(index.relation for index in joins.indexes if not index.relation.is_fixed)
@@ -68,7 +79,7 @@ class _Writer(ModuleWriter):
         self._write("", "")
         with self._block("def search(header)"):
             self._write("m = open_memory(header, 'agenda', 'max64')")
-            with self._block("if m.tracing"):
+            with self._block("if m.lists_proof"):
                 self._write("list_proof(m)", "return True")
             self._write("enter_given(m)", "m.work = item = 0")
             with self._block("while m.work < HYPEREDGES_PER_CALL and not m.status"):
@@ -87,6 +98,7 @@ class _Writer(ModuleWriter):
         return self.text()
 
     def _enter(self, relation: Relation) -> None:
+        """Writes the function that adds a popped item or a fact of this relation to each of its indexes."""
         self._write("", "", comment(f"The indexes of {relation.name}."), "@helper")
         with self._block(f"def enter_{self.joins.tags.index(relation)}(m, item)"):
             self._write("records, at = m.records, item * m.stride + KEY")
@@ -97,7 +109,11 @@ class _Writer(ModuleWriter):
                         self._write(f"add_entry(m, index_code({number}, {code}), item)")
 
     def _parts(self, index: JoinIndex, tests: ExitStack) -> list[str]:
-        """An item is left out of an index that reaches into a term which it does not have."""
+        """Returns the source of each value in an item's key for this index.
+
+        Where the index reaches into a nested term, it opens an `if` in `tests` that leaves out items without such a
+        term.
+        """
         values, terms = [], dict[tuple[str, Constructor], str]()
         for field, nesting in index.paths:
             value = f"records[at + {1 + field}]"

@@ -1,4 +1,4 @@
-"""Turns the events that a search noted into steps."""
+"""Turns the pushes and pops that a search noted into the steps of a `Trace`."""
 
 import numpy as np
 
@@ -8,15 +8,17 @@ from deductive.engine.agenda.reading import Records
 from deductive.engine.backend.trace import AgendaEntry, Trace, TraceStep
 from deductive.semirings import BOOLEAN
 
-# Room for this many on average. A step that pushes more cuts the trace short.
+# A trace has room for this many events a step, on average. If the steps push more, it is cut short.
 EVENTS_PER_STEP = 100
 
 
 def trace_of(finished: Finished, most: int) -> Trace:
+    """Returns the first `most` steps of a search that was run with room for events."""
     search, memory, model = finished.search, finished.search.memory, finished.search.model
     events = memory.array("events").reshape(-1, EVENT_FIELDS)[: memory.integer("event_count")]
     pops = np.flatnonzero(events[:, 0] < 0)
     if memory.integer("event_count") == memory.integer("event_capacity") and len(pops):
+        # The events ran out of room, so the last step may be incomplete.
         most = min(most, len(pops) - 1)
     events = events[: pops[most]] if most < len(pops) else events
     records, recording = np.abs(events[:, 0]).astype(np.int64), memory.integer("recording")

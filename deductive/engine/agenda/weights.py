@@ -15,10 +15,11 @@ from deductive.semirings.builtin import ROUNDING
 
 @frozen(eq=False)
 class Given:
-    """The facts that are not zero.
+    """The facts of one input whose values are not zero, or the weights of the clauses as facts with no fields.
 
     Attributes:
-        values: in a user's semiring. A built-in one needs only the log weights.
+        columns: the fields of each fact, with labels as their numbers.
+        values: each fact's value in a user's semiring. It is empty for a built-in one, which needs only log weights.
     """
 
     columns: Integers
@@ -48,7 +49,7 @@ class Given:
             raise InputError("pruning ranks items by their weights, so those must be numbers of at least 0") from None
 
     def first_above_one(self, semiring: Semiring[Any]) -> int | None:
-        """A fact that would make a conclusion better than its other premises."""
+        """Returns the index of a fact that would make a conclusion better than its other premises, or None."""
         if is_builtin(semiring):
             above = np.flatnonzero(self.log_weights > ROUNDING).tolist()
         else:
@@ -56,6 +57,7 @@ class Given:
         return above[0] if above else None
 
     def shown_weight(self, fact: int) -> str:
+        """Formats a fact's weight for a message."""
         if self.values:
             return repr(self.values[fact])
         log = float(self.log_weights[fact])

@@ -1,4 +1,4 @@
-"""Exact counts from a kernel that has only float64."""
+"""Counts proofs exactly with a kernel that has only float64, by the Chinese remainder theorem."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -12,18 +12,30 @@ LARGEST_MODULUS = (1 << 26) - 1
 
 
 def exact_counts(rough: Sequence[float], measure: Callable[[Encoding], Sequence[float]]) -> list[float]:
-    """`rough` has the counts as floats. Large ones are put together from the remainders that `measure` finds."""
+    """Turns counts that a kernel found as floats into exact integers.
+
+    If any count is too large for a float to hold exactly, all are found again modulo several numbers, until the product
+    of the moduli exceeds the largest count.
+
+    Args:
+        rough: the counts in the `Counts` encoding.
+        measure: runs the kernel again in another encoding, and returns the same items' values.
+
+    Returns:
+        An int for each count, or `math.inf` where there are infinitely many proofs.
+    """
     counts = rough
     if large := [value for value in rough if value >= EXACT_FLOATS]:
-        largest = math.log(max(large)) if max(large) < math.inf else max(measure(LogCounts()))
-        known, counts = 1, [0] * len(rough)
+        largest_log = math.log(max(large)) if max(large) < math.inf else max(measure(LogCounts()))
+        moduli_product, counts = 1, [0] * len(rough)
         for modulus in _coprime_moduli():
-            inverse, remainders = pow(known, -1, modulus), measure(Residues(modulus=modulus))
+            inverse, remainders = pow(moduli_product, -1, modulus), measure(Residues(modulus=modulus))
             counts = [
-                n + known * ((int(rest) - n) * inverse % modulus) for n, rest in zip(counts, remainders, strict=True)
+                n + moduli_product * ((int(remainder) - n) * inverse % modulus)
+                for n, remainder in zip(counts, remainders, strict=True)
             ]
-            known *= modulus
-            if known.bit_length() > largest / LOG_2 + 2:
+            moduli_product *= modulus
+            if moduli_product.bit_length() > largest_log / LOG_2 + 2:
                 break
     return [math.inf if math.isnan(value) else int(n) for value, n in zip(rough, counts, strict=True)]
 

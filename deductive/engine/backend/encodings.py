@@ -23,32 +23,43 @@ LARGEST_SINGLE_LOG = 1e32
 
 
 def lowest_exponent(weights: Floats) -> int:
-    """A bound on scaled weights. If one was clipped, it is so low that a kernel which uses it gives up."""
+    """Returns a binary exponent that none of these scaled weights lies below.
+
+    If a weight was clipped, the exponent is so low that a kernel which uses it gives up on scaled arithmetic.
+    """
     low, high = math.log(weights.min(initial=1)), math.log(weights.max(initial=1))
     return math.floor(low / LOG_2) if max(-low, high) < LARGEST_LOG - 2 else -(1 << 20)
 
 
 @frozen
 class Encoding:
-    """Log weights as they are."""
+    """Converts between a semiring's values and the numbers of one kernel arithmetic.
+
+    This base class stores log weights unchanged, which suits Viterbi and the log-space sum.
+    """
 
     arithmetic: Arithmetic
 
     def weights(self, values: Sequence[Any]) -> Floats:
+        """Encodes values of the semiring, such as the weights of rules."""
         return np.asarray(values, np.float64)
 
     def facts(self, log_weights: Floats) -> tuple[Floats, int]:
-        """The stored values, and the exponent that they lack."""
+        """Encodes facts' log weights. Returns the numbers, and the exponent of a power of two divided out of them."""
         return log_weights, 0
 
     def decode(self, stored: NDArray[Any], exponents: Integers) -> list[Any]:
+        """Returns the semiring's values for a kernel's numbers, each scaled by two to the power of its exponent."""
         values: list[Any] = stored.tolist()
         return values
 
 
 @frozen
 class Estimates(Encoding):
-    """Log weights in float32, for ranking and bounding. One that is too low for float32 is raised, and so not lost."""
+    """Stores log weights in float32, for ranking and bounding.
+
+    A weight too low for float32 is raised to the lowest that is safe, so that it does not turn into zero.
+    """
 
     arithmetic: Arithmetic = MAX32
 
@@ -61,7 +72,7 @@ class Estimates(Encoding):
 
 @frozen
 class Scaled(Encoding):
-    """Log weights as plain numbers."""
+    """Stores weights as plain numbers times a shared power of two, so that sums need no logarithms."""
 
     arithmetic: Arithmetic = SCALED_SUM
 
@@ -69,27 +80,27 @@ class Scaled(Encoding):
         return np.exp(np.clip(super().weights(values), -LARGEST_LOG, LARGEST_LOG))
 
     def facts(self, log_weights: Floats) -> tuple[Floats, int]:
-        """A weight of zero gets some other value."""
+        """Scales the facts so that the largest is near one. A weight of zero is not kept as zero."""
         highest, lowest = log_weights.max(initial=-np.inf), log_weights.min(initial=0)
         top = max(math.floor(highest / LOG_2), LOWEST_EXPONENT) if highest > -np.inf else 0
         if max(highest, -lowest) < LARGEST_LOG / 2:
             numbers = np.exp(log_weights)
             return np.multiply(numbers, 2.0**-top, out=numbers), top
-        # Scaling by powers of two is exact, so a weight gets the same digits whichever way its batch goes.
+        # Scaling by powers of two is exact, so a weight gets the same digits whichever branch its batch takes.
         log_weights = np.maximum(log_weights, (top - 2 * LARGEST_LOG) * LOG_2)
-        taken = np.where(np.abs(log_weights) < LARGEST_LOG / 2, 0, np.floor(log_weights / LOG_2))
-        fraction, own = np.frexp(np.exp(np.clip(log_weights - taken * LOG_2, -LARGEST_LOG, LARGEST_LOG)))
-        return np.ldexp(fraction, np.maximum(own + taken - top, -LARGEST_LOG // LOG_2).astype(np.int32)), top
+        removed = np.where(np.abs(log_weights) < LARGEST_LOG / 2, 0, np.floor(log_weights / LOG_2))
+        fraction, exponents = np.frexp(np.exp(np.clip(log_weights - removed * LOG_2, -LARGEST_LOG, LARGEST_LOG)))
+        return np.ldexp(fraction, np.maximum(exponents + removed - top, -LARGEST_LOG // LOG_2).astype(np.int32)), top
 
     def decode(self, stored: NDArray[Any], exponents: Integers) -> list[Any]:
-        fraction, own = np.frexp(stored)
+        fraction, stored_exponents = np.frexp(stored)
         with np.errstate(divide="ignore"):
-            return super().decode(np.log(2 * fraction) + (own - 1 + exponents) * LOG_2, exponents)
+            return super().decode(np.log(2 * fraction) + (stored_exponents - 1 + exponents) * LOG_2, exponents)
 
 
 @frozen
 class Unweighted(Encoding):
-    """For the semirings in which each fact is worth one."""
+    """The base of the encodings that ignore facts' weights: each fact is worth the semiring's one."""
 
     def facts(self, log_weights: Floats) -> tuple[Floats, int]:
         return np.full(len(log_weights), self.arithmetic.one, np.float64), 0
@@ -97,7 +108,7 @@ class Unweighted(Encoding):
 
 @frozen
 class Truth(Unweighted):
-    """Booleans as a maximum in which every weight is one."""
+    """Computes Booleans as Viterbi with every weight one: true is a log weight of zero."""
 
     arithmetic: Arithmetic = MAX32
 
@@ -110,17 +121,26 @@ class Truth(Unweighted):
 
 @frozen
 class Counts(Unweighted):
-    """Counts as floats: exact below 2^53, infinity if too large, and NaN if truly infinite."""
+    """Stores counts as floats: exact below 2^53, infinity if too large for a float, and NaN if truly infinite."""
 
     arithmetic: Arithmetic = COUNTS
 
     def weights(self, values: Sequence[Any]) -> Floats:
-        return super().weights([math.nan if n == math.inf else n if n < 1e308 else math.inf for n in values])
+        return super().weights([_count_as_float(n) for n in values])
+
+
+def _count_as_float(count: float) -> float:
+    if count == math.inf:
+        return math.nan
+    return count if count < 1e308 else math.inf
 
 
 @frozen
 class LogCounts(Unweighted):
-    """The logarithm of each finite count. No infinite weight takes part in one, so those are dropped."""
+    """Stores the logarithm of each finite count, to find how large counts are that overflow a float.
+
+    No infinite weight takes part in a finite count, so infinite weights are stored as zero.
+    """
 
     arithmetic: Arithmetic = LOG_SUM
 
@@ -130,7 +150,7 @@ class LogCounts(Unweighted):
 
 @frozen(kw_only=True)
 class Residues(Unweighted):
-    """Each finite count's remainder."""
+    """Stores each finite count as its remainder modulo `modulus`."""
 
     modulus: int
     arithmetic: Arithmetic = RESIDUES
@@ -141,7 +161,7 @@ class Residues(Unweighted):
 
 @frozen(kw_only=True)
 class Users(Encoding):
-    """A user's values, each filled up to the arithmetic's words."""
+    """Stores the values of a user's semiring, each padded to the number of floats that the arithmetic uses."""
 
     compiled: CompiledSemiring
 
@@ -152,7 +172,10 @@ class Users(Encoding):
         return self.compiled.decode(stored[:, : self.compiled.words])
 
     def table(self) -> Floats:
-        """A new one for each run, since a kernel notes a failure in it."""
+        """Builds the table in which a kernel finds the semiring's zero, one, plus and times.
+
+        Each run needs a new table, since the kernel also notes there that an operation failed.
+        """
         table, semiring = np.zeros(machine.USERS_FAILED + 1), self.compiled.semiring
         for place, value in ((machine.USERS_ZERO, semiring.zero), (machine.USERS_ONE, semiring.one)):
             table[place : place + machine.MOST_WORDS] = np.resize(self.weights([value]), machine.MOST_WORDS)

@@ -20,15 +20,19 @@ from deductive.semirings.expectations import MeanSemiring
 LARGE_SCORE = 1e6
 # Up to this log total, probabilities keep about seven digits.
 LARGEST_FOR_PROBABILITIES = 1e8
-# Proofs whose scores agree to 12 digits count as tied. So they are ranked only if the best one's score is at most so
-# many times the smallest score, or times 1 if that is more. Whole numbers cannot differ by less than 1.
+# Proofs whose scores agree to 12 digits count as tied. So they are ranked only if the size of the best score is at most
+# the first limit times that of the smallest weight's score (taken as at least 1). If all scores are whole numbers, two
+# proofs differ by at least 1, and the second limit is enough.
 LARGEST_FOR_RANKING, LARGEST_FOR_RANKING_WHOLE_NUMBERS = 1e8, 9e11
 # Entropy is the difference of two numbers of the log total's size, and its error grows as the square of that size.
 LARGEST_FOR_ENTROPY_FROM_COUNTS = 1e3
 
 
 def check_value(semiring: Semiring[Any], value: Any, problems: Sequence[Problem]) -> None:
-    """Raises `LimitError` unless the goal's value is right. The last of the problems has the highest log weight."""
+    """Raises `LimitError` if rounding may have spoilt the goal's value.
+
+    `problems` is one problem, or the successive additions to a growing chart. The last one's `highest` covers them all.
+    """
     if isinstance(semiring, MeanSemiring):
         check_probabilities(value[0], problems)
     elif (semiring is VITERBI or semiring is INSIDE) and _needs_checking(value, problems):
@@ -39,13 +43,13 @@ def check_value(semiring: Semiring[Any], value: Any, problems: Sequence[Problem]
 
 
 def check_probabilities(log_total: float, problems: Sequence[Problem]) -> None:
-    """Raises `LimitError` unless the proofs' probabilities are right, and with them counts, samples and means."""
+    """Raises `LimitError` if rounding may have spoilt the proofs' probabilities, and so counts, samples and means."""
     if _needs_checking(log_total, problems):
         _check(log_total, _scores(problems), LARGEST_FOR_PROBABILITIES, "the proofs' probabilities")
 
 
 def check_ranking(best: float, problems: Sequence[Problem]) -> None:
-    """Raises `LimitError` unless the proof that has the best Viterbi value can be told from the others."""
+    """Raises `LimitError` if rounding may hide which proof is best. `best` is the goal's Viterbi value."""
     if _needs_checking(best, problems):
         scores = _scores(problems)
         sizes = np.abs(scores[scores != 0])
@@ -56,7 +60,7 @@ def check_ranking(best: float, problems: Sequence[Problem]) -> None:
 
 
 def counts_give_entropy(log_total: float, problem: Problem) -> bool:
-    """Whether the log total less the expected log weight is precise enough to serve as the entropy."""
+    """Says whether the log total less the expected log weight is precise enough to serve as the entropy."""
     limit = LARGEST_FOR_ENTROPY_FROM_COUNTS
     if log_total == -np.inf or (abs(log_total) <= limit and problem.highest <= limit):
         return True
@@ -64,22 +68,23 @@ def counts_give_entropy(log_total: float, problem: Problem) -> bool:
 
 
 def _needs_checking(value: float, problems: Sequence[Problem]) -> bool:
-    """A quick test, which reads no facts."""
+    """Says whether the value or a weight is large enough for rounding to matter. It reads no facts, so is quick."""
     return (abs(value) > LARGEST_FOR_PROBABILITIES or problems[-1].highest > LARGE_SCORE) and value > -np.inf
 
 
 def _scores(problems: Sequence[Problem]) -> Floats:
-    """The weights that were given as logarithms. That of a plain float is within ±745."""
+    """Collects the weights that were given as logarithms. No others can be huge: a float's log is within ±745."""
     logs = [facts.log_weights for problem in problems for facts in problem.facts.values() if facts.logarithmic]
     return np.concatenate([np.zeros(0), *logs])
 
 
 def _cancelled(scores: Floats) -> float:
-    """The size of a positive and a negative score that could cancel in a proof, and so not show in its value."""
+    """Returns the size of the largest pair of scores that could cancel in a proof, and so not show in its value."""
     return float(min(scores.max(initial=0), -scores.min(initial=0)))
 
 
 def _check(value: float, scores: Floats, limit: float, lost: str) -> None:
+    """Raises `LimitError` if the value or cancelling scores exceed `limit`. `lost` names what rounding would spoil."""
     _check_range(value)
     if (cancelled := _cancelled(scores)) > limit:
         raise _cancelling(cancelled)

@@ -18,12 +18,14 @@ _trace_table: Callable[..., ConsoleRenderable] = view("trace_table")
 
 
 class AgendaEntry(NamedTuple):
-    """An item on the agenda.
+    """An item as it was pushed onto the agenda or popped from it.
 
     Attributes:
-        value: its value at that time. An agenda that records ways has none until the end, so then it is the final one.
-        priority: if the strategy gave it one.
-        again: whether it has been there before, with a worse value.
+        item: the item.
+        value: its value at that time. An agenda that records hyperedges finds values only at the end, so then this is
+            the final value.
+        priority: its priority, or None if the strategy gave it none.
+        again: whether it has been pushed (or popped) before, with a worse value.
     """
 
     item: Item
@@ -33,7 +35,13 @@ class AgendaEntry(NamedTuple):
 
 
 class TraceStep(NamedTuple):
-    """The item that had its turn, or None for the facts; what followed from it; and what was then pruned."""
+    """One pop from the agenda, and what followed from it.
+
+    Attributes:
+        popped: the item popped, or None in the first step, which draws conclusions from the facts.
+        pushed: the conclusions that were pushed.
+        dropped: the items that pruning then dropped.
+    """
 
     popped: AgendaEntry | None
     pushed: list[AgendaEntry]
@@ -42,7 +50,13 @@ class TraceStep(NamedTuple):
 
 @frozen(repr=False)
 class Trace:
-    """`rich.print` shows it as a table. `left_out` is how many more steps there were."""
+    """The first steps of a search on the agenda. `rich.print` shows them as a table.
+
+    Attributes:
+        semiring: the semiring of the entries' values.
+        steps: the steps, in order.
+        left_out: how many more steps the search took.
+    """
 
     semiring: Semiring[Any]
     steps: list[TraceStep]

@@ -1,4 +1,8 @@
-"""A finished chart as the ways in which its items are proved. Each back end gives this, and all questions ask it."""
+"""A finished chart as a hypergraph. Each back end provides one, and every question about proofs is asked of it.
+
+A node is an item or a *temporary*: the conclusion of one piece of a long rule that the planner has folded into pieces.
+A hyperedge is one application of a rule or of a piece. Its *children* are the nodes among its premises.
+"""
 
 from __future__ import annotations
 
@@ -16,27 +20,39 @@ from deductive.engine.jit.tolerances import NEAR_TIE
 from deductive.logic.rules import Item, Relation
 from deductive.logic.system import Program
 
-# An item, or a piece of a rule that the planner made.
+# An item or a temporary, in whatever form the back end likes.
 Node = Hashable
-# One way to prove a node: what the back end's reader needs to describe it, and the nodes that it needs.
+# A hyperedge: its *origin*, from which the back end's `Reader` tells the rule and the facts, and its children.
 Edge = tuple[Any, tuple[Node, ...]]
 
 
 class Hyperedges(NamedTuple):
-    """Each way's log weight, with the values of its nodes, up to a constant; and its edge, by its place."""
+    """All the hyperedges of one node.
+
+    Attributes:
+        scores: each hyperedge's log weight plus the values of its children. All may be off by one constant.
+        edge: builds the hyperedge that has a given index in `scores`.
+    """
 
     scores: Floats
     edge: Callable[[int], Edge]
 
     @property
     def probabilities(self) -> Floats:
+        """Each hyperedge's share of the node's total weight."""
         weights = np.exp(self.scores - self.scores.max())
         shares: Floats = weights / weights.sum()
         return shares
 
 
 class Application(NamedTuple):
-    """An edge in terms of a rule: the facts that it uses and the places of its nodes, by the rule's premises."""
+    """A hyperedge in terms of a rule as written. A *slot* is an index among that rule's premises.
+
+    Attributes:
+        rule: the rule's number.
+        facts: the facts that the hyperedge uses, each after its slot.
+        slots: the slot of each child. That of a temporary is ignored.
+    """
 
     rule: int
     facts: tuple[tuple[int, Item], ...]
@@ -44,23 +60,34 @@ class Application(NamedTuple):
 
 
 class Reader:
-    """Says what nodes and edges are, also once their chart is gone. This one serves where they say so themselves."""
+    """Translates a back end's nodes and origins into items and rules, even after their chart is gone.
+
+    This base class serves a back end whose nodes are `Item`s, apart from temporaries, and whose origins are
+    `Application`s.
+    """
 
     def item(self, node: Node) -> Item | None:
-        """None for a piece of a rule."""
+        """Returns the node's item, or None for a temporary."""
         return node if isinstance(node, Item) else None
 
     def application(self, origin: Any) -> Application:
+        """Returns the rule and the facts of the hyperedge that has this origin."""
         application: Application = origin
         return application
 
     def outline(self, origins: Iterable[Any]) -> Outline | None:
-        """As `Derivation.outline`, for a proof's edges in preorder, if there is a quick way."""
+        """Returns a proof's outline from its hyperedges' origins in preorder, or None if it has no shortcut."""
         return None
 
 
 class FixedCounts(NamedTuple):
-    """Expected counts of what is the same for all problems: each rule, each fixed input's facts, and static items."""
+    """The expected counts of what all problems share.
+
+    Attributes:
+        rules: the count of each rule.
+        facts: for each fixed input, the count of each of its facts.
+        items: the count of each static item, which is one that follows from the fixed inputs alone.
+    """
 
     rules: Floats
     facts: dict[Relation, Floats]
@@ -68,10 +95,14 @@ class FixedCounts(NamedTuple):
 
     @staticmethod
     def none(program: Program, inputs: Problem) -> FixedCounts:
-        facts = {relation: np.zeros(len(own.columns)) for relation, own in inputs.facts.items() if relation.is_fixed}
+        """Returns counts of zero."""
+        facts = {
+            relation: np.zeros(len(given.columns)) for relation, given in inputs.facts.items() if relation.is_fixed
+        }
         return FixedCounts(np.zeros(len(program.rules)), facts, {})
 
     def add(self, other: FixedCounts) -> None:
+        """Adds the other counts to these, in place."""
         self.rules[:] += other.rules
         for relation, counts in other.facts.items():
             if relation in self.facts:
@@ -81,10 +112,13 @@ class FixedCounts(NamedTuple):
 
 
 class Hypergraph(ABC):
-    """One problem's chart, under Viterbi or inside. Counts are for inside alone, and are times the problem's weight.
+    """One problem's chart, under Viterbi or inside.
+
+    Expected counts are available only under inside, and are multiplied by the problem's weight.
 
     Attributes:
-        value: the goal's.
+        value: the goal's log value.
+        pruned: how many items pruning dropped.
         root: the goal's node, or None if it has no proof.
     """
 
@@ -97,10 +131,10 @@ class Hypergraph(ABC):
 
     @abstractmethod
     def hyperedges(self, node: Node) -> Hyperedges:
-        """Of ways that tie, the one that Viterbi would choose comes first."""
+        """Returns the node's hyperedges. Of those that tie, the one that Viterbi would choose comes first."""
 
     def best_hyperedges(self, node: Node, most: int) -> tuple[list[float], Callable[[int], Edge]]:
-        """As `hyperedges`, for the best few, in order."""
+        """Returns the scores of the node's best hyperedges, up to `most` and best first, and a builder of each."""
         scores, edge = self.hyperedges(node)
         best = scores.max()
         ranks = np.where(scores >= best - NEAR_TIE * (10 + abs(best)), -best, -scores).argsort(kind="stable")[:most]
@@ -108,14 +142,18 @@ class Hypergraph(ABC):
 
     @property
     def root_for_sampling(self) -> Node | None:
+        """The node at which sampling starts. It differs from `root` where hidden subsymbols must be drawn too."""
         return self.root
 
     def log_weight(self, estimate: float, choices: Sequence[Any]) -> float:
-        """That of a proof whose ways' scores come to the estimate."""
+        """Returns the log weight of a proof whose hyperedges' scores sum to `estimate`.
+
+        A graph whose scores are only approximate overrides this, and weighs the proof's `choices`.
+        """
         return estimate
 
     def entropy(self) -> float:
-        """The log total less the mean log weight of a proof. The graph must have been solved by itself."""
+        """Returns the log total less the mean log weight of a proof. The problem must not have been in a batch."""
         fixed = self.fixed_counts()
         assert fixed is not None
         mean = fixed.rules @ np.log([float(rule.weight) for rule in self.program.rules])
@@ -128,12 +166,15 @@ class Hypergraph(ABC):
 
     @abstractmethod
     def item_counts(self, relation: Relation) -> Marginals:
-        """For a type of item that differs from problem to problem."""
+        """Returns the expected counts of a type of item that is not static."""
 
     @abstractmethod
     def fact_counts(self, relation: Relation) -> Floats:
-        """For an input that each run gives, in the shape in which it came."""
+        """Returns the expected counts of an input that each problem gives, in the shape in which it was given."""
 
     @abstractmethod
     def fixed_counts(self) -> FixedCounts | None:
-        """Of problems that were solved together, one may have the sum of them all, and the others None."""
+        """Returns the expected counts of the rules, the fixed inputs and the static items.
+
+        Of problems that were solved together, one may return the sum for them all, and the others None.
+        """

@@ -1,4 +1,4 @@
-"""A proof as the list of its edges, and the way from there to the rules as written."""
+"""A proof stored as the list of its hyperedges, and its translation into the rules as written."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -14,7 +14,7 @@ _origin_of = attrgetter("origin")
 
 
 class Choice:
-    """A node, and the edge by which a proof has it."""
+    """A node of a proof, with the origin and the children of the hyperedge that proves it there."""
 
     __slots__ = ("children", "node", "origin")
 
@@ -23,7 +23,7 @@ class Choice:
 
 
 class Occurrence(Item):
-    """An item at one place in a proof. Elsewhere in it, the same item may be proved in another way."""
+    """An item at one place in a proof. It equals only itself, as the item may have another subproof elsewhere."""
 
     __slots__ = ()
 
@@ -38,20 +38,20 @@ class Occurrence(Item):
 
 
 class Listed(Derivation):
-    """The choices are in preorder."""
+    """A derivation given by its choices, in preorder. They are translated into items on first use."""
 
     def __init__(self, reader: Reader, choices: Sequence[Choice]) -> None:
         self._reader, self._choices = reader, choices
 
     @property
     def root(self) -> Item:  # type: ignore[override]
-        return next(reversed(self._whole))
+        return next(reversed(self._with_facts))
 
     @cached_property
-    def _whole(self) -> dict[Item, Inference]:
-        """With facts among the premises. The root comes last."""
+    def _with_facts(self) -> dict[Item, Inference]:
+        """Each item's hyperedge, with the facts among its premises. The root comes last."""
         hyperedges: dict[Item, Inference] = {}
-        # For each node that waits for its parent: its item, or for a piece of a rule the premises that it has.
+        # For each node that waits for its parent: its item, or, for a temporary, its premises with their slots.
         built: list[Any] = []
         for choice in reversed(self._choices):
             rule, facts, slots = self._reader.application(choice.origin)
@@ -70,10 +70,10 @@ class Listed(Derivation):
 
     @cached_property
     def hyperedges(self) -> Mapping[Item, Inference]:
-        return {item: hyperedge.without_facts() for item, hyperedge in self._whole.items()}
+        return {item: hyperedge.without_facts() for item, hyperedge in self._with_facts.items()}
 
     def premises(self, item: Item) -> tuple[Item, ...]:
-        return self._whole[item].premises
+        return self._with_facts[item].premises
 
     def outline(self) -> Outline:
         return self._reader.outline(map(_origin_of, self._choices)) or super().outline()

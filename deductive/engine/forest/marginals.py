@@ -20,10 +20,14 @@ LARGEST_ARRAY = 1 << 30
 
 
 class Marginals:
-    """The items that are in some proof of the goal.
+    """The expected counts of the items of one type that are in some proof of the goal.
+
+    `marginals[fields]` is the count of one item. `items()` and `array()` give them all.
 
     Attributes:
-        counts: how often each is in a proof, on average. If it cannot be in one twice, that is its probability.
+        relation: the type of the items.
+        counts: how often each item is in a proof, on average. For an item that cannot be in a proof twice, this is its
+            posterior probability. `fields` says which items they are.
     """
 
     def __init__(
@@ -34,39 +38,59 @@ class Marginals:
         fields: Callable[[], list[Integers]],
         has_repeats: bool = True,
     ):
+        """`fields` is called on first use. `has_repeats` says whether an item's count may be split over entries."""
         self.relation, self.counts, self._problem, self._fields = relation, counts, problem, fields
         self._has_repeats = has_repeats
 
     @staticmethod
     def of(relation: Relation, problem: Problem, counts: Mapping[Item, float]) -> Marginals:
-        own = {item.fields: count for item, count in counts.items() if item.relation is relation and count}
+        """Collects the nonzero counts of this relation's items."""
+        by_fields = {item.fields: count for item, count in counts.items() if item.relation is relation and count}
         # Rules may have built labels of their own.
         vocabularies: dict[Sort, Vocabulary] = {
             sort: problem.vocabularies[sort].copy() for sort in relation.label_sorts
         }
-        columns: list[Any] = [[row[field] for row in own] for field in range(len(relation.sorts))]
+        columns: list[Any] = [[row[field] for row in by_fields] for field in range(len(relation.sorts))]
         for field in relation.label_fields:
             columns[field] = vocabularies[relation.sorts[field]].ids(columns[field])
         problem = problem._replace(vocabularies=vocabularies)
-        return Marginals(relation, problem, np.array([*own.values()]), lambda: [np.array(c, np.int64) for c in columns])
+        return Marginals(
+            relation, problem, np.array([*by_fields.values()]), lambda: [np.array(c, np.int64) for c in columns]
+        )
 
     def as_items_of(self, relation: Relation) -> Marginals:
-        """Without the fields that this relation lacks, at the end."""
+        """Returns these counts for a relation that has only the first fields, summed over the others."""
         return Marginals(relation, self._problem, self.counts, lambda: self.fields[: len(relation.sorts)])
 
     @cached_property
     def fields(self) -> list[Integers]:
-        """An array for each field, beside `counts`. A label is its place in `labels(field)`. An item may recur."""
+        """An integer array for each field of the items, parallel to `counts`.
+
+        A label is given as its index in `labels(field)`. An item may have several entries, whose counts add up.
+        """
         return self._fields()
 
     def labels(self, field: int = 0) -> list[Hashable]:
+        """Lists the labels that the integers in `fields` and the indexes of `array()` stand for.
+
+        Args:
+            field: the index of a label field among all the relation's fields.
+
+        Raises:
+            OptionError: if that field holds positions or numbers.
+        """
         if not isinstance(self.relation.sorts[field], Labels):
             raise OptionError(f"field {field} of {self.relation} holds no labels")
         vocabulary = self._problem.vocabularies[self.relation.sorts[field]]
         return vocabulary.labels(range(len(vocabulary)))
 
     def array(self) -> Floats:
-        """With an axis for each field."""
+        """Returns the counts as a dense array, with an axis for each field.
+
+        Raises:
+            OptionError: if the relation has a field of the sort `Number`, which cannot index an axis.
+            LimitError: if the array would have more than 2^30 entries.
+        """
         problem, sorts = self._problem, self.relation.sorts
         if Number in sorts:
             raise OptionError(f"{self.relation} has a number, which is no index: use items()")
@@ -80,7 +104,11 @@ class Marginals:
         return np.bincount(places, self.counts, prod(shape)).astype(np.float64, copy=False).reshape(shape)
 
     def items(self, least: float = 0.0) -> dict[Item, float]:
-        """Those whose count is above `least`."""
+        """Returns the count of each item.
+
+        Args:
+            least: only the items whose count is above this are returned.
+        """
         chosen = np.flatnonzero(self.counts > (0 if self._has_repeats else least))
         columns = np.array([column[chosen] for column in self.fields], np.int64).reshape(len(self.fields), len(chosen))
         totals: dict[tuple[Any, ...], float] = {}
@@ -90,7 +118,7 @@ class Marginals:
         return {Item(self.relation, row): count for row, count in totals.items() if count > least}
 
     def __getitem__(self, fields: Any) -> float:
-        """The count of the item with these fields."""
+        """Returns the count of the item with these fields, which is 0 if it is in no proof."""
         fields, chosen = fields if isinstance(fields, tuple) else (fields,), np.arange(len(self.counts))
         for sort, column, value in reversed([*zip(self.relation.sorts, self.fields, fields, strict=True)]):
             number = self._problem.vocabularies[sort].find(value) if isinstance(sort, Labels) else value

@@ -1,4 +1,4 @@
-"""The packed forest: each item that is in some proof of the goal, with all its ways, by the rules as written."""
+"""The packed forest: each item in some proof of the goal, with all its hyperedges, by the rules as written."""
 
 from __future__ import annotations
 
@@ -24,7 +24,13 @@ _forest_dot: Callable[..., str] = view("forest_dot")
 
 
 class Hyperedge(NamedTuple):
-    """One way to prove an item. Its log weight is that of the rule and of the facts among its premises."""
+    """One application of a rule that proves an item.
+
+    Attributes:
+        rule: the rule.
+        premises: the items and facts that it is applied to, in the rule's order.
+        log_weight: the log of the product of the rule's weight and the weights of the facts among the premises.
+    """
 
     rule: Rule
     premises: tuple[Item, ...]
@@ -33,32 +39,35 @@ class Hyperedge(NamedTuple):
 
 @frozen(eq=False, repr=False)
 class Forest:
-    """Attributes:
-    root: the goal, or None if it has no proof.
-    ways: by item, from the goal down. Facts have none.
+    """All the proofs of the goal, packed so that each item appears once.
+
+    Attributes:
+        root: the goal, or None if it has no proof.
+        ways: the hyperedges of each item, from the goal down. Facts have no entry.
     """
 
     root: Item | None
     ways: dict[Item, list[Hyperedge]]
 
     def as_dict(self) -> dict[str, Any]:
-        """In JSON's types."""
+        """Returns the forest as dicts and lists, ready for `json.dumps`."""
         return _forest_record(self)
 
     def dot(self) -> str:
-        """In Graphviz's language."""
+        """Returns the forest as source text for Graphviz's `dot`."""
         return _forest_dot(self)
 
     def __repr__(self) -> str:
         return f"<Forest of {len(self.ways):,} items and {sum(map(len, self.ways.values())):,} ways>"
 
 
-def _check_size(ways: int) -> None:
-    if ways > MOST_HYPEREDGES:
+def _check_size(hyperedge_count: int) -> None:
+    if hyperedge_count > MOST_HYPEREDGES:
         raise LimitError(f"the forest has more than {MOST_HYPEREDGES:,} ways: prune it, as with the strategy topk:5")
 
 
 def _all_edges(graph: Hypergraph) -> dict[Node, list[Edge]]:
+    """Returns the hyperedges of every node that the root reaches, in breadth-first order."""
     edges: dict[Node, list[Edge]] = {graph.root: []}
     nodes, count = [graph.root], 0
     for node in nodes:
@@ -73,6 +82,7 @@ def _all_edges(graph: Hypergraph) -> dict[Node, list[Edge]]:
 
 
 def forest_of(graph: Hypergraph) -> Forest:
+    """Builds the packed forest of a hypergraph. Raises `LimitError` if it has too many hyperedges."""
     if graph.root is None:
         return Forest(None, {})
     edges, reader, rules = _all_edges(graph), graph.reader, (graph.program.written or graph.program).rules
@@ -80,16 +90,21 @@ def forest_of(graph: Hypergraph) -> Forest:
 
     @cache
     def unfolded(node: Node) -> list[tuple[int, list[tuple[int, Item]]]]:
-        """Each way's rule, and its premises with their places. A piece of a rule multiplies the ways."""
-        found = []
+        """Lists a node's hyperedges as their rules and their premises, each premise after its slot.
+
+        A temporary among the children is replaced by each of its own hyperedges in turn.
+        """
+        applications = []
         for origin, children in edges[node]:
-            rule, own, slots = reader.application(origin)
+            rule, used_facts, slots = reader.application(origin)
             choices = (
                 [[(slot, item)]] if (item := items[child]) else [premises for _, premises in unfolded(child)]
                 for slot, child in zip(slots, children, strict=True)
             )
-            found += [(rule, [*own, *(pair for part in chosen for pair in part)]) for chosen in product(*choices)]
-        return found
+            applications += [
+                (rule, [*used_facts, *(pair for part in chosen for pair in part)]) for chosen in product(*choices)
+            ]
+        return applications
 
     def hyperedge(number: int, placed: list[tuple[int, Item]]) -> Hyperedge:
         rule = rules[number]
@@ -101,5 +116,5 @@ def forest_of(graph: Hypergraph) -> Forest:
     for node, item in items.items():
         if item:
             _check_size(count := count + len(unfolded(node)))
-            ways[item] = [hyperedge(*way) for way in unfolded(node)]
+            ways[item] = [hyperedge(*application) for application in unfolded(node)]
     return Forest(items[graph.root], ways)

@@ -1,4 +1,4 @@
-"""The best proof of an item, as a flat list for speed or as a tree for people."""
+"""Proofs: `Derivation` is how a back end stores one, and `Proof` is the tree that users see."""
 
 from __future__ import annotations
 
@@ -35,55 +35,61 @@ def too_long_a_proof() -> LimitError:
 
 
 class Derivation(ABC):
-    """One proof of `root`, in terms of the rules as written."""
+    """One proof of `root`, in terms of the rules as written. Each back end stores it as it likes."""
 
     root: Item
 
     @property
     @abstractmethod
     def hyperedges(self) -> Mapping[Item, Inference]:
-        """How each item of the proof is proved."""
+        """The hyperedge that proves each item of the proof, without the facts among its premises."""
 
     @cached_property
     def items(self) -> list[Item]:
         """The proof's items, each before its premises, and these from left to right."""
         hyperedges, pending = self.hyperedges, [self.root]
-        found: list[Item] = []
+        preorder: list[Item] = []
         while pending:
-            found.append(pending.pop())
-            pending += reversed(hyperedges[found[-1]].premises)
-            if len(found) > MOST_PROOF_STEPS:
+            preorder.append(pending.pop())
+            pending += reversed(hyperedges[preorder[-1]].premises)
+            if len(preorder) > MOST_PROOF_STEPS:
                 raise too_long_a_proof()
-        return found
+        return preorder
 
     def outline(self) -> Outline:
+        """Returns the rule numbers and the labels of the proof's items, in preorder."""
         hyperedges = self.hyperedges
         return [hyperedges[item].rule for item in self.items], [item.labels for item in self.items]
 
     def premises(self, item: Item) -> tuple[Item, ...] | None:
-        """With the facts among them, if it knows those."""
+        """Returns the item's premises with the facts among them, or None if the facts were not stored."""
         return None
 
     def uses(self, relation: Relation) -> list[tuple[Any, ...]] | None:
-        """As `Proof.uses`, if there is a way that is quicker than walking the proof."""
+        """Returns what `Proof.uses` does, or None if it has nothing quicker than walking the proof."""
         return None
 
 
 def hyperedge_as_written(
     rule: int, node: int, premises_of: Callable[[int], Iterable[tuple[int, Item | int]]]
 ) -> Inference:
-    """Undoes folding. `premises_of` gives each with its place in the rule: an item, or the node of a temporary."""
-    found, nodes = [], [node]
-    for each in nodes:
-        for slot, premise in premises_of(each):
+    """Undoes folding: joins the pieces of a rule below `node` into one application of the whole rule.
+
+    `premises_of` gives a node's premises, each after its slot in the rule. A premise is an item or a temporary's node.
+    """
+    placed, nodes = [], [node]
+    for piece in nodes:
+        for slot, premise in premises_of(piece):
             if isinstance(premise, Item):
-                found.append((slot, premise))
+                placed.append((slot, premise))
             else:
                 nodes.append(premise)
-    return Inference(rule, tuple(premise for _, premise in sorted(found, key=itemgetter(0))))
+    return Inference(rule, tuple(premise for _, premise in sorted(placed, key=itemgetter(0))))
 
 
 class ChosenHyperedges(Derivation):
+    """A derivation given by one hyperedge for each item. The mapping may have items outside the proof."""
+
     def __init__(self, root: Item, hyperedges: Mapping[Item, Inference]) -> None:
         self.root, self._hyperedges = root, hyperedges
 
@@ -93,7 +99,7 @@ class ChosenHyperedges(Derivation):
 
 
 class Prover:
-    """Makes proofs from best ways. Those name only items; the facts to go with them are found by matching."""
+    """Finds the facts of a proof. A derivation may name only items, so its rules are matched against the inputs."""
 
     def __init__(self, program: Program, problem: Problem, semiring: Semiring[Any]) -> None:
         self.program, self.rules, self.semiring = program, program.rules, semiring
@@ -101,6 +107,7 @@ class Prover:
 
     @cached_property
     def facts(self) -> Callable[[Relation], dict[Item, Any]]:
+        """A function from an input to the value of each of its facts."""
         return cache(partial(self._problem.weighted, semiring=self.semiring))
 
     @cached_property
@@ -112,6 +119,7 @@ class Prover:
         return Database(self.facts)
 
     def premises(self, item: Item, hyperedge: Inference) -> tuple[Item, ...]:
+        """Returns all the premises of the item's hyperedge. If several sets of facts fit, it takes the best."""
         written, matcher = self.rules[hyperedge.rule].premises, self._matchers[hyperedge.rule]
         slots = [slot for slot, premise in enumerate(written) if not premise.relation.is_input]
         given = dict(zip([*slots, len(written)], [*hyperedge.premises, item], strict=True))
@@ -129,70 +137,84 @@ class Prover:
 
 
 class Proof:
-    """An item with the rule that proves it. A fact of an input is a proof with no rule.
+    """A tree of rule applications: an item, the rule that proves it, and the proofs of that rule's premises.
 
-    `rich.print` shows it as a tree, with its rules and weights.
+    A fact of an input is a proof with no rule. `rich.print` shows a proof with its rules and weights.
     """
 
     __slots__ = ("_derivation", "_node", "_prover", "_value")
 
     def __init__(self, node: Item | None, derivation: Derivation, prover: Prover, value: Any = None) -> None:
-        """Without a node, it is the whole derivation."""
+        """Makes the subproof of `node` within the derivation, or the whole proof if `node` is None."""
         self._node, self._derivation, self._prover, self._value = node, derivation, prover, value
 
     @property
-    def _own(self) -> Item:
+    def _conclusion(self) -> Item:
         return self._node or self._derivation.root
 
     @property
     def item(self) -> Item:
-        return self._prover.program.as_written(self._own)
+        """The item or the fact that is proved."""
+        return self._prover.program.as_written(self._conclusion)
 
     @property
     def rules(self) -> tuple[Rule, ...]:
-        """Those that `outline` gives the numbers of."""
+        """All the rules of the system, as numbered by `outline`."""
         return (self._prover.program.written or self._prover.program).rules
 
     @property
     def rule(self) -> Rule | None:
-        return None if self._own.relation.is_input else self.rules[self._derivation.hyperedges[self._own].rule]
+        """The rule that proves the item, or None for a fact."""
+        return (
+            None
+            if self._conclusion.relation.is_input
+            else self.rules[self._derivation.hyperedges[self._conclusion].rule]
+        )
 
     @property
     def premises(self) -> tuple[Proof, ...]:
         """The proofs of the rule's premises, in the order in which they are written."""
         if (rule := self.rule) is None:
             return ()
-        item, derivation = self._own, self._derivation
+        item, derivation = self._conclusion, self._derivation
         items = derivation.premises(item) or self._prover.premises(item, derivation.hyperedges[item])
         return tuple(Proof(premise, derivation, self._prover) for premise in items[: len(rule.premises)])
 
     @property
     def semiring(self) -> Semiring[Any]:
-        """That of `value`: the chart's for its best proof, and Viterbi for any other."""
+        """The semiring of `value`: the chart's for its best proof, and Viterbi for any other proof."""
         return self._prover.semiring
 
     @property
     def own_value(self) -> Any:
-        """That of the rule's weight, or of the fact."""
+        """The value of the rule's weight alone, or for a fact the value of the fact."""
         if (rule := self.rule) is None:
-            return self._prover.facts(self._own.relation)[self._own]
+            return self._prover.facts(self._conclusion.relation)[self._conclusion]
         return self.semiring.of_rule(rule.weight)
 
     @property
     def value(self) -> Any:
-        """The product of its rules' and facts' weights; under Viterbi, its logarithm."""
+        """The product of the weights of all its rules and facts; under Viterbi, the logarithm of that."""
         if self._value is None:
             self._value = product((proof.own_value for _, proof in self.walk()), self.semiring)
         return self._value
 
     def outline(self) -> Outline:
-        """The quickest walk through its items."""
-        return (
-            self._derivation if self._node is None else ChosenHyperedges(self._node, self._derivation.hyperedges)
-        ).outline()
+        """Lists the proof's items in preorder, more quickly than `walk`, and without the facts.
+
+        Returns:
+            Two parallel sequences: the index in `rules` of each item's rule, and each item's labels.
+        """
+        if self._node is None:
+            return self._derivation.outline()
+        return ChosenHyperedges(self._node, self._derivation.hyperedges).outline()
 
     def walk(self) -> Iterator[tuple[int, Proof]]:
-        """This proof and all within it, each with its depth, conclusions first."""
+        """Visits this proof and all its subproofs, each before those of its premises.
+
+        Yields:
+            Pairs of a depth, which is 0 for this proof, and a proof.
+        """
         pending = [(0, self)]
         while pending:
             depth, proof = pending.pop()
@@ -200,14 +222,21 @@ class Proof:
             pending += [(depth + 1, premise) for premise in reversed(proof.premises)]
 
     def uses(self, relation: Relation) -> list[tuple[Any, ...]]:
-        """The fields of each item or fact of this relation in the proof."""
-        own = self._prover.program.version_of(relation)
-        if self._node is None and own is relation and (found := self._derivation.uses(relation)) is not None:
-            return found
+        """Lists where the proof uses one relation, such as the arcs of a dependency tree.
+
+        Args:
+            relation: a type of item, or an input.
+
+        Returns:
+            The fields of each of the relation's items or facts in the proof, once for each use.
+        """
+        version = self._prover.program.version_of(relation)
+        if self._node is None and version is relation and (stored := self._derivation.uses(relation)) is not None:
+            return stored
         if relation.is_input:
-            return [proof._own.fields for _, proof in self.walk() if proof._own.relation is relation]
-        items = ChosenHyperedges(self._own, self._derivation.hyperedges).items if self.rule else ()
-        return [item.fields[: len(relation.sorts)] for item in items if item.relation is own]
+            return [proof._conclusion.fields for _, proof in self.walk() if proof._conclusion.relation is relation]
+        items = ChosenHyperedges(self._conclusion, self._derivation.hyperedges).items if self.rule else ()
+        return [item.fields[: len(relation.sorts)] for item in items if item.relation is version]
 
     def __rich__(self) -> ConsoleRenderable:
         return _proof_tree(self)

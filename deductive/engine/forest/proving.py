@@ -1,4 +1,4 @@
-"""The answers that are proofs."""
+"""Reads `Proof`s from a hypergraph: the k best, samples, or the one of minimum Bayes risk."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from random import Random
@@ -12,20 +12,26 @@ from deductive.engine.forest.sampling import samples
 from deductive.semirings import VITERBI
 
 
-def _as_proofs(graph: Hypergraph, found: Iterable[tuple[float, Sequence[Choice]]]) -> Iterator[Proof]:
+def _as_proofs(graph: Hypergraph, scored: Iterable[tuple[float, Sequence[Choice]]]) -> Iterator[Proof]:
     prover, reader = Prover(graph.program, graph.problem, VITERBI), graph.reader
-    return (Proof(None, Listed(reader, choices), prover, graph.log_weight(score, choices)) for score, choices in found)
+    return (Proof(None, Listed(reader, choices), prover, graph.log_weight(score, choices)) for score, choices in scored)
 
 
 def best_proofs(graph: Hypergraph) -> Iterator[Proof]:
+    """Yields all the proofs of the goal, best first."""
     return _as_proofs(graph, ranked(graph))
 
 
 def sampled_proofs(graph: Hypergraph, seed: int | None, first: int = 0) -> Iterator[Proof]:
-    """Each problem of a run has random numbers of its own, so they depend on neither batches nor threads."""
+    """Yields proofs without end, each drawn in proportion to its weight.
+
+    The generator is seeded by `seed` and the problem's number plus `first`, so the samples depend on neither batches
+    nor threads.
+    """
     return _as_proofs(graph, samples(graph, Random(None if seed is None else f"{seed} {first + graph.problem.number}")))
 
 
 def least_risky_proof(graph: Hypergraph, part: Part | None) -> Proof | None:
-    found = least_risky(graph, part or (lambda item: item))
-    return next(_as_proofs(graph, [found])) if found else None
+    """Returns the proof of minimum Bayes risk, or None if there is no proof. By default each item is its own part."""
+    scored = least_risky(graph, part or (lambda item: item))
+    return next(_as_proofs(graph, [scored])) if scored else None

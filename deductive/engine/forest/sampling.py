@@ -11,22 +11,24 @@ from deductive.engine.forest.proofs import MOST_PROOF_STEPS, too_long_a_proof
 
 
 class _Urn:
+    """Draws among one node's hyperedges, and builds each only when it is first drawn."""
+
     def __init__(self, graph: Hypergraph, node: Node) -> None:
         self._node, self._hyperedges = node, graph.hyperedges(node)
         self._probabilities = self._hyperedges.probabilities
-        self._limits: list[float] = self._probabilities.cumsum().tolist()
+        self._cumulative: list[float] = self._probabilities.cumsum().tolist()
         self._drawn: dict[int, tuple[Choice, float]] = {}
 
     def draw(self, random: Random) -> tuple[Choice, float]:
-        """A way, and the logarithm of its probability."""
-        place = bisect_right(self._limits, random.random() * self._limits[-1])
+        """Returns a random hyperedge, and the logarithm of its probability."""
+        place = bisect_right(self._cumulative, random.random() * self._cumulative[-1])
         if place not in self._drawn:
             self._drawn[place] = Choice(self._node, *self._hyperedges.edge(place)), math.log(self._probabilities[place])
         return self._drawn[place]
 
 
 def samples(graph: Hypergraph, random: Random) -> Iterator[tuple[float, list[Choice]]]:
-    """Each proof's log weight and its choices, without end."""
+    """Yields random proofs without end, each as its log weight and its choices in preorder."""
     urns: dict[Node, _Urn] = {}
     while graph.root is not None:
         log_weight, proof, pending = graph.value, [], [graph.root_for_sampling]

@@ -9,13 +9,14 @@ from deductive.logic.rules import Item
 
 
 class Inference(NamedTuple):
-    """One application of a rule, by its number, to these premises."""
+    """One application of a rule, given by its number, to these premises: a hyperedge without its head."""
 
     rule: int
     premises: tuple[Item, ...]
 
     @property
     def factors(self) -> tuple[Item | int, ...]:
+        """The rule's number and the premises. The product of their values is the hyperedge's value."""
         return (self.rule, *self.premises)
 
     def without_facts(self) -> "Inference":
@@ -24,11 +25,14 @@ class Inference(NamedTuple):
 
 @frozen
 class Solution:
-    """Each item's value and, in a selective semiring, its best way, with the premises that are items.
+    """Every item of one problem's chart. Only the interpreter fills in the last three attributes.
 
     Attributes:
-        ways, factors: from the interpreter, all the ways of each item; and the value of each item, fact and rule.
-        dropped: from the interpreter, the items that pruning dropped, with the log values that they were ranked by.
+        values: the value of each item that is not zero.
+        best: in a selective semiring, each item's best hyperedge, without the facts among its premises.
+        hyperedges: all the hyperedges of each item.
+        factors: the value of each item, fact and rule (by number).
+        dropped: the items that pruning dropped, with the log values by which they were ranked.
     """
 
     values: Mapping[Item, Any]

@@ -1,4 +1,4 @@
-"""The reference interpreter as the solver sees it."""
+"""The reference interpreter as a back end of the solver."""
 
 from collections.abc import Sequence
 from threading import Event
@@ -19,6 +19,8 @@ from deductive.strategies.strategy import KEEP_ALL
 
 
 class Interpreter(Backend):
+    """Solves problems one at a time in plain Python. `pruner` is None if the strategy does not prune."""
+
     name = "interpreter"
 
     def __init__(self, program: Program, semiring: Semiring[Any], pruner: CellPruner | None) -> None:
@@ -34,7 +36,9 @@ class Interpreter(Backend):
     def explore(
         self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event, read: Read[Answer], lasting: bool
     ) -> list[Answer]:
-        return [read(InterpretedGraph(self._program, each, self.solve_every_item(each, keep))) for each in problems]
+        return [
+            read(InterpretedGraph(self._program, problem, self.solve_every_item(problem, keep))) for problem in problems
+        ]
 
     def solve_every_item(self, problem: Problem, keep: CellFilter) -> Solution:
         pruner = None if keep == KEEP_ALL else self._pruner

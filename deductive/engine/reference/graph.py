@@ -19,12 +19,14 @@ from deductive.logic.system import Program
 from deductive.semirings import INSIDE
 from deductive.semirings.equations import solve
 
-# A way whose log probability is below this adds nothing to any count. It may lead to masked items, whose values are so
-# coarsely rounded that a cycle among them would seem to have probability one.
+# A hyperedge whose log probability is below this adds nothing to any count. It is skipped since it may lead to masked
+# items, whose values are so coarsely rounded that a cycle among them would seem to have probability one.
 NEGLIGIBLE_LOG = -1500.0
 
 
 class InterpretedGraph(Hypergraph):
+    """The hypergraph of a problem that the interpreter has solved. Its nodes are items."""
+
     def __init__(self, program: Program, problem: Problem, solution: Solution) -> None:
         self.program, self.problem, self._solution, self.reader = program, problem, solution, Reader()
         self.value, self.pruned = solution.values.get(program.goal_item, -math.inf), len(solution.dropped)
@@ -49,7 +51,12 @@ class InterpretedGraph(Hypergraph):
         return Hyperedges(np.array([*map(self._score, hyperedges)]), edge)
 
     def counts(self, uses: Mapping[Item, float]) -> Counter[Item | int]:
-        """Of each item, fact and rule, by its number, given how often these items are used from outside."""
+        """Finds the expected count of each item, fact and rule (by number), given the counts of the items on top.
+
+        `uses` has the counts that come from outside this graph: for a whole problem, just the goal's. Any other count
+        is the sum, over the hyperedges that use the item, of the hyperedge's probability times its head's count. These
+        equations are solved in log space.
+        """
         known: dict[Any, float] = {("uses", item): math.log(count) for item, count in uses.items()}
         equations: defaultdict[Any, list[tuple[Any, ...]]] = defaultdict(
             list, {item: [(("uses", item),)] for item in uses}
@@ -81,6 +88,7 @@ class InterpretedGraph(Hypergraph):
         return self.fixed_part(self._counts)
 
     def fixed_part(self, counts: Any) -> FixedCounts:
+        """Picks from the result of `counts` the rules, facts and items that all problems share."""
         program = self.program
         items = {item: count for item, count in counts.items() if isinstance(item, Item)}
         used = {item.relation for item in items}
@@ -91,8 +99,11 @@ class InterpretedGraph(Hypergraph):
         )
 
     def _by_fact(self, relation: Relation, counts: Any) -> Floats:
-        """Facts that were given twice share their count."""
+        """Returns the count of each row of an input. A fact that was given twice shares its count by weight."""
         facts, totals = self.problem.facts[relation], self._solution.factors
         items = (Item(relation, row) for row in decoded(relation.sorts, facts.columns, self.problem.vocabularies))
-        pairs = zip(items, facts.log_weights.tolist(), strict=True)
-        return np.array([counts[item] and counts[item] * math.exp(log - totals[item]) for item, log in pairs], float)
+        shares = [
+            counts[item] * math.exp(log_weight - totals[item]) if counts[item] else 0.0
+            for item, log_weight in zip(items, facts.log_weights.tolist(), strict=True)
+        ]
+        return np.array(shares, float)

@@ -1,4 +1,4 @@
-"""The reference interpreter: finds every way to prove every item, then solves the equations that they make.
+"""The reference interpreter: finds every hyperedge of every item, then solves the equations that they make.
 
 It runs any system in any semiring, and is what the kernels are tested against.
 """
@@ -36,7 +36,7 @@ def interpret(
     pruner: CellPruner | None = None,
     keep: CellFilter = KEEP_ALL,
 ) -> Solution:
-    """Runs the rules that have these numbers. With a pruner, each cell keeps what `keep` says."""
+    """Solves a problem with the rules that have the given numbers. With a pruner, each cell keeps what `keep` says."""
     search = _Search(program, problem, semiring, rules)
     dropped = {}
     if pruner is None:
@@ -47,19 +47,21 @@ def interpret(
     equations: dict[Factor, list[tuple[Factor, ...]]] = {item: search.terms(item) for item in hyperedges}
     values = solve(equations, search.weights(semiring), semiring)
     best = {}
-    for item, term in best_terms(equations, values, semiring).items() if semiring.selective else ():
-        if isinstance(item, Item) and item.relation not in program.unweighted:
-            best[item] = list(hyperedges[item])[term].without_facts()
+    if semiring.selective:
+        for item, term in best_terms(equations, values, semiring).items():
+            if isinstance(item, Item) and item.relation not in program.unweighted:
+                best[item] = list(hyperedges[item])[term].without_facts()
     proved = {item: values[item] for item in hyperedges if not semiring.is_zero(values[item])}
     return Solution(proved, best, hyperedges, values, dropped)
 
 
 class _Search:
-    """Finds the ways of one problem's items.
+    """Finds one problem's items and their hyperedges by forward chaining. It computes no values.
 
     Attributes:
+        hyperedges: each item's hyperedges, as a set that keeps the order in which they were found.
         agenda: the items whose conclusions are yet to be drawn.
-        extended: the items that have been given a new way, since the caller last cleared this set.
+        extended: the items that have gained a hyperedge since the caller last cleared this set.
     """
 
     def __init__(self, program: Program, problem: Problem, semiring: Semiring[Any], rules: Iterable[int]) -> None:
@@ -71,13 +73,13 @@ class _Search:
         self._mask = None if problem.mask is None else frozenset(problem.mask)
         self._database = Database(lambda relation: problem.weighted(relation, semiring))
         self._matchers: dict[int, Matcher] = {}
-        self._users: dict[Relation, list[tuple[int, int]]] = {}
+        self._premise_places: dict[Relation, list[tuple[int, int]]] = {}
         for number in rules:
             rule = program.rules[number]
             premises = rule.atoms[1:]
             self._matchers[number] = Matcher(evolve(rule, premises=premises, filters=()), problem.sizes)
             for slot, premise in enumerate(premises):
-                self._users.setdefault(premise.relation, []).append((number, slot))
+                self._premise_places.setdefault(premise.relation, []).append((number, slot))
             if all(premise.relation.is_input for premise in premises):
                 self._apply(number, {})
 
@@ -90,11 +92,12 @@ class _Search:
                 waiting.append(item)
                 continue
             self._database.add(item)
-            for number, slot in self._users.get(item.relation, ()):
+            for number, slot in self._premise_places.get(item.relation, ()):
                 self._apply(number, {slot: item})
         return waiting
 
     def _apply(self, number: int, given: dict[int, Item]) -> None:
+        """Adds every hyperedge of a rule that has the given items in the given places among its premises."""
         for item, premises in self._matchers[number].matches(given, self._database):
             if self._is_masked(item, number):
                 continue
@@ -109,23 +112,22 @@ class _Search:
                 raise LimitError(f"the interpreter stops at {MOST_HYPEREDGES:,} rule applications")
 
     def _is_masked(self, item: Item, rule: int) -> bool:
+        """Says whether the problem's mask forbids the item. Rules that stay within a cell are not masked."""
         cell = self.program.cell
         if self._mask is None or cell is None or rule in self.program.cell_cycles:
             return False
         return item.relation is cell.item.relation and item not in self._mask
 
     def terms(self, item: Item) -> list[tuple[Factor, ...]]:
-        """The products whose sum is the item's value."""
-        return (
-            [()]
-            if item.relation in self.program.unweighted
-            else [hyperedge.factors for hyperedge in self.hyperedges[item]]
-        )
+        """Returns the products whose sum is the item's value. An unweighted item has one, the empty product."""
+        if item.relation in self.program.unweighted:
+            return [()]
+        return [hyperedge.factors for hyperedge in self.hyperedges[item]]
 
     def weights(self, semiring: Semiring[Any]) -> dict[Factor, Any]:
-        """The value of each rule, and of each fact of the inputs that the rules mention."""
+        """Returns the value of each rule, and of each fact of the inputs that the rules mention."""
         weights: dict[Factor, Any] = {n: semiring.of_rule(self.program.rules[n].weight) for n in self._matchers}
-        for relation in self._users:
+        for relation in self._premise_places:
             if relation.is_input:
                 weights.update(self.problem.weighted(relation, semiring).items())
         return weights
@@ -153,15 +155,15 @@ def _search_with_pruning(search: _Search, pruner: CellPruner, keep: CellFilter) 
         pruned_level = min(waiting)
         items = waiting.pop(pruned_level)
         rivals = [item for item in items if pruner.competes(item, search.problem)]
-        # Only in a system without an order can an item of an earlier level gain a way.
+        # Only in a system without an order can an item of an earlier level gain a hyperedge, and so a new score.
         if not scores or not search.extended.isdisjoint(scores):
             scores = dict(weights)
         search.extended.clear()
         scores = _with_scores(rivals, scores, search, pruner.ranked_by)
         # The rules within the cell may yet add to the rivals' scores, so those are not kept.
-        own = {item: scores.pop(item) for item in rivals}
-        for item in pruner.losers(own, search.problem, keep):
-            dropped[item] = own[item]
+        rival_scores = {item: scores.pop(item) for item in rivals}
+        for item in pruner.losers(rival_scores, search.problem, keep):
+            dropped[item] = rival_scores[item]
             del search.hyperedges[item]
         search.agenda.extend(item for item in items if item in search.hyperedges)
 
@@ -169,7 +171,7 @@ def _search_with_pruning(search: _Search, pruner: CellPruner, keep: CellFilter) 
 def _with_scores(
     items: Iterable[Item], known: Mapping[Factor, float], search: _Search, semiring: Semiring[Any]
 ) -> dict[Factor, float]:
-    """The known values, and those of these items and all that they need, by the ways found so far."""
+    """Returns the known values, and those of these items and all below them, by the hyperedges found so far."""
     equations: dict[Factor, list[tuple[Factor, ...]]] = {}
     needed: list[Factor] = list(items)
     while needed:

@@ -1,6 +1,7 @@
 """Pruning for the reference interpreter, written from its definition in the manual.
 
-The kernels' pruning is tested against this, so it shares no code with theirs.
+An item's *merit* is its log value plus the log of its estimate. The kernels' pruning is tested against this module, so
+it shares no code with theirs.
 """
 
 import math
@@ -51,11 +52,11 @@ class CellPruner:
         self._exempt = set(_weights(exempt.relation, fixed)) if exempt else set()
 
     def level(self, item: Item) -> int:
-        """The cells of a lower level are pruned first."""
+        """Returns the level of the item's cell, such as its width. The cells of a lower level are pruned first."""
         return int(self._level.evaluate({f"p{k}": position for k, position in enumerate(item.positions)}))
 
     def competes(self, item: Item, problem: Problem) -> bool:
-        """False for an exempt label, and in the cells that come last, such as that of the whole sentence."""
+        """Says whether the item may be pruned: not if its label is exempt, nor in a last cell (the sentence's)."""
         if item.relation is not self._relation:
             return False
         fields = dict(zip(self._cell.item.names, item.fields, strict=True))
@@ -66,7 +67,7 @@ class CellPruner:
         return not self._level.terms or self.level(item) < last_level
 
     def losers(self, scores: Mapping[Item, float], problem: Problem, keep: CellFilter) -> list[Item]:
-        """The items that the filter drops, given the log values of all that compete in their cells."""
+        """Returns the items that the filter drops, given the log values of all that compete in their cells."""
         merits = dict(scores)
         if keep.use_estimate:
             for factor in self._estimate():
@@ -84,7 +85,7 @@ class CellPruner:
         ]
 
     def _estimate(self) -> list["_Factor"]:
-        """The factors whose inputs were given. Their tables can be large, so they are read on first use."""
+        """Returns the estimate's factors whose inputs were given. Their large tables are read on first use."""
         if self._factors is None:
             given = self._fixed.facts.keys() | self._fixed.arrays.keys()
             self._factors = [
@@ -96,7 +97,10 @@ class CellPruner:
 
 
 def _family_and_level(program: Program, relation: Relation) -> tuple[tuple[Relation, ...], Linear]:
-    """The level is zero if no cell depends on another. Without an order it is the width, or the one position."""
+    """Returns the item types that are pruned together, and their level as a function of their positions.
+
+    The level is zero if no cell depends on another. If the rules have no order, it is the width, or the only position.
+    """
     try:
         stages = find_order(program, False).stages
     except NoOrder:
@@ -109,7 +113,7 @@ def _family_and_level(program: Program, relation: Relation) -> tuple[tuple[Relat
 
 
 def _label_order(item: Item, problem: Problem) -> list[tuple[float, str]]:
-    """Labels go in the solver's order. Terms that the rules built come after those of the inputs."""
+    """Returns the sort key that breaks ties: labels in the solver's order, then the terms that the rules built."""
     order: list[tuple[float, str]] = []
     for sort, field in zip(item.relation.sorts, item.fields, strict=True):
         number = problem.vocabularies[sort].find(field) if isinstance(sort, Labels) else field
@@ -118,6 +122,7 @@ def _label_order(item: Item, problem: Problem) -> list[tuple[float, str]]:
 
 
 def _is_kept(item: Item, merit: float, best: float, rank: int, problem: Problem, keep: CellFilter) -> bool:
+    """Applies the filter to an item, given its merit, the best merit in its cell and its rank there from zero."""
     if keep.test:
         size = max(problem.sizes.values(), default=0)
         return _passes(keep.test, item, {"score": merit, "size": size, "best": best, "rank": rank})
@@ -145,6 +150,7 @@ def _passes(test: ItemFunction, item: Item, measures: Mapping[str, float]) -> bo
 
 
 def _label_numbers(test: ItemFunction, name: str, label: Any) -> float | tuple[float, ...] | None:
+    """Returns the number or numbers that stand for a label in a user's function, or None if it has none."""
     feature, numbers = test.features.get(name), label
     if feature is not None:
         numbers = feature.get(label) if isinstance(feature, Mapping) else feature(label)
@@ -152,16 +158,18 @@ def _label_numbers(test: ItemFunction, name: str, label: Any) -> float | tuple[f
         return None
     if isinstance(numbers, Real | np.bool_):
         return float(numbers)
-    if isinstance(numbers, tuple | list | np.ndarray) and all(isinstance(each, Real | np.bool_) for each in numbers):
+    if isinstance(numbers, tuple | list | np.ndarray) and all(
+        isinstance(number, Real | np.bool_) for number in numbers
+    ):
         return tuple(map(float, numbers))
     raise OptionError(
-        f"the strategy's function takes numbers, and {numbers!r} is none: "
+        f"the strategy's function takes numbers, and {numbers!r} is not a number: "
         f"give the strategy {name}=a dict or a function from each label to a number or a tuple of them"
     )
 
 
 def _weights(relation: Relation, problem: Problem) -> dict[tuple[Any, ...], float]:
-    """The weight of each fact of an input, by its fields. An input that was left out has none."""
+    """Returns the weight of each fact of an input, by its fields. An input that was left out has no facts."""
     if relation in problem.arrays:
         array = problem.arrays[relation]
         rows = decoded(relation.sorts, np.argwhere(array), problem.vocabularies)
@@ -191,7 +199,7 @@ class _Factor:
                 self._word_classes[fields[word_place]][fields[1 - word_place]] = weight
 
     def heaviest_words(self, problem: Problem) -> dict[int, Any]:
-        """The word at each position: of weighted alternatives, the heaviest."""
+        """Returns the word at each position: where there are weighted alternatives, the heaviest."""
         if self._factor.context is None:
             return {}
         relation = self._factor.context.relation
@@ -200,6 +208,7 @@ class _Factor:
         return {fact.positions[0]: fact.labels[0] for fact in facts}
 
     def log_weight(self, item: Item, words: Mapping[int, Any]) -> float:
+        """Returns the log of the factor for an item. It is zero if the neighbouring word is missing or unknown."""
         table, context = self._factor.table, self._factor.context
         fields = dict(zip(self._names, item.fields, strict=True))
 

@@ -1,7 +1,7 @@
-"""What happens to a conclusion that a join has drawn.
+"""Enters the conclusions that the joins draw into the chart, and pushes their items.
 
-If `recording`, every way is kept as an edge, and `sums.py` finds the values later. If not, each item has the
-score of its best way so far.
+A join writes each conclusion as a *draft*, and drafts are entered in batches. If `m.recording`, every hyperedge is
+kept, and `sums.py` finds the values later. If not, each item keeps only its best hyperedge so far, and its score.
 """
 
 import math
@@ -30,7 +30,7 @@ MOST_DRAFTS = 64
 
 @helper
 def compute(m: Any, function: int) -> int:
-    """A user's function of the numbers in the key. After a failure they are kept for the message."""
+    """Calls a rule's function on the numbers in `m.key`. If it fails, they are kept for the error message."""
     if not m.status and call(m.functions[function], m.key, 0, m.key, 0):
         m.status, m.culprit = FUNCTION_FAILED, function
         for place in range(m.stride):
@@ -41,7 +41,7 @@ def compute(m: Any, function: int) -> int:
 
 @inline
 def derive(m: Any, score: float) -> None:
-    """Completes the draft that a join has written."""
+    """Completes the draft that a join has just written, and enters the batch if it is full."""
     m.draft_scores[m.draft_count], m.draft_count = score, m.draft_count + 1
     if m.draft_count == MOST_DRAFTS:
         take_drafts(m)
@@ -49,7 +49,11 @@ def derive(m: Any, score: float) -> None:
 
 @helper
 def take_drafts(m: Any) -> None:
-    """A large chart is far from the cache, so the memory of many conclusions is fetched at once."""
+    """Enters all the drafts into the chart.
+
+    A large chart does not fit in the cache. So each stage runs over the whole batch, and prefetches what the next
+    needs: the estimates, then the buckets, then the records.
+    """
     drafts, stride, count = m.drafts, m.stride + m.hyperedge_length, m.draft_count
     m.work, m.draft_count = m.work + count, 0
     for draft in range(count):
@@ -85,7 +89,7 @@ def take_drafts(m: Any) -> None:
 
 @inline
 def _take_draft(m: Any, code: int, score: float, estimate: float) -> None:
-    """Takes note that the way at hand proves the key at hand."""
+    """Notes that the hyperedge at hand proves the key at hand, and pushes the item if it is new or improved."""
     tag, clause, edge = m.key[0], m.key[m.stride], m.edge_top
     if edge + 2 * m.hyperedge_length >= m.edge_capacity:
         m.status = NO_EDGES
@@ -112,13 +116,14 @@ def _take_draft(m: Any, code: int, score: float, estimate: float) -> None:
         if is_new:
             push(m, item, FIRST)
     elif m.recording:
-        # Pruning takes away a dropped item's edges.
+        # Pruning takes away a dropped item's edges, so one that is proved again counts as new.
         is_new = m.first_edge[item] == NONE
         _write_edge(m, edge)
         m.edges[edge], m.first_edge[item], m.edge_top = m.first_edge[item], edge, edge + 1 + m.clause_length[clause]
         if m.is_evaluated:
             m.stale |= m.low[item]
         if is_new:
+            # An item waits for pruning unless its level, which is minus its bonus, has been pruned already.
             push(m, item, m.bonus[item] if -m.bonus[item] > m.level else FIRST)
     else:
         gain, margin = score - m.values[item], TIE * (10 + abs(score))
@@ -126,7 +131,8 @@ def _take_draft(m: Any, code: int, score: float, estimate: float) -> None:
             gain, margin = _user_gain(m, item, score), 0
         if is_new or gain > margin:
             _improve(m, item, role, score)
-        elif gain >= -margin and (m.clause_advances[clause] or not m.state[item] & POPPED):
+        elif gain >= -margin and (m.clause_acyclic[clause] or not m.state[item] & POPPED):
+            # A tie. The hyperedge is written into free space, to be compared with the best one.
             _write_edge(m, edge)
             if precedes(m, edge, m.best_edge[item]):
                 _write_edge(m, m.best_edge[item])
@@ -134,6 +140,7 @@ def _take_draft(m: Any, code: int, score: float, estimate: float) -> None:
 
 @inline
 def _improve(m: Any, item: int, role: int, score: float) -> None:
+    """Makes the hyperedge at hand the item's best, and pushes the item with its new score."""
     if m.state[item] & POPPED and not m.reopens:
         m.ignored += 1
         return
@@ -147,6 +154,7 @@ def _improve(m: Any, item: int, role: int, score: float) -> None:
 
 @inline
 def _write_edge(m: Any, edge: int) -> None:
+    """Stores the hyperedge at hand at this place in `edges`."""
     for place in range(m.clause_length[m.key[m.stride]]):
         keep_rolled()
         m.edges[edge + 1 + place] = m.key[m.stride + place]
@@ -154,6 +162,7 @@ def _write_edge(m: Any, edge: int) -> None:
 
 @helper
 def _user_product(m: Any) -> float:
+    """Returns the value of the hyperedge at hand, by the times of a user's semiring."""
     m.scratch[0] = m.values[m.key[m.stride]]
     for premise in range(1, m.clause_length[m.key[m.stride]]):
         if call(m.user_times, m.scratch, 0, m.values, m.key[m.stride + premise]):
@@ -164,16 +173,18 @@ def _user_product(m: Any) -> float:
 
 @helper
 def _user_gain(m: Any, item: int, score: float) -> float:
-    """1 if the user's plus prefers the score to the item's, 0 if they are equal, and otherwise -1."""
+    """Returns 1 if the user's plus prefers the score to the item's, 0 if they are equal, and otherwise -1."""
     m.scratch[0] = score
     if call(m.user_plus, m.scratch, 0, m.values, item):
         m.status, m.culprit = FUNCTION_FAILED, -1
-    return 1.0 if m.scratch[0] != m.values[item] else 0.0 if score == m.values[item] else -1.0
+    if m.scratch[0] != m.values[item]:
+        return 1.0
+    return 0.0 if score == m.values[item] else -1.0
 
 
 @helper
 def list_proof(m: Any) -> None:
-    """Lists the records that the best ways of those already listed need, each once."""
+    """Extends `listed` with all that its records' best hyperedges need. A `low` of -1 marks those listed."""
     done = 0
     while done < m.listed_count:
         edge, done = m.best_edge[m.listed[done]], done + 1

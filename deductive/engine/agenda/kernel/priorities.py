@@ -1,4 +1,4 @@
-"""An item's place on the agenda: its level, its estimate, or what a user's function says."""
+"""Computes an item's priority on the agenda, from its level, its A* estimate or a user's function."""
 
 import math
 from typing import Any
@@ -12,8 +12,10 @@ from deductive.engine.agenda.kernel.records import (
 from deductive.engine.jit.compiling import helper, inline, keep_rolled
 from deductive.engine.jit.scalars import call
 
+# The priority is the score; the score plus an outside score from a coarse chart; the score plus a user's estimate; or
+# whatever a user's function returns.
 BY_SCORE, BY_CHART, BY_ESTIMATE, BY_PRIORITY = range(4)
-# Keeps the goal behind the items that only rounding puts behind it.
+# Estimates are raised by this much, relatively, so that rounding never lets the goal be popped too early.
 ESTIMATE_MARGIN = 1e-11
 # Where a tag's estimates lie: its rows, the slabs that it has, and the slab and the lane of position zero.
 ROWS_AT, FIRST_SLAB, END_SLAB, SLAB, LANE, ESTIMATE_FIELDS = range(6)
@@ -23,17 +25,22 @@ RESULT, SCORE, SIZE, BEST, RANK, TABLES = range(6)
 
 @inline
 def chart_estimate(m: Any, start: int) -> float:
-    """The outside score of a draft's projection. A field gives a class, or moves the slab and the lane."""
+    """Looks up the outside score of a draft's coarse item in the dense chart; -inf if the chart lacks that item.
+
+    The dense chart is addressed by row, slab and lane. A label field moves the row, by the label's class, and a
+    position moves the slab and the lane. A field's three numbers in `estimate_forms` are where its classes begin (or -1
+    if it has none), its step in rows or slabs, and its step in lanes.
+    """
     forms, key = m.estimate_forms, m.drafts
     at = key[start] * (ESTIMATE_FIELDS + 3 * m.stride)
     row, slab, lane = forms[at + ROWS_AT], forms[at + SLAB], forms[at + LANE]
     for place in range(1, m.tag_length[key[start]]):
         keep_rolled()
-        own, field = at + ESTIMATE_FIELDS + 3 * place, key[start + place]
-        if forms[own] >= 0:
-            row += m.estimate_classes[forms[own] + field] * forms[own + 1]
+        form, field = at + ESTIMATE_FIELDS + 3 * place, key[start + place]
+        if forms[form] >= 0:
+            row += m.estimate_classes[forms[form] + field] * forms[form + 1]
         else:
-            slab, lane = slab + field * forms[own + 1], lane + field * forms[own + 2]
+            slab, lane = slab + field * forms[form + 1], lane + field * forms[form + 2]
     row = m.estimate_rows[row]
     if row < 0 or not forms[at + FIRST_SLAB] <= slab < forms[at + END_SLAB]:
         return -math.inf
@@ -46,7 +53,7 @@ def chart_estimate(m: Any, start: int) -> float:
 
 @helper
 def ask_user(m: Any, score: float) -> float:
-    """An item that the user's function cannot judge goes first."""
+    """Calls the strategy's function on the key at hand. An item that it does not apply to gets FIRST."""
     m.numbers[RESULT], m.numbers[SCORE] = FIRST, score
     if call(m.user_priority, m.key, 0, m.numbers, 0) or math.isnan(m.numbers[RESULT]):
         m.status = PRIORITY_FAILED
@@ -58,7 +65,7 @@ def ask_user(m: Any, score: float) -> float:
 
 @helper
 def judge_listed(m: Any) -> bool:
-    """Puts a user's verdict on each listed item in the place of its merit."""
+    """Calls a user's cell filter on each listed item, and writes the result over the item's merit in `judged`."""
     for number in range(m.listed_count):
         for place in range(m.stride - KEY):
             m.key[place] = m.records[m.listed[number] * m.stride + KEY + place]
@@ -70,6 +77,7 @@ def judge_listed(m: Any) -> bool:
 
 @inline
 def bonus_of(m: Any, role: int, score: float, estimate: float) -> float:
+    """Returns what is added to the score of a new item, the key at hand, to give its priority; -inf to discard it."""
     if role == WAITS:
         level = 0
         for place in range(1, m.tag_length[m.key[0]]):

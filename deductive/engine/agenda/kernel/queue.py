@@ -1,4 +1,4 @@
-"""The agenda itself: which item is next."""
+"""The agenda itself: a priority queue that says which item is popped next."""
 
 from typing import Any
 
@@ -15,13 +15,19 @@ from deductive.engine.agenda.kernel.records import (
 )
 from deductive.engine.jit.compiling import helper, inline, keep_rolled
 
-# What becomes of a tag's records: they are a problem's facts; are only looked up; take their turn by the
-# strategy's order; go before all those; are filters, which have no value; or wait for their cell to be pruned.
+# The role of a tag says how its records are queued:
+#   FACT: a problem's facts, which are popped before any item and never enter the heap.
+#   LOOKED_UP: terms and the mask, which are never popped.
+#   ORDERED: items that are popped in the strategy's order.
+#   EAGER: items that are popped before all ORDERED ones.
+#   UNWEIGHTED: items that serve as filters. They have no value, and are popped early too.
+#   WAITS: items that are not popped until their cell has been pruned.
 FACT, LOOKED_UP, ORDERED, EAGER, UNWEIGHTED, WAITS = range(6)
+# The bits of an item's `state`. One that has improved since it was popped has both.
 QUEUED, POPPED = 1, 2
 # Added to the priority of an item that goes first. Scores still tell those apart.
 FIRST = 2.0**40
-# A kernel returns to Python after this many ways, so that Ctrl-C is heard.
+# A kernel returns to Python after this many hyperedges, so that Ctrl-C is heard.
 HYPEREDGES_PER_CALL = 2_000_000
 
 # An event is an item that was pushed, or its negative if it was popped; its score; and its priority.
@@ -30,6 +36,7 @@ EVENT_FIELDS = 3
 
 @inline
 def _note(m: Any, item: int, priority: float) -> None:
+    """Records a push or a pop for a trace, while there is room."""
     if m.event_count < m.event_capacity:
         at, m.event_count = m.event_count * EVENT_FIELDS, m.event_count + 1
         m.events[at], m.events[at + 1], m.events[at + 2] = item, m.values[abs(item)], priority
@@ -37,6 +44,7 @@ def _note(m: Any, item: int, priority: float) -> None:
 
 @helper
 def push(m: Any, item: int, priority: float) -> None:
+    """Adds an item to the heap. An item that improves is added again, and `pop` skips its outdated entries."""
     _note(m, item, priority)
     priorities, items, at = m.heap_priority, m.heap_item, m.heap_size
     if at >= m.heap_capacity:
@@ -51,6 +59,7 @@ def push(m: Any, item: int, priority: float) -> None:
 
 @helper
 def _take_first(m: Any) -> int:
+    """Removes the heap's entry of highest priority, and returns its item."""
     priorities, items, size, at = m.heap_priority, m.heap_item, m.heap_size - 1, 0
     first: int = items[0]
     m.heap_size, priority = size, priorities[size]
@@ -65,7 +74,10 @@ def _take_first(m: Any) -> int:
 
 @helper
 def pop(m: Any) -> int:
-    """The next item to draw conclusions from, negated if that has been done before; or NONE, with a status."""
+    """Returns the next fact or item to draw conclusions from, negated if it was popped before.
+
+    It returns NONE, and sets a status, when the search is over or a level must be pruned.
+    """
     while m.adopted < m.given:
         record: int = m.adopted
         m.adopted = record + 1

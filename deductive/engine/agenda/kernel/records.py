@@ -1,6 +1,11 @@
-"""The agenda's memory, and its records: items, facts and nested terms, each found by its fields or by an index.
+"""The agenda's memory, called `m` in all kernels, and the hash tables that find records in it.
 
-Everything that has a value is a *node*: first the clauses' weights, then the fixed facts, then the records.
+A *record* stores an item, one of a problem's facts, or a nested term. Its *key* is a *tag*, which numbers its relation
+or constructor, and then its fields. A *clause* is a rule, or a piece of a folded rule. Everything that has a value is a
+numbered *node*: first the clauses, then the fixed facts, then the records. So a hyperedge is a list of nodes, a clause
+and its premises, and its value is their product. An *edge* is the place in `edges` where a hyperedge is stored.
+
+The key and the hyperedge "at hand" are those in `m.key`, through which these functions take their arguments.
 """
 
 from typing import Any
@@ -14,54 +19,58 @@ from deductive.engine.jit.scalars import mix
 ARRAYS: dict[str, Any] = {
     # By tag, which is the number of a relation or a constructor.
     "tag_length": np.int64,  # of a key: the tag and the fields
-    "tag_role": np.int8,
+    "tag_role": np.int8,  # how its records are queued: see queue.py
     "tag_labels": np.int64,  # a bit for each place of the key that holds a label
-    "tag_level": np.int64,  # `stride` coefficients, under pruning
+    "tag_level": np.int64,  # under pruning, `stride` coefficients that give an item's level from its key
     # By clause.
-    "clause_length": np.int64,  # of a way: the clause and its premises
-    "clause_masked": np.int8,
+    "clause_length": np.int64,  # of its hyperedges: the clause and its premises
+    "clause_masked": np.int8,  # whether a problem's mask must allow its conclusions
     "clause_rank": np.int64,  # in a tie, the lower wins
-    "clause_advances": np.int8,  # whether it is known to be on no cycle
-    # The fixed inputs, sorted by bucket once for each way of looking them up.
+    "clause_acyclic": np.int8,  # whether it is known to be on no cycle
+    # The fixed inputs, sorted by bucket once for each of their indexes.
     "tables": np.int64,  # for each: its first bucket and its shift
     "table_buckets": np.int64,
     "table_rows": np.int64,  # a node, and then its fields
+    # What the generated joins refer to by number: see `Source`.
     "constants": np.int64,
-    "functions": np.int64,
+    "functions": np.int64,  # addresses
     "sizes": np.int64,
     # By node.
-    "records": np.int64,
+    "records": np.int64,  # `stride` integers each
     "values": np.float64,  # `value_words` numbers each
-    "bonus": np.float64,  # priority less score
-    "state": np.int8,
-    "first_edge": np.int32,
-    "best_edge": np.int32,  # of a term: its label
-    "low": np.int32,
-    # An edge is the next edge of its conclusion, and then a way.
+    "bonus": np.float64,  # what is added to an item's score to give its priority
+    "state": np.int8,  # the bits QUEUED and POPPED
+    "first_edge": np.int32,  # when recording, the latest edge, which begins the chain of them all
+    "best_edge": np.int32,  # for a term, its label instead
+    "low": np.int32,  # how far its evaluation has come: see sums.py
+    # Each edge is the next edge that has the same conclusion, and then a hyperedge.
     "edges": np.int32,
+    # The hash table of the records by key, and the one that all the joins' indexes share.
     "buckets": np.int32,
     "index_buckets": np.int32,
-    "entries": np.int64,  # ENTRY_FIELDS each
-    "term_of": np.int32,  # by sort and given label
+    "entries": np.int64,  # of the indexes: ENTRY_FIELDS each
+    "term_of": np.int32,  # by sort and label of an input: its record, if it is a nested term
+    # The agenda, a binary heap with the highest priority first.
     "heap_priority": np.float64,
     "heap_item": np.int32,
+    # The two stacks of Tarjan's algorithm.
     "frames": np.int32,
     "pending": np.int32,
-    "listed": np.int32,
+    "listed": np.int32,  # records that Python hands to a kernel, or a kernel to Python
     "events": np.float64,  # for a trace: EVENT_FIELDS each
-    # What is at hand.
-    "key": np.int64,  # and, from `stride` on, a way
-    # Conclusions that wait to be taken note of, each like `key`.
+    # The key at hand.
+    "key": np.int64,  # and, from `stride` on, the hyperedge at hand
+    # Conclusions that the joins have drawn and that are yet to enter the chart, each laid out like `key`.
     "drafts": np.int64,
     "draft_scores": np.float64,
     "draft_estimates": np.float64,
-    "draft_codes": np.int64,
-    "draft_numbers": np.int64,
-    "numbers": np.float64,  # for a user's priority
+    "draft_codes": np.int64,  # hash codes
+    "draft_numbers": np.int64,  # the drafts that their estimates do not rule out
+    "numbers": np.float64,  # the arguments and the result of a strategy's function: see priorities.py
     "judged": np.float64,  # for a user's filter: each listed item's merit, its cell's best, and its rank
-    "failure": np.int64,
-    "scratch": np.float64,
-    # An estimate, which lies in a dense chart.
+    "failure": np.int64,  # the key on which a user's function failed
+    "scratch": np.float64,  # a few values, for a semiring's operations
+    # For A*: the outside scores of a coarse dense chart, and how an item's is found there.
     "estimate_forms": np.int64,  # by tag: ESTIMATE_FIELDS numbers, and then three for each field
     "estimate_classes": np.int64,
     "estimate_rows": np.int32,
@@ -71,22 +80,45 @@ ARRAYS: dict[str, Any] = {
     "estimate_where": np.int32,
     "estimate_values": np.float32,
 }
-INTEGERS = """
-    stride value_words first_record count capacity entered given adopted code shift label_base
-    entry_count entry_capacity index_shift
-    edge_top edge_capacity hyperedge_length heap_size heap_capacity status culprit work stale seeded tracing clipped
-    draft_count is_evaluated event_count event_capacity
-    recording masked mask_tag order reopens stops goal_tag goal level released listed_count pushed popped ignored
-    user_priority user_plus user_times estimate_batch estimate_problem
-    kind selective counting next_root depth pending_count cycle_start sweeps pause_at
-"""
-AGENDA = Schema("agenda", ARRAYS, INTEGERS, "sign cycle_value slack magnitude")
+INTEGERS = [
+    # Layout. The records begin at the node `first_record`. A built term's label is `label_base` plus its record.
+    "stride value_words first_record",
+    # The nodes in use, and the room for them.
+    "count capacity",
+    # Python has written the records below `given`. Those below `entered` are complete, and below `adopted` popped.
+    "entered given adopted",
+    # The hash code of the key at hand. A code shifted right by `shift` or `index_shift` gives its bucket.
+    "code shift label_base entry_count entry_capacity index_shift",
+    "edge_top edge_capacity hyperedge_length heap_size heap_capacity",
+    # Why the kernel stopped; the tag or function at fault; and the hyperedges handled in this call.
+    "status culprit work",
+    # Flags: an evaluated item has changed; the clauses that need no trigger have been applied; this call only lists a
+    # proof; a conclusion lay beyond the last position.
+    "stale seeded lists_proof clipped",
+    "draft_count is_evaluated event_count event_capacity",
+    # The kind of search. `order` is one of those in priorities.py. With `reopens`, a popped item that improves is
+    # pushed again; with `stops`, the search ends when the goal is popped.
+    "recording masked mask_tag order reopens stops goal_tag",
+    # The goal's record; the last level that was pruned; and how many of the listed records are yet to be pushed again.
+    "goal level released listed_count",
+    # Counts of items, and of the improvements that came too late for a search that does not reopen.
+    "pushed popped ignored",
+    # The addresses of a user's functions, or 0; the size of the coarse chart's batch, and this problem's place in it.
+    "user_priority user_plus user_times estimate_batch estimate_problem",
+    # The arithmetic and the progress of an evaluation: see sums.py.
+    "kind selective counting next_root depth pending_count cycle_start sweeps pause_at",
+]
+# `sign` is -1 if lower scores are better. `cycle_value` is what an item on a cycle gets when proofs are counted.
+# `slack` and `magnitude` bound the rounding of the A* estimates.
+AGENDA = Schema("agenda", ARRAYS, " ".join(INTEGERS), "sign cycle_value slack magnitude")
 
+# Stands for no record, no edge and no entry.
 NONE = 0
-# A record is the next in its bucket, its hash code, and its key.
+# A record holds the next record in its bucket, its hash code, and its key.
 CHAIN, CODE, KEY = range(3)
-# An index's entry is a hash code, and the next entry in its bucket with its record.
+# An index's entry is a hash code, and an integer with the next entry in its bucket (high half) and its record (low).
 ENTRY_FIELDS = 2
+# So many low bits of an entry's code are the number of its index.
 INDEX_BITS = 16
 # Why a kernel has stopped.
 WORKING, FINISHED, PAUSED, NO_RECORDS, NO_EDGES, TOO_LARGE, FUNCTION_FAILED, PRIORITY_FAILED = range(8)
@@ -108,7 +140,7 @@ def hash_of(m: Any, keys: Any, start: int) -> int:
 
 @helper
 def find(m: Any) -> int:
-    """The record that has the key at hand. Leaves that key's hash code in `code`."""
+    """Returns the record that has the key at hand, or NONE. Leaves that key's hash code in `m.code`."""
     return find_hashed(m, hash_of(m, m.key, 0))
 
 
@@ -131,7 +163,7 @@ def find_hashed(m: Any, code: int) -> int:
 
 @helper
 def link(m: Any, record: int) -> None:
-    """Lets `find` find a record, and keeps the buckets mostly empty."""
+    """Adds a record to the hash table. Once that is half full, it is enlarged and all records are added again."""
     records, buckets, first = m.records, m.buckets, record
     if 2 * (record - m.first_record) >> (64 - m.shift):
         while 2 * (record - m.first_record) >> (64 - m.shift):
@@ -139,16 +171,16 @@ def link(m: Any, record: int) -> None:
         for bucket in range(1 << (64 - m.shift)):
             buckets[bucket] = NONE
         first = m.first_record
-    for each in range(first, record + 1):
+    for linked in range(first, record + 1):
         # Facts are found through indexes alone, and have no code.
-        if records[each * m.stride + CHAIN] >= 0:
-            bucket = bucket_of(records[each * m.stride + CODE], m.shift)
-            records[each * m.stride + CHAIN], buckets[bucket] = buckets[bucket], each
+        if records[linked * m.stride + CHAIN] >= 0:
+            bucket = bucket_of(records[linked * m.stride + CODE], m.shift)
+            records[linked * m.stride + CHAIN], buckets[bucket] = buckets[bucket], linked
 
 
 @helper
 def create(m: Any) -> int:
-    """A record for the key that `find` has just missed, or NONE if there is no room."""
+    """Makes a record for the key that `find` has just missed. Returns NONE, with a status, if there is no room."""
     record: int = m.count
     if record >= m.capacity:
         m.status, m.culprit = NO_RECORDS, m.key[0]
@@ -166,7 +198,7 @@ def create(m: Any) -> int:
 
 @helper
 def build_term(m: Any) -> int:
-    """The label of the nested term that has the key at hand."""
+    """Returns the label of the nested term that has the key at hand, and interns the term if it is new."""
     record = find(m)
     if record == NONE:
         record = create(m)
@@ -177,7 +209,7 @@ def build_term(m: Any) -> int:
 
 @inline
 def term_at(m: Any, sort: int, label: int) -> int:
-    """Where a label's key is. That of a label which is not nested has no constructor's tag."""
+    """Returns where a label's key is in `records`. For a label that is not nested, the tag there is -1."""
     record: int = label - m.label_base if label >= m.label_base else m.term_of[sort * m.label_base + label]
     at: int = record * m.stride + KEY
     return at
@@ -185,13 +217,14 @@ def term_at(m: Any, sort: int, label: int) -> int:
 
 @inline
 def index_code(index: int, code: int) -> int:
-    """All indexes share their buckets, so a code says exactly whose it is."""
+    """Returns a key's code in one index. All indexes share their buckets, so the code includes the index's number."""
     mixed: int = mix(code, index)
     return mixed & -(1 << INDEX_BITS) | index
 
 
 @helper
 def add_entry(m: Any, code: int, record: int) -> None:
+    """Adds a record to an index under this code. Once the table is half full, it is enlarged and filled again."""
     entries, buckets, last = m.entries, m.index_buckets, m.entry_count + 1
     if last >= m.entry_capacity:
         m.status, m.culprit = NO_RECORDS, m.records[record * m.stride + KEY]
@@ -216,21 +249,21 @@ def first_entry(m: Any, code: int) -> int:
 
 @inline
 def read_entry(m: Any, entry: int, code: int) -> tuple[int, int]:
-    """The entry's record, or NONE if it has another code; and the next entry."""
+    """Returns the entry's record, or NONE if it has another code; and the next entry in the bucket."""
     both = m.entries[entry * ENTRY_FIELDS + 1]
     return both & 0xFFFFFFFF if m.entries[entry * ENTRY_FIELDS] == code else NONE, both >> 32
 
 
 @inline
 def table_range(m: Any, table: int, code: int) -> tuple[int, int]:
-    """Where the rows of a fixed input begin and end that may have this code."""
+    """Returns where, in `table_rows`, the rows of a fixed input that may have this code begin and end."""
     bucket = m.tables[2 * table] + bucket_of(code, m.tables[2 * table + 1])
     return m.table_buckets[bucket], m.table_buckets[bucket + 1]
 
 
 @helper
 def precedes(m: Any, first: int, second: int) -> bool:
-    """Which of two edges wins a tie: by clause, then by their premises' labels, then by their positions."""
+    """Says whether the first edge wins a tie: by clause, then by the premises' labels, then by their positions."""
     edges, records = m.edges, m.records
     if edges[first + 1] != edges[second + 1]:
         return bool(m.clause_rank[edges[first + 1]] < m.clause_rank[edges[second + 1]])

@@ -1,6 +1,7 @@
-"""Finds the values of the listed items from the edges that an agenda recorded, in any system.
+"""Finds the values of the listed items from the hyperedges that a search recorded. It serves every system.
 
-Tarjan's algorithm orders them. A cycle is swept until it settles, and Python looks at one that takes long.
+Tarjan's algorithm, without recursion, finds the strongly connected components bottom up. An item on no cycle is
+evaluated once. A cycle is swept until its values settle; if that takes long, the kernel pauses for Python to look.
 """
 
 import math
@@ -12,14 +13,19 @@ from deductive.engine.jit.compiling import helper, inline, keep_rolled
 from deductive.engine.jit.scalars import call, operate
 from deductive.engine.jit.tolerances import TIE
 
+# The arithmetics that `m.kind` can name.
 MAXIMUM, LOG_SUM, COUNTS, RESIDUES, USERS = range(5)
-# `low` is 0 for an item not yet met, then the lowest place among the pending items that it leads to, and then this.
+# An item's `low` is 0 until it is met; then its low link, the lowest place in `pending` (from 1) that it leads to; and
+# DONE once it has its value.
 DONE = (1 << 31) - 1
-# A frame is an item, the edge and the premise that it has come to, its place, and whether it is its own premise.
+# A frame of the depth-first search: an item, the edge and the premise that the search has come to, the item's place in
+# `pending`, and whether it is its own premise.
 ITEM, EDGE, PREMISE, PLACE, LOOPS, FRAME_FIELDS = range(6)
-# `scratch` has these values, of `words` numbers each.
+# `scratch` has these values, of `value_words` numbers each.
 ZERO, TOTAL, PRODUCT, BEFORE = range(4)
+# A value that changes by less than this, relatively, has settled.
 SETTLED = 1e-15
+# The kernel pauses after so many sweeps of one cycle, and again whenever their number has doubled.
 FIRST_PAUSE = 32
 
 
@@ -43,7 +49,10 @@ def _times(m: Any, a: float, b: float) -> Any:
 
 @helper
 def _evaluate(m: Any, item: int, on_cycle: bool) -> bool:
-    """True if the value has changed. On a cycle only a clear gain changes the best edge, which so makes no loop."""
+    """Sums an item's hyperedges into its value, and returns whether that has changed.
+
+    On a cycle, a tie changes the best edge only to a clause that is on no cycle, so the best edges never form a loop.
+    """
     if m.kind == USERS:
         return _evaluate_for_user(m, item)
     edges, values, edge = m.edges, m.values, m.first_edge[item]
@@ -58,7 +67,7 @@ def _evaluate(m: Any, item: int, on_cycle: bool) -> bool:
             total = _plus(m, total, product)
         elif product > -math.inf:
             margin = TIE * (10 + abs(product))
-            may_tie = product + margin >= total and (not on_cycle or m.clause_advances[edges[edge + 1]])
+            may_tie = product + margin >= total and (not on_cycle or m.clause_acyclic[edges[edge + 1]])
             if product - margin > total or (may_tie and precedes(m, edge, m.best_edge[item])):
                 total, m.best_edge[item] = product if product - margin > total else total, edge
         edge, m.work = edges[edge], m.work + 1
@@ -68,6 +77,7 @@ def _evaluate(m: Any, item: int, on_cycle: bool) -> bool:
 
 @inline
 def _copy(target: Any, to: int, source: Any, start: int, words: int) -> None:
+    """Copies the value number `start` of one array to the value number `to` of another."""
     for word in range(words):
         keep_rolled()
         target[to * words + word] = source[start * words + word]
@@ -75,7 +85,7 @@ def _copy(target: Any, to: int, source: Any, start: int, words: int) -> None:
 
 @helper
 def _differ(m: Any, first: Any, a: int, b: int) -> bool:
-    """Whether a value differs from one in `scratch`."""
+    """Says whether the value number `a` of an array differs from the value number `b` of `scratch`."""
     for word in range(m.value_words):
         keep_rolled()
         old, new = first[a * m.value_words + word], m.scratch[b * m.value_words + word]
@@ -86,13 +96,15 @@ def _differ(m: Any, first: Any, a: int, b: int) -> bool:
 
 @helper
 def _evaluate_for_user(m: Any, item: int) -> bool:
+    """Does what `_evaluate` does, with the plus and times of a user's semiring."""
     edges, values, scratch, words, edge, failed = m.edges, m.values, m.scratch, m.value_words, m.first_edge[item], False
     _copy(scratch, TOTAL, values if m.selective else scratch, item if m.selective else ZERO, words)
     while edge != NONE:
         _copy(scratch, PRODUCT, values, edges[edge + 1], words)
         for place in range(edge + 2, edge + 1 + m.clause_length[edges[edge + 1]]):
             failed |= call(m.user_times, scratch, PRODUCT * words, values, edges[place] * words)
-        _copy(scratch, BEFORE, scratch, TOTAL, words * m.selective)
+        if m.selective:
+            _copy(scratch, BEFORE, scratch, TOTAL, words)
         failed |= call(m.user_plus, scratch, TOTAL * words, scratch, PRODUCT * words)
         if m.selective and _differ(m, scratch, BEFORE, TOTAL):
             m.best_edge[item] = edge
@@ -109,6 +121,7 @@ def _evaluate_for_user(m: Any, item: int) -> bool:
 
 @helper
 def _enter(m: Any, item: int) -> None:
+    """Pushes an item that is met for the first time onto both stacks, with the value zero."""
     at, m.pending[m.pending_count] = m.depth * FRAME_FIELDS, item
     m.depth, m.pending_count = m.depth + 1, m.pending_count + 1
     m.frames[at + ITEM], m.frames[at + EDGE], m.frames[at + PREMISE] = item, m.first_edge[item], 1
@@ -119,7 +132,7 @@ def _enter(m: Any, item: int) -> None:
 
 @inline
 def _next_premise(m: Any, at: int) -> int:
-    """Goes on through a frame's premises, to the first that has not been met."""
+    """Advances the frame at `at` to its next premise that has not been met, and returns that, or NONE."""
     edges, low, item, edge, premise = m.edges, m.low, m.frames[at + ITEM], m.frames[at + EDGE], m.frames[at + PREMISE]
     while edge != NONE:
         for place in range(premise, m.clause_length[edges[edge + 1]]):
@@ -137,6 +150,10 @@ def _next_premise(m: Any, at: int) -> int:
 
 @inline
 def _sweep(m: Any) -> None:
+    """Evaluates each item of the current cycle once. If none changes, the cycle is done.
+
+    When proofs are counted, a cycle means infinitely many, so its items just get `cycle_value`.
+    """
     changed = False
     for place in range(m.pending_count - 1, m.cycle_start - 2, -1):
         if m.counting:
@@ -153,7 +170,8 @@ def _sweep(m: Any) -> None:
 
 
 @inline
-def _go_on(m: Any, at: int) -> None:
+def _search_step(m: Any, at: int) -> None:
+    """Descends to the top frame's next premise, or else leaves the frame and starts on a completed component."""
     premise = _next_premise(m, at)
     if premise != NONE:
         _enter(m, premise)
@@ -168,7 +186,10 @@ def _go_on(m: Any, at: int) -> None:
 
 @helper
 def add_up(m: Any) -> bool:
-    """False if it should be called again at once. Python ends a cycle that it has solved by making `sweeps` -1."""
+    """Evaluates the listed items for a while. Returns True once it has set a status, and False to be called again.
+
+    If Python solves a cycle during a pause, it says so by setting `sweeps` to -1.
+    """
     m.work = 0
     while m.status == WORKING and m.work < HYPEREDGES_PER_CALL:
         if m.cycle_start:
@@ -180,6 +201,6 @@ def add_up(m: Any) -> bool:
             if m.low[root] == 0 and m.first_edge[root] != NONE:
                 _enter(m, root)
         else:
-            _go_on(m, (m.depth - 1) * FRAME_FIELDS)
+            _search_step(m, (m.depth - 1) * FRAME_FIELDS)
     finished: bool = m.status != WORKING
     return finished
