@@ -100,7 +100,10 @@ class Agenda(Backend):
             try:
                 self._estimator = make_estimator(model, ordering.projection)
             except (NoOrder, RuleError) as error:
-                message = f"astar is bestfirst here, for want of an estimate: once {program.name} is projected, {error}"
+                message = (
+                    "astar is bestfirst here: it cannot compute an estimate from coarse versions of the rules of "
+                    f"{program.name}. In those, {error}"
+                )
                 warnings.warn(message, DeductiveWarning, 4)
         self._fixed_weight_error = self._weight_error([*model.given.items()], fixed) if self._has_scores else None
         if self._fixed_weight_error and ordering and ordering.is_exact and not self._estimator:
@@ -173,9 +176,9 @@ class Agenda(Backend):
         """Runs the search by score where that is right, and otherwise records its hyperedges."""
         model, memory, ordering = self._model, search.memory, self._ordering
         given_facts = [(relation, given) for relation, (_, given) in zip(model.varying, search.given, strict=True)]
-        weight_error = self._fixed_weight_error or (
-            self._has_scores and self._weight_error(given_facts, search.problem)
-        )
+        weight_error = self._fixed_weight_error
+        if self._has_scores and not weight_error:
+            weight_error = self._weight_error(given_facts, search.problem)
         if weight_error and ordering and ordering.is_exact and estimate is None:
             raise weight_error
         if ordering or (self._has_scores and not weight_error and not must_record and keep == KEEP_ALL):
