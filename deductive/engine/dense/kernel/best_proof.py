@@ -1,38 +1,42 @@
-"""Reads the best proof back from a chart that has no back pointers.
+"""Reads the best proof back from a chart of maxima, which has no back pointers.
 
-From the roots down, it collects each way whose score is within rounding of its item's value. That small
-forest is then solved in float64, so a float32 chart cannot choose the wrong one of two close proofs.
+From the roots down, the generated kernel collects each hyperedge whose score is within rounding of its item's value.
+That small forest is then solved in float64, so a float32 chart cannot choose the wrong one of two close proofs.
 """
 
 import math
-from typing import Any
 
+from deductive.engine.dense.kernel.memory import BestProof, Query
 from deductive.engine.jit.compiling import helper, inline
 from deductive.engine.jit.tolerances import TIE
 
-# A node is an item. Once solved, it has its best way and, from CHILDREN on, that way's nodes.
+# The record of a node, which is an item, in `nodes`. Once the forest is solved, HYPEREDGE is its best hyperedge (NONE
+# for an axiom), and the nodes of that hyperedge's operands follow from CHILDREN on.
 SLAB, ROW, LANE, PROBLEM, ADDRESS, FIRST_EDGE, HYPEREDGE, CHILDREN = range(8)
 NONE = -1
 
 
 @inline
-def address_of(m: Any, cell: int, lane: int) -> int:
-    """Where an item of the problem at hand is, by its lane's place in the row; or 0 if its row is empty."""
-    row: int = m.where[cell]
+def address_of(m: Query, cell: int, lane: int) -> int:
+    """Returns the address of an item of the current `problem`, or 0 if its row is empty.
+
+    `cell` is the row's index into `where`, and `lane` is counted from the slab's first.
+    """
+    row = m.where[cell]
     return row + lane * m.batch + m.problem if row else 0
 
 
 @helper
-def node_for(m: Any, slab: int, row: int, lane: int) -> int:
+def node_for(m: BestProof, slab: int, row: int, lane: int) -> int:
+    """Returns an item's node, adding one if it has none. If there is no room, it sets `overflow`."""
     nodes, table, stride = m.nodes, m.node_table, m.node_stride
     address, mask = address_of(m, m.slab_cells[slab] + row, lane - m.slab_start[slab]), 2 * m.capacity - 1
     slot = (address * 0x9E3779B1 >> 16) & mask
     while table[slot] != NONE:
         if nodes[table[slot] * stride + ADDRESS] == address:
-            found: int = table[slot]
-            return found
+            return table[slot]
         slot = (slot + 1) & mask
-    node: int = m.node_count
+    node = m.node_count
     if node == m.capacity - 1:
         m.overflow = 1
         return 0
@@ -43,8 +47,8 @@ def node_for(m: Any, slab: int, row: int, lane: int) -> int:
 
 
 @inline
-def plant_roots(m: Any) -> None:
-    """Python has written the roots into the first nodes."""
+def plant_roots(m: BestProof) -> None:
+    """Clears the hash table and enters the roots, whose places Python has written into the first nodes."""
     table = m.node_table
     for slot in range(2 * m.capacity):
         table[slot] = NONE
@@ -54,8 +58,8 @@ def plant_roots(m: Any) -> None:
 
 
 @inline
-def begin_node(m: Any) -> tuple[int, int, int]:
-    """The next item to find ways for: its slab, row and lane."""
+def begin_node(m: BestProof) -> tuple[int, int, int]:
+    """Moves on to the next node, and sets the `threshold` for its hyperedges. Returns its slab, row and lane."""
     at = m.next_node * m.node_stride
     value, m.problem = m.values[m.nodes[at + ADDRESS]], m.nodes[at + PROBLEM]
     m.nodes[at + FIRST_EDGE], m.next_node = m.edge_count, m.next_node + 1
@@ -64,19 +68,23 @@ def begin_node(m: Any) -> tuple[int, int, int]:
 
 
 @inline
-def survived(m: Any, slab: int, row: int, lane: int) -> bool:
+def survived(m: Query, slab: int, row: int, lane: int) -> bool:
+    """Whether an item survived pruning. If not, only the closure within its cell can have proved it."""
     address = address_of(m, m.slab_cells[slab] + row + m.kept_offset, lane - m.slab_start[slab])
     return address != 0 and m.values[address] != m.zero
 
 
 @helper
-def add_edge(m: Any, hyperedge: int) -> int:
-    """Returns where the edge's children go."""
+def add_edge(m: BestProof, hyperedge: int) -> int:
+    """Adds an edge to the current node. Returns the index in `edges` at which the caller writes its children.
+
+    It ends the node's search, by an infinite `threshold`, if there is no room or if one hyperedge is enough.
+    """
     if m.edge_count == m.capacity - 1:
         m.overflow = 1
     else:
         m.edge_count += 1
-    at: int = (m.edge_count - 1) * (m.arity + 1)
+    at = (m.edge_count - 1) * (m.arity + 1)
     m.edges[at] = hyperedge
     for operand in range(m.arity):
         m.edges[at + 1 + operand] = NONE
@@ -86,9 +94,10 @@ def add_edge(m: Any, hyperedge: int) -> int:
 
 
 @inline
-def _score(m: Any, edge: int) -> float:
+def _score(m: BestProof, edge: int) -> float:
+    """Returns an edge's log weight plus the values that its children have so far."""
     at = edge * (m.arity + 1)
-    score: float = m.hyperedge_exact[m.edges[at]]
+    score = m.hyperedge_exact[m.edges[at]]
     for operand in range(m.arity):
         if m.edges[at + 1 + operand] != NONE:
             score += m.node_value[m.edges[at + 1 + operand]]
@@ -96,13 +105,15 @@ def _score(m: Any, edge: int) -> float:
 
 
 @inline
-def _choose(m: Any, node: int, edge: int) -> None:
+def _choose(m: BestProof, node: int, edge: int) -> None:
+    """Records an edge as its node's best."""
     for field in range(m.arity + 1):
         m.nodes[node * m.node_stride + HYPEREDGE + field] = m.edges[edge * (m.arity + 1) + field]
 
 
 @helper
-def solve_forest(m: Any) -> None:
+def solve_forest(m: BestProof) -> None:
+    """Finds each node's best edge in float64, by sweeps until no value changes, and lists the roots' proofs."""
     nodes, value, stride = m.nodes, m.node_value, m.node_stride
     nodes[m.node_count * stride + FIRST_EDGE] = m.edge_count
     for node in range(m.node_count):
@@ -111,7 +122,7 @@ def solve_forest(m: Any) -> None:
         is_fact = nodes[at + FIRST_EDGE] == nodes[at + stride + FIRST_EDGE]
         value[node] = m.exact_facts[nodes[at + ADDRESS] - m.rows_at] if is_fact else -math.inf
     # Only a clear gain is taken, so no choice goes round a cycle of weight one. The last sweep changes
-    # no value, and gives each tie to the first way that leaves the cell.
+    # no value, and gives each tie to the first hyperedge that leaves the cell.
     changed = True
     for _ in range(m.node_count + 1):
         settled, changed = not changed, False
@@ -134,8 +145,8 @@ def solve_forest(m: Any) -> None:
 
 
 @inline
-def _list_in_order(m: Any, root: int, start: int) -> int:
-    """Lists a root's proof, conclusions first; or nothing, if it is too long."""
+def _list_in_order(m: BestProof, root: int, start: int) -> int:
+    """Lists a root's proof in preorder in `order`, from `start` on. Returns the end, or `start` if it does not fit."""
     count, depth = start, 1
     m.pending[0] = root
     while depth:

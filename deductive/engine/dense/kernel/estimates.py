@@ -1,11 +1,15 @@
-"""Outside estimates: a prior for each label, times how well it fits at each of an item's two ends.
+"""Works out pruning's outside estimates: a prior for each label, times how well it fits at each of an item's two ends.
 
-The fits are worked out for a tile of labels at once, when the first of them becomes a candidate. Vectors
-run along the labels there, since a position has few contexts; pruning then reads them along the positions.
+The fit at an end is a product of factors. Each factor looks at one word near that end, and sums the label's table
+entries over the contexts that the word is linked to, such as its tags.
+
+Fits are worked out for a *tile* of labels at once, when the first of them becomes a candidate. Vectors run along the
+labels here, since a word has few contexts. The result is transposed, since pruning reads along the positions.
 """
 
 from typing import Any
 
+from deductive.engine.dense.kernel.memory import OutsideEstimates
 from deductive.engine.dense.kernel.merit_lanes import rough_log, transpose
 from deductive.engine.jit.arithmetic import PLAIN32
 from deductive.engine.jit.compiling import helper, inline, keep_rolled
@@ -13,14 +17,14 @@ from deductive.engine.jit.lanes import load, ones, spread, store, zeros
 from deductive.engine.jit.scalars import prefetch
 
 WIDTH = PLAIN32.width
-TILE = 4 * WIDTH
-ENDS = 2
-FLOATS_IN_LINE = 16
+TILE = 4 * WIDTH  # the labels in a tile
+ENDS = 2  # the positions of an item on which its estimate may depend
+FLOATS_IN_LINE = 16  # of the cache
 
 
 @helper
-def estimate_tile(m: Any, tile: int) -> None:
-    """Fills the log fits of a tile's labels, at each end and place."""
+def estimate_tile(m: OutsideEstimates, tile: int) -> None:
+    """Fills `estimates` with the log fits of a tile's labels, at each end and place."""
     tables, starts, ids, weights = m.estimate_tables, m.link_starts, m.link_contexts, m.link_weights
     block, places, zero = m.estimate_block, m.estimate_places, zeros(m.estimates, 4)
     m.estimate_ready[tile] = 1
@@ -55,6 +59,7 @@ def estimate_tile(m: Any, tile: int) -> None:
 
 @inline
 def prefetch_range(buffer: Any, start: int, count: int) -> None:
+    """Asks the processor to fetch `count` float32 numbers from `start` on into its cache."""
     for at in range(start, start + count, FLOATS_IN_LINE):
         keep_rolled()
         prefetch(buffer, at)

@@ -1,33 +1,38 @@
-"""Takes the likely part of a chart of sums as a forest, from the goal down.
+"""Extracts the likely part of a chart of sums as a packed forest, from the goal down.
 
-A node's probability is the sum over the edges that were kept above it, so no outside pass is needed. A node whose ways are
-all too unlikely keeps its best, so the forest always has a proof.
+An edge's posterior probability is its share of its node's inside value, times the node's probability. A node's is the
+sum over the kept edges that use it, all of which are found before it is expanded. So no backward pass is needed. A node
+whose hyperedges are all too unlikely keeps its best one, so the forest always has a proof.
+
+For each node the generated kernel calls `next_node`, lists the hyperedges (listing.py), lists again if
+`needs_another_look`, and calls `keep_hyperedges`.
 """
 
 import math
-from typing import Any
 
 from deductive.engine.dense.kernel.best_proof import address_of
 from deductive.engine.dense.kernel.listing import begin_listing, raise_threshold
-from deductive.engine.dense.kernel.memory import LEVEL_ORIGIN, STORE_FIELDS
+from deductive.engine.dense.kernel.memory import LEVEL_ORIGIN, STORE_FIELDS, Extraction
 from deductive.engine.dense.kernel.packed import CHILDREN, HYPEREDGE, NO_NODE, USE
 from deductive.engine.jit.compiling import helper, inline
 
-# A node's ways may add up to this much of its value.
+# Through rounding, a node's hyperedges may add up to this many times its value.
 ROUNDING = 1 + 1e-9
-# A node's search ends when its other ways add up to less than so many thresholds. Seldom does one of them have that.
+# A node's search ends when its unseen hyperedges add up to less than this many times the threshold, since it is then
+# rare for one of them alone to reach it.
 REST_SHARE = 4.0
 
 
 @helper
-def _node_for(m: Any, key: int) -> int:
+def _node_for(m: Extraction, key: int) -> int:
+    """Returns the node of the item with this key, adding one to its bucket if need be. It may set `overflow`."""
     cell = key // m.choice_stride
     slab, row = cell // m.row_count, cell % m.row_count
     address = address_of(m, m.slab_cells[slab] + row, key % m.choice_stride)
-    node: int = m.node_at[address]
+    node = m.node_at[address]
     if 0 <= node < m.node_count and m.node_address[node] == address:
         return node
-    new: int = m.node_count
+    new = m.node_count
     bucket = m.slab_rank[slab] + m.row_rank[row]
     if new == m.node_capacity:
         m.overflow = 1
@@ -39,8 +44,8 @@ def _node_for(m: Any, key: int) -> int:
 
 
 @inline
-def plant_goal(m: Any) -> None:
-    """Its key is `wanted`."""
+def plant_goal(m: Extraction) -> None:
+    """Starts a forest with one node of probability one: the goal, whose key is `wanted`."""
     for bucket in range(m.bucket_count):
         m.buckets[bucket] = NO_NODE
     m.bucket, m.edge_count, m.next_node, m.overflow = m.bucket_count - 1, 0, 0, 0
@@ -48,14 +53,18 @@ def plant_goal(m: Any) -> None:
 
 
 @inline
-def _log_value(m: Any, node: int) -> float:
-    value: float = m.values[m.node_address[node]]
+def _log_value(m: Extraction, node: int) -> float:
+    """Returns the log of a node's value as it is stored, without its level's power of two."""
+    value = m.values[m.node_address[node]]
     return math.log(value) if m.scaled else value
 
 
 @inline
-def next_node(m: Any) -> tuple[int, int, int]:
-    """Its slab, row and lane. The ways that are then listed are those which are likely enough."""
+def next_node(m: Extraction) -> tuple[int, int, int]:
+    """Takes the next node from the highest bucket, and sets up the listing of its likely hyperedges.
+
+    For a node of less than twice `least_probability`, only the best is listed. Returns the slab, row and lane.
+    """
     while m.buckets[m.bucket] == NO_NODE:
         m.bucket -= 1
     node = m.node_order[m.next_node] = m.buckets[m.bucket]
@@ -71,8 +80,8 @@ def next_node(m: Any) -> tuple[int, int, int]:
 
 
 @inline
-def needs_another_look(m: Any) -> bool:
-    """If no way was likely enough, the best is looked for."""
+def needs_another_look(m: Extraction) -> bool:
+    """Whether no hyperedge was likely enough. If so, it sets up a second listing, of the best one alone."""
     if m.found_count or m.sorting:
         return False
     m.sorting, m.found_capacity, m.threshold, m.least = 1, 1, -math.inf, 0.0
@@ -81,7 +90,8 @@ def needs_another_look(m: Any) -> bool:
 
 
 @helper
-def keep_hyperedges(m: Any, slab: int) -> None:
+def keep_hyperedges(m: Extraction, slab: int) -> None:
+    """Makes the listed hyperedges the current node's edges, and passes its probability down to their premises."""
     node, count, stride = m.node_order[m.next_node], min(m.found_count, m.found_capacity), CHILDREN + m.arity
     if m.edge_count + count >= m.capacity:
         m.overflow = 1
@@ -93,10 +103,9 @@ def keep_hyperedges(m: Any, slab: int) -> None:
     is_axiom = m.slab_store[slab] < m.axiom_count
     for found in range(count):
         edge, at = m.edge_count + found, found * (m.arity + 1)
-        hyperedge, share = (
-            m.found_hyperedges[at],
-            math.exp(m.found_scores[found] - (m.node_log[node] if is_axiom else total)),
-        )
+        hyperedge = m.found_hyperedges[at]
+        # An axiom's scores are true log weights, while a step's lack the level's power of two.
+        share = math.exp(m.found_scores[found] - (m.node_log[node] if is_axiom else total))
         m.edge_share[edge], m.edge_fields[edge * stride + HYPEREDGE] = share, hyperedge
         m.edge_fields[edge * stride + USE] = m.found_hyperedges[at + 1] if is_axiom else 0
         for operand in range(m.arity):

@@ -1,20 +1,25 @@
-"""Steps that sum over no position. Each head gathers its ways in a register, and its row is written once."""
+"""The forward pass of steps that sum over no position, such as the transitions of a hidden Markov model.
+
+With no split points, grouping by operands saves nothing. So these steps go head by head: a head's hyperedges are summed
+in a register, and its row is written once.
+"""
 
 from typing import Any
 
-from deductive.engine.dense.kernel.memory import FIRST_ROW, ROWS, STORE_FIELDS
+from deductive.engine.dense.kernel.memory import FIRST_ROW, ROWS, STORE_FIELDS, Forward
 from deductive.engine.dense.kernel.rows import row_at
 from deductive.engine.jit.compiling import helper, inline, keep_rolled
 from deductive.engine.jit.lanes import first_lanes, load, size_of, spread, store, stored_value, zeros
 
-# In place of an operand that is summed over.
+# Passed as `summed` when the hyperedges of a head differ in no operand.
 NO_OPERAND = -1
 
 
 @inline
 def _gather_tile(
-    m: Any, total: Any, first: int, end: int, summed: int, cells: int, at: int, shared: int, lane: int
+    m: Forward, total: Any, first: int, end: int, summed: int, cells: int, at: int, shared: int, lane: int
 ) -> Any:
+    """Returns what `gather` adds to the head, in as many lanes as `total` has, from `lane` on."""
     values, where, rows, weights, arity = m.values, m.where, m.hyperedge_rows, m.hyperedge_weight, m.arity
     if summed == NO_OPERAND:
         for hyperedge in range(first, end):
@@ -36,11 +41,13 @@ def _gather_tile(
 
 @helper
 def gather(
-    m: Any, first: int, end: int, summed: int, cells: int, at: int, shared: int, slab: int, offset: int, count: int
+    m: Forward, first: int, end: int, summed: int, cells: int, at: int, shared: int, slab: int, offset: int, count: int
 ) -> None:
-    """Adds to the ways' head the sum of their weights times their `summed` operands, times the `shared` rows.
+    """Applies the hyperedges from `first` to `end`, which have one head, to `count` lanes at `offset` in its row.
 
-    `cells` and `at` find the summed operand's lanes; the shared rows' are in `addresses`.
+    The head gets the sum over them of the weight times operand number `summed`, all times the operands that they share.
+    The summed operand's rows are found through `cells`, and its lanes begin at `at` in them. The `shared` others have
+    their addresses in `addresses`.
     """
     while summed != NO_OPERAND and m.where[cells + m.hyperedge_rows[first * m.arity + summed]] == 0:
         first += 1
@@ -66,11 +73,23 @@ def gather(
 
 @helper
 def pick(
-    m: Any, first: int, end: int, picked: int, cells: int, at: int, selector: int, axiom: int, chosen: int, count: int
+    m: Forward,
+    first: int,
+    end: int,
+    picked: int,
+    cells: int,
+    at: int,
+    selector: int,
+    axiom: int,
+    chosen: int,
+    count: int,
 ) -> None:
-    """Where each place of a token input has one live row, the sum over its labels has one term.
+    """Sums over the label of a token input by lookup: each position has one token, so the sum has one term.
 
-    This copies that term's `picked` operand into the product row. `chosen` is the first place of the tokens.
+    Among the hyperedges from `first` to `end`, operand number `selector` is the token, whose store is `axiom`. For each
+    of `count` lanes, this finds the hyperedge that has that lane's token, and copies its operand number `picked` into
+    the product row. `cells` and `at` locate that operand as in `gather`; `chosen` is the first token's offset in its
+    row.
     """
     values, picks, choices, rows, product = m.values, m.picks, m.choices, m.hyperedge_rows, m.product_at
     first_row = m.stores[axiom * STORE_FIELDS + FIRST_ROW]

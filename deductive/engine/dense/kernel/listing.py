@@ -1,45 +1,53 @@
-"""Lists the ways in which one item is proved: all of them in their order, or the best few, sorted.
+"""Lists the hyperedges into one item of a finished chart: all of them in table order, or the best few, sorted.
 
-A way is a row of `found_hyperedges`: its number, and the keys of its operands. An axiom's has the number of its table entry,
-counted on from the last way, and that of its fact.
+The generated kernel goes through the item's rules and split points, and calls `add_hyperedge` for each that reaches the
+`threshold`. A result in `found_hyperedges` is the hyperedge's number and the keys of its operands. For an axiom it is
+`hyperedge_count` plus the number of the table entry, and then the number of the fact.
 """
 
 import math
-from typing import Any
 
 from deductive.engine.dense.kernel.axioms import ABSENT, ENTRY, NOTE_FIELDS, PREVIOUS, USE, WEIGHT
 from deductive.engine.dense.kernel.best_proof import address_of
+from deductive.engine.dense.kernel.memory import Chart, Listing
 from deductive.engine.jit.compiling import helper, inline, keep_rolled
 from deductive.engine.jit.tolerances import NEAR_TIE
 
 
 @inline
-def key_of(m: Any, slab: int, row: int, lane: int) -> int:
-    key: int = (slab * m.row_count + row) * m.choice_stride + lane - m.slab_start[slab]
-    return key
+def key_of(m: Chart, slab: int, row: int, lane: int) -> int:
+    """Returns an item's key: one integer that encodes its slab, row and lane."""
+    return (slab * m.row_count + row) * m.choice_stride + lane - m.slab_start[slab]
 
 
 @inline
-def begin_listing(m: Any) -> tuple[int, int, int]:
-    """The slab, row and lane of the item whose key is `wanted`."""
+def begin_listing(m: Listing) -> tuple[int, int, int]:
+    """Empties the list. Returns the slab, row and lane of the item whose key is `wanted`."""
     cell, slab = m.wanted // m.choice_stride, m.wanted // m.choice_stride // m.row_count
     m.found_count, m.threshold, m.least = 0, -math.inf, 0.0
     return slab, cell % m.row_count, m.wanted % m.choice_stride + m.slab_start[slab]
 
 
 @inline
-def raise_threshold(m: Any, score: float) -> None:
-    """In plain numbers, most ways fail a first test that needs no logarithm."""
+def raise_threshold(m: Listing, score: float) -> None:
+    """Sets the least log score that is listed.
+
+    In a scaled arithmetic it sets `least` too, against which most hyperedges fail without the cost of a logarithm.
+    """
     m.threshold = score
     if m.scaled:
         m.least = 0.999 * math.exp(score)
 
 
 @helper
-def add_hyperedge(m: Any, hyperedge: int, score: float) -> int:
-    """Returns where its operands' keys go. Past the capacity, unsorted ways are only counted."""
+def add_hyperedge(m: Listing, hyperedge: int, score: float) -> int:
+    """Adds a hyperedge to the list. Returns the index at which the caller writes its operands' keys.
+
+    If `sorting`, it is inserted by score, after those that it nearly ties with. Otherwise it is appended; beyond the
+    capacity it is only counted, so that Python can try again with enough room.
+    """
     scores, hyperedges, stride = m.found_scores, m.found_hyperedges, m.arity + 1
-    place: int = min(m.found_count, m.found_capacity)
+    place = min(m.found_count, m.found_capacity)
     m.found_count += 1
     beaten = score - NEAR_TIE * (10 + abs(score))
     while m.sorting and place and scores[place - 1] < beaten:
@@ -51,12 +59,12 @@ def add_hyperedge(m: Any, hyperedge: int, score: float) -> int:
     scores[place], hyperedges[place * stride] = score, hyperedge
     if m.sorting and m.found_count >= m.found_capacity:
         raise_threshold(m, scores[m.found_capacity - 1])
-    at: int = place * stride + 1
-    return at
+    return place * stride + 1
 
 
 @helper
-def list_facts(m: Any, slab: int, row: int, lane: int) -> None:
+def list_facts(m: Listing, slab: int, row: int, lane: int) -> None:
+    """Lists the pairs of a fact and a table entry that prove an axiom, by following the notes about its address."""
     note = m.latest_note[address_of(m, m.slab_cells[slab] + row, lane - m.slab_start[slab]) - m.rows_at]
     while note != ABSENT:
         at = note * NOTE_FIELDS

@@ -1,4 +1,4 @@
-"""Vector operations on merits, which are plain float32 logarithms in every semiring."""
+"""Vector operations that pruning needs on merits, which are plain float32 logarithms in every semiring."""
 
 import math
 from collections.abc import Callable
@@ -16,6 +16,8 @@ from deductive.engine.jit.lanes import INT32, INT64, Lanes, bits_of, holding, li
 
 @intrinsic
 def at_least_bits(_: Any, a: Any, b: Any) -> Any:
+    """Returns an integer with a bit set for each lane in which `a >= b`."""
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return bits_of(builder, builder.fcmp_ordered(">=", *(vector_of(builder, x) for x in arguments)))
 
@@ -24,7 +26,7 @@ def at_least_bits(_: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def tally(_: Any, counts: Any, lanes: Any) -> Any:
-    """`counts` with one more in each lane that is live."""
+    """Returns `counts` plus one in each lane in which `lanes` is not the semiring's zero."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         so_far = vector_of(builder, arguments[0])
@@ -35,7 +37,7 @@ def tally(_: Any, counts: Any, lanes: Any) -> Any:
 
 
 def _plain(lanes: Lanes, compute: Callable[[Any, Any], Any]) -> Any:
-    """The typing and code of a function from these lanes to as many plain float32 numbers."""
+    """Returns the signature and the emitter of an intrinsic that applies `compute` and gives plain float32 lanes."""
     kind = Lanes(Buffer(np.dtype(np.float32), PLAIN32.name), lanes.count)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -48,16 +50,17 @@ def _plain(lanes: Lanes, compute: Callable[[Any, Any], Any]) -> Any:
 
 @intrinsic
 def as_plain(_: Any, lanes: Any) -> Any:
+    """Returns the same numbers as float32 lanes, on which `+` and `*` are the ordinary operations."""
     return _plain(lanes, lambda builder, vector: vector)
 
 
 @intrinsic
 def rough_log(_: Any, lanes: Any) -> Any:
-    """Within 0.001. Zero counts as the smallest normal number."""
+    """Returns each lane's natural logarithm, within 0.001, in float32. Zero counts as the smallest normal number."""
     limits = np.finfo(lanes.buffer.arithmetic.dtype)
 
     def compute(builder: Any, vector: Any) -> Any:
-        # A float's bits, read as an integer, are its logarithm but for a bow that a cubic takes out.
+        # A float's bits, read as an integer, are a piecewise linear log2. A cubic in the mantissa corrects that.
         bits = builder.bitcast(vector, ir.VectorType(ir.IntType(limits.bits), lanes.count))
         fraction = builder.and_(bits, constant(bits, (1 << limits.nmant) - 1))
         whole, part = (
@@ -74,7 +77,10 @@ def rough_log(_: Any, lanes: Any) -> Any:
 
 @intrinsic
 def transpose(_: Any, source: Any, start: Any, stride: Any, target: Any, at: Any, step: Any) -> Any:
-    """Copies a square of one vector a side, whose rows are `stride` apart, to columns `step` apart."""
+    """Copies a square matrix, one vector wide, from `source` to `target`, transposed.
+
+    Its rows begin at `start` and are `stride` apart. Its columns are written from `at` on, `step` apart.
+    """
     width = source.arithmetic.width
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

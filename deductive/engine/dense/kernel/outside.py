@@ -1,13 +1,17 @@
-"""The backward pass of a sum: `outside` has the derivative of the log total by each number in `values`.
+"""The backward pass over a chart of sums, which finds outside values and expected counts.
 
-So a value times its derivative is an expected count, whatever its level's scale is. Siblings are multiplied, and
-nothing is divided.
+`outside` gets the derivative of the log total by each number in `values`. So a value times its derivative is the item's
+expected count, whatever the scale of its level. An operand's share is found by multiplying its siblings, never by
+dividing.
+
+The generated kernel goes down the levels. At each it calls `reverse_closure` and `settle_level`, and then, for each
+group of each step, `pull` and `pass_down`: the mirror images of `apply_rules` and `sum_products` in rows.py.
 """
 
 from typing import Any
 
 from deductive.engine.dense.kernel.axioms import ABSENT, ADDRESS, ENTRY, NOTE_FIELDS, USE, WEIGHT
-from deductive.engine.dense.kernel.memory import FIRST_ROW, FIRST_SLAB, LEVEL_SLABS, ROWS, STORE_FIELDS
+from deductive.engine.dense.kernel.memory import FIRST_ROW, FIRST_SLAB, LEVEL_SLABS, ROWS, STORE_FIELDS, Backward
 from deductive.engine.dense.kernel.rows import add_row, row_size, slabs_of
 from deductive.engine.jit.compiling import helper, inline, keep_rolled
 from deductive.engine.jit.lanes import (
@@ -26,8 +30,8 @@ from deductive.engine.jit.lanes import (
 
 
 @helper
-def reverse_closure(m: Any, number: int, level: int) -> None:
-    """Takes a level's updates backwards, which leaves each item's whole outside value."""
+def reverse_closure(m: Backward, number: int, level: int) -> None:
+    """Runs the closure of store `number` backwards at a level, which completes the outside values of its items."""
     outside, where, zero = m.outside, m.where, zeros(m.values, 1)
     first_slab, end_slab = slabs_of(m, number, level)
     for slab in range(first_slab, end_slab):
@@ -40,10 +44,11 @@ def reverse_closure(m: Any, number: int, level: int) -> None:
 
 
 @helper
-def settle_level(m: Any, number: int, level: int, twins: int) -> None:
-    """Clears the lanes that have no item, and notes in `entering` the rows that have anything to pass down.
+def settle_level(m: Backward, number: int, level: int, twins: int) -> None:
+    """Zeroes a level's outside values where there is no item, and fills `entering` and `needed` for its rows.
 
-    Only what survived pruning passes anything down, so with `twins` those are the twins' rows.
+    `twins` is `kept_offset` if the store was pruned, and otherwise 0. Only the survivors of pruning pass anything down,
+    so their outside values are copied to the twin rows, and `entering` points there.
     """
     values, outside, where, zero = m.values, m.outside, m.where, zeros(m.values, 1)
     first_row, rows = m.stores[number * STORE_FIELDS + FIRST_ROW], m.stores[number * STORE_FIELDS + ROWS]
@@ -55,18 +60,19 @@ def settle_level(m: Any, number: int, level: int, twins: int) -> None:
             at, twin, live, needed = where[cell], where[cell + twins], 0, 0
             for lane in range(0, size if at else 0, m.width):
                 keep_rolled()
-                own = chosen_lanes(load(outside, at + lane, zero), live_bits(load(values, at + lane, zero)))
-                store(outside, at + lane, own)
-                needed |= live_bits(own)
+                derivative = chosen_lanes(load(outside, at + lane, zero), live_bits(load(values, at + lane, zero)))
+                store(outside, at + lane, derivative)
+                needed |= live_bits(derivative)
                 if twins:
-                    own = chosen_lanes(own, live_bits(load(values, twin + lane, zero)))
-                    store(outside, twin + lane, own)
-                live |= live_bits(own)
+                    derivative = chosen_lanes(derivative, live_bits(load(values, twin + lane, zero)))
+                    store(outside, twin + lane, derivative)
+                live |= live_bits(derivative)
             m.entering[cell], m.needed[cell] = twin if live else 0, min(needed, 1)
 
 
 @inline
-def _pull_tile(m: Any, total: Any, group: int, cells: int, offset: int, lane: int, count: int) -> int:
+def _pull_tile(m: Backward, total: Any, group: int, cells: int, offset: int, lane: int, count: int) -> int:
+    """Does `pull` for as many lanes as `total` has, from `lane` on. Returns a bit for each lane that is not zero."""
     outside, entering, heads, weights = m.outside, m.entering, m.entry_head, m.entry_weight
     for entry in range(m.group_entries[group], m.group_entries[group + 1]):
         keep_rolled()
@@ -80,7 +86,8 @@ def _pull_tile(m: Any, total: Any, group: int, cells: int, offset: int, lane: in
 
 
 @inline
-def passes_down(m: Any, group: int, cells: int) -> bool:
+def passes_down(m: Backward, group: int, cells: int) -> bool:
+    """Whether any head of the group has outside values to pass down, in the slab that has these `cells`."""
     needed = 0
     for entry in range(m.group_entries[group], m.group_entries[group + 1]):
         keep_rolled()
@@ -89,8 +96,8 @@ def passes_down(m: Any, group: int, cells: int) -> bool:
 
 
 @inline
-def pull(m: Any, group: int, cells: int, offset: int, count: int) -> bool:
-    """Sums the weighted outside values of a group's heads into the product row. False if that is all zero."""
+def pull(m: Backward, group: int, cells: int, offset: int, count: int) -> bool:
+    """Sums the outside values of a group's heads, times their weights, into the product row. False if all are zero."""
     live = 0
     for lane in range(0, count, 4 * m.width):
         keep_rolled()
@@ -100,9 +107,12 @@ def pull(m: Any, group: int, cells: int, offset: int, count: int) -> bool:
 
 @inline
 def _pass_tile(
-    m: Any, like: Any, hyperedges: int, arity: int, lane: int, count: int, ragged: bool, is_last: bool
+    m: Backward, like: Any, hyperedges: int, arity: int, lane: int, count: int, ragged: bool, is_last: bool
 ) -> None:
-    """The factor goes with a sibling first, as in the forward pass, which keeps the product in range."""
+    """Does `pass_down` for as many lanes as `like` has, from `lane` on. If `is_last`, they may run past the row.
+
+    The scale factor is multiplied by a sibling first, as in the forward pass, which keeps the product in range.
+    """
     values, outside, addresses, factors, limits = m.values, m.outside, m.addresses, m.factors, m.hyperedge_lanes
     above = load(outside, m.product_at + lane, like)
     for hyperedge in range(hyperedges if live_bits(above) else 0):
@@ -111,10 +121,9 @@ def _pass_tile(
         if ragged and (first >= size_of(like) or end <= 0):
             continue
         for operand in range(arity):
-            share, at = (
-                spread(factors[hyperedge] if m.scaled else 0.0, like),
-                addresses[hyperedge * arity + operand] + lane,
-            )
+            # An arithmetic that is not scaled has logarithms here, so its one is 0.
+            share = spread(factors[hyperedge] if m.scaled else 0.0, like)
+            at = addresses[hyperedge * arity + operand] + lane
             for other in range(arity):
                 if other != operand:
                     share *= load(values, addresses[hyperedge * arity + other] + lane, like)
@@ -125,8 +134,11 @@ def _pass_tile(
 
 
 @inline
-def pass_down(m: Any, hyperedges: int, arity: int, count: int, ragged: bool) -> None:
-    """Adds to each operand in `addresses` the product row times its siblings."""
+def pass_down(m: Backward, hyperedges: int, arity: int, count: int, ragged: bool) -> None:
+    """Adds to the outside values of each operand in `addresses` the product row times the operand's siblings.
+
+    It does `count` lanes. If `ragged`, each hyperedge has only the lanes that `hyperedge_lanes` gives.
+    """
     lane, wide, narrow = 0, zeros(m.values, 4), zeros(m.values, 1)
     m.work += 2 * (hyperedges + 1) * (count + 64)
     while count - lane >= size_of(wide):
@@ -140,8 +152,11 @@ def pass_down(m: Any, hyperedges: int, arity: int, count: int, ragged: bool) -> 
 
 
 @helper
-def count_entries(m: Any, group: int, heads: Any, cells: int, offset: int, source: int, count: int) -> None:
-    """Adds to a vector for each entry how often it is applied to the row at `source`, in all the problems."""
+def count_entries(m: Backward, group: int, heads: Any, cells: int, offset: int, source: int, count: int) -> None:
+    """Adds to `entry_counts` the expected number of times that each entry of a group is applied to the row at `source`.
+
+    `heads` is `where` or `entering`, and gives the addresses of the heads' outside values.
+    """
     values, outside, counts, zero = m.values, m.outside, m.entry_counts, zeros(m.values, 1)
     for entry in range(m.group_entries[group], m.group_entries[group + 1]):
         at, total = heads[cells + m.entry_head[entry]], zero
@@ -156,7 +171,8 @@ def count_entries(m: Any, group: int, heads: Any, cells: int, offset: int, sourc
 
 
 @helper
-def count_cyclic(m: Any, step: int, number: int, level: int) -> None:
+def count_cyclic(m: Backward, step: int, number: int, level: int) -> None:
+    """If `counting`, counts the entries of a step that stays within a cell, at one level of store `number`."""
     first_slab, end_slab = slabs_of(m, number, level)
     for slab in range(first_slab, end_slab if m.counting else 0):
         cells = m.slab_cells[slab]
@@ -167,8 +183,8 @@ def count_cyclic(m: Any, step: int, number: int, level: int) -> None:
 
 
 @helper
-def count_facts(m: Any) -> None:
-    """Shares out each axiom's count among the facts and table entries that were placed there."""
+def count_facts(m: Backward) -> None:
+    """Shares out each axiom's expected count among the facts and table entries that were placed there."""
     notes, zero = m.notes, zeros(m.values, 1)
     for note in range(0, m.note_count * NOTE_FIELDS, NOTE_FIELDS):
         count = stored_value(m.table_values, notes[note + ENTRY], zero)
@@ -181,14 +197,17 @@ def count_facts(m: Any) -> None:
 
 
 @helper
-def list_counts(m: Any) -> None:
-    """Lists the slab, row, lane and count of each item that the problem at hand needs, in the store `wanted`."""
+def list_counts(m: Backward) -> None:
+    """Lists the slab, row, lane and expected count of each item of store `wanted` that is in a proof of the goal.
+
+    It does so for one `problem`. Every item is written, and the next overwrites it if its outside value is zero.
+    """
     values, outside, places, counts = m.values, m.outside, m.found_places, m.found_scores
-    own, batch, found = m.wanted * STORE_FIELDS, m.batch, 0
-    first_row, first_slab = m.stores[own + FIRST_ROW], m.stores[own + FIRST_SLAB]
-    for slab in range(first_slab, first_slab + m.stores[own + LEVEL_SLABS] * m.wanted_levels):
+    record, batch, found = m.wanted * STORE_FIELDS, m.batch, 0
+    first_row, first_slab = m.stores[record + FIRST_ROW], m.stores[record + FIRST_SLAB]
+    for slab in range(first_slab, first_slab + m.stores[record + LEVEL_SLABS] * m.wanted_levels):
         cells, start, lanes = m.slab_cells[slab], m.slab_start[slab], m.slab_lanes[slab]
-        for row in range(first_row, first_row + m.stores[own + ROWS]):
+        for row in range(first_row, first_row + m.stores[record + ROWS]):
             at = m.where[cells + row]
             for lane in range(lanes if m.needed[cells + row] else 0):
                 keep_rolled()

@@ -1,7 +1,11 @@
-"""Prunes all the cells of a level.
+"""Prunes all the cells of a level, by a beam, by top k or by masks.
 
-A level's candidates are proved into scratch rows. Survivors are copied to the chart, where the closure
-goes on with them, and to a twin of it that reading back consults.
+An item's *merit* is its inside value, times its outside estimate if there is one. A level's items are first proved into
+scratch rows. A vectorized, approximate merit (the *sieve*) rules most of them out; the rest, the *contenders*, are
+ranked by their exact merit.
+
+Survivors are copied to the chart, where the closure of unary rules goes on to add to them. They are also copied to
+*twin* rows, from which later passes learn what survived.
 """
 
 import math
@@ -10,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from deductive.engine.dense.kernel.estimates import ENDS, TILE, estimate_tile, prefetch_range
-from deductive.engine.dense.kernel.memory import FIRST_ROW, FIRST_SLAB, ROWS, STORE_FIELDS
+from deductive.engine.dense.kernel.memory import FIRST_ROW, FIRST_SLAB, ROWS, STORE_FIELDS, Pruning
 from deductive.engine.dense.kernel.merit_lanes import as_plain, at_least_bits, rough_log, tally
 from deductive.engine.dense.kernel.rows import add_row, row_at, row_size, slabs_of
 from deductive.engine.jit.compiling import helper, inline, keep_rolled
@@ -18,17 +22,22 @@ from deductive.engine.jit.lanes import chosen_lanes, live_bits, load, ones, spre
 from deductive.engine.jit.scalars import lowest_bit
 from deductive.engine.jit.tolerances import BEAM_ROUNDING
 
-# A row competes; or is exempt from that; or belongs to another relation, which not even a mask applies to.
+# The roles of a row: it is ranked; or only masks apply to it; or it is not one of the cell's items, and always stays.
 COMPETES, EXEMPT, FOREIGN = range(3)
-# A contender is its row, its lane and its value's address.
+# The record of a contender is its row, its offset in the row, and its value's address.
 CONTENDER_FIELDS = 3
+# How many rows ahead to prefetch.
 AHEAD = 3
 # Covers the errors of float32 and of the rough logarithm.
 SIEVE_MARGIN = 2e-6
 
 
 @helper
-def prune_level(m: Any, number: int, level: int, is_root: bool) -> None:
+def prune_level(m: Pruning, number: int, level: int, is_root: bool) -> None:
+    """Moves the survivors of a level of store `number` from the scratch rows into the chart.
+
+    If `is_root`, the level is the last, and nothing is built on it; then masks apply, but nothing is ranked.
+    """
     values, where, candidates = m.values, m.where, m.candidates
     first_row, rows = m.stores[number * STORE_FIELDS + FIRST_ROW], m.stores[number * STORE_FIELDS + ROWS]
     first_slab, end_slab = slabs_of(m, number, level)
@@ -72,13 +81,14 @@ def prune_level(m: Any, number: int, level: int, is_root: bool) -> None:
 
 
 @helper
-def _copy_row(m: Any, source: int, slab: int, cell: int) -> None:
+def _copy_row(m: Pruning, source: int, slab: int, cell: int) -> None:
+    """Copies the row at address `source` to the row at `where[cell]`."""
     add_row(m.values, row_at(m, slab, cell), 0, source, ones(zeros(m.values, 1)), row_size(m, slab))
 
 
 @inline
-def _apply_mask(m: Any, slab: int, first_row: int, rows: int) -> None:
-    """The mask arrives in the twin's place, and is cleared once it has served."""
+def _apply_mask(m: Pruning, slab: int, first_row: int, rows: int) -> None:
+    """Zeroes the slab's items that the masks do not allow, and empties the twin rows in which the masks arrived."""
     values, where, zero, cells = m.values, m.where, zeros(m.values, 1), m.slab_cells[slab]
     for row in range(first_row, first_row + rows):
         at, mask = where[cells + row], where[cells + m.mask_rows[row] + m.kept_offset]
@@ -96,12 +106,16 @@ def _apply_mask(m: Any, slab: int, first_row: int, rows: int) -> None:
 
 
 @inline
-def _rank_row(m: Any, row: int, label: int, at: int, size: int, shifts: int, contenders: int) -> int:
-    """Enters in its cell's ranking each item of a row that may yet survive, and lists those items."""
+def _rank_row(m: Pruning, row: int, label: int, at: int, size: int, shifts: int, contenders: int) -> int:
+    """Makes contenders of the items in the row at `at` that may yet survive, and enters them in their cells' rankings.
+
+    `label` is the row's number within its store, and `shifts` the slab's index into `estimate_shift`. Returns the new
+    number of contenders.
+    """
     values, estimates, zero = m.values, m.estimates, zeros(m.values, 1)
     items, sieve, listed = m.cell_items, m.cell_sieve, m.passed
     first = second = 0
-    prior = np.float32(0)
+    prior: Any = np.float32(0)
     if m.estimating:
         if not m.estimate_ready[label // TILE]:
             estimate_tile(m, label // TILE)
@@ -126,16 +140,16 @@ def _rank_row(m: Any, row: int, label: int, at: int, size: int, shifts: int, con
             exact = math.log(np.float64(values[at + lane])) if m.scaled else np.float64(values[at + lane])
             exact += estimates[first + lane] + estimates[second + lane] + prior
             _enter(m, lane, exact)
-            own = contenders * CONTENDER_FIELDS
-            m.contenders[own], m.contenders[own + 1], m.contenders[own + 2] = row, lane, at + lane
+            record = contenders * CONTENDER_FIELDS
+            m.contenders[record], m.contenders[record + 1], m.contenders[record + 2] = row, lane, at + lane
             m.contender_merit[contenders] = exact
             contenders += 1
     return contenders
 
 
 @inline
-def _enter(m: Any, lane: int, merit: float) -> None:
-    """Keeps a cell's best merits in order, and the thresholds that follow from them."""
+def _enter(m: Pruning, lane: int, merit: float) -> None:
+    """Inserts a merit into the ranking of the cell at `lane`, and updates that cell's threshold and sieve."""
     ranks, room = m.cell_ranks, max(1, m.keep)
     lowest = merit
     for at in range(lane * room, (lane + 1) * room):
@@ -147,8 +161,11 @@ def _enter(m: Any, lane: int, merit: float) -> None:
 
 
 @inline
-def _keep_best(m: Any, slab: int, contenders: int) -> None:
-    """Contenders come in label order, so ties at the threshold go to the first."""
+def _keep_best(m: Pruning, slab: int, contenders: int) -> None:
+    """Copies the contenders that reach their cell's final threshold to the chart, and counts the rest as pruned.
+
+    Under top k, ties at the threshold share the places that are left. Contenders are in label order, so the first win.
+    """
     for place in range(m.slab_lanes[slab]):
         for problem in range(m.batch):
             lane = place * m.batch + problem
@@ -158,12 +175,12 @@ def _keep_best(m: Any, slab: int, contenders: int) -> None:
                 keep_rolled()
                 m.cell_items[lane] += m.cell_ranks[at] == m.cell_threshold[lane]
     for contender in range(contenders):
-        own, merit = contender * CONTENDER_FIELDS, m.contender_merit[contender]
-        row, lane = m.contenders[own], m.contenders[own + 1]
+        record, merit = contender * CONTENDER_FIELDS, m.contender_merit[contender]
+        row, lane = m.contenders[record], m.contenders[record + 1]
         m.cell_items[lane] -= merit == m.cell_threshold[lane]
         if merit > m.cell_threshold[lane] or (merit == m.cell_threshold[lane] and m.cell_items[lane] >= 0):
             m.pruned[lane % m.batch] -= 1
             for twin in range(2):
                 cell = m.slab_cells[slab] + row + twin * m.kept_offset
                 target = row_at(m, slab, cell)
-                m.values[target + lane] = m.values[m.contenders[own + 2]]
+                m.values[target + lane] = m.values[m.contenders[record + 2]]

@@ -1,8 +1,23 @@
-"""Work on whole rows of the chart: the inner loops of every kernel."""
+"""Operations on whole rows of the chart: the inner loops of the forward pass.
+
+For a rule such as `A[i, k] += B[i, j] * C[j, k] * weight[A, B, C]`, the generated kernel takes one group (B, C) at a
+time, and writes the operands' addresses at each split point j into `addresses`. `sum_products` sums B * C over the
+split points into the product row, for all lanes i at once. `apply_rules` adds that row, weighted, to each head A.
+"""
 
 from typing import Any
 
-from deductive.engine.dense.kernel.memory import FIRST_ROW, FIRST_SLAB, LEVEL_SLABS, LOWEST_LEVEL, ROWS, STORE_FIELDS
+from deductive.engine.dense.kernel.memory import (
+    FIRST_ROW,
+    FIRST_SLAB,
+    LEVEL_SLABS,
+    LOWEST_LEVEL,
+    ROWS,
+    STORE_FIELDS,
+    Chart,
+    Forward,
+    Sweep,
+)
 from deductive.engine.jit.compiling import helper, inline, keep_rolled
 from deductive.engine.jit.lanes import (
     first_lanes,
@@ -22,23 +37,26 @@ WORK_PER_CALL = 200_000_000
 
 
 @inline
-def slabs_of(m: Any, number: int, level: int) -> tuple[int, int]:
-    """Where the slabs of a store's level begin and end."""
+def slabs_of(m: Chart, number: int, level: int) -> tuple[int, int]:
+    """Returns the first slab of a level of store `number`, and the one after its last."""
     at = number * STORE_FIELDS
     first = m.stores[at + FIRST_SLAB] + (level - m.stores[at + LOWEST_LEVEL]) * m.stores[at + LEVEL_SLABS]
     return first, first + m.stores[at + LEVEL_SLABS]
 
 
 @inline
-def row_size(m: Any, slab: int) -> int:
-    size: int = (m.slab_lanes[slab] * m.batch + m.width - 1) & -m.width
-    return size
+def row_size(m: Chart, slab: int) -> int:
+    """Returns how many numbers a row of the slab takes, rounded up to whole vectors."""
+    return (m.slab_lanes[slab] * m.batch + m.width - 1) & -m.width
 
 
 @inline
-def row_at(m: Any, slab: int, cell: int) -> int:
-    """A row's address. Rows are made on first use, so the chart is as compact as it is sparse."""
-    address: int = m.where[cell]
+def row_at(m: Forward, slab: int, cell: int) -> int:
+    """Returns the address of the row at `where[cell]`, making a row of zeros if there is none.
+
+    Rows are made on first use, so a label that has no items in a slab takes no room there.
+    """
+    address = m.where[cell]
     if address == 0:
         values, address = m.values, m.top
         m.where[cell], m.top = address, address + row_size(m, slab)
@@ -49,7 +67,8 @@ def row_at(m: Any, slab: int, cell: int) -> int:
 
 
 @inline
-def _product(m: Any, addresses: Any, factors: Any, like: Any, hyperedge: int, arity: int, lane: int) -> Any:
+def _product(m: Sweep, addresses: Any, factors: Any, like: Any, hyperedge: int, arity: int, lane: int) -> Any:
+    """Returns the product of one hyperedge's operands, in as many lanes as `like` has, from `lane` on."""
     values = m.values
     term = load(values, addresses[hyperedge * arity] + lane, like) if arity else ones(like)
     if m.scaled:
@@ -60,8 +79,8 @@ def _product(m: Any, addresses: Any, factors: Any, like: Any, hyperedge: int, ar
 
 
 @helper
-def sum_ragged(m: Any, hyperedges: int, arity: int, count: int) -> bool:
-    """As `sum_products`, where each way has only some of the lanes."""
+def sum_ragged(m: Sweep, hyperedges: int, arity: int, count: int) -> bool:
+    """Does as `sum_products`, where each hyperedge has only the lanes that `hyperedge_lanes` gives."""
     live, limits, zero = 0, m.hyperedge_lanes, zeros(m.values, 2)
     m.work += (hyperedges + 1) * (count + 64)
     for lane in range(0, count, size_of(zero)):
@@ -78,7 +97,8 @@ def sum_ragged(m: Any, hyperedges: int, arity: int, count: int) -> bool:
 
 
 @inline
-def _sum_tile(m: Any, total: Any, hyperedges: int, arity: int, lane: int, count: int) -> int:
+def _sum_tile(m: Sweep, total: Any, hyperedges: int, arity: int, lane: int, count: int) -> int:
+    """Does `sum_products` for as many lanes as `total` has. Returns a bit for each lane that is not zero."""
     values, addresses, factors = m.values, m.addresses, m.factors
     for hyperedge in range(hyperedges):
         keep_rolled()
@@ -90,8 +110,11 @@ def _sum_tile(m: Any, total: Any, hyperedges: int, arity: int, lane: int, count:
 
 
 @inline
-def sum_products(m: Any, hyperedges: int, arity: int, count: int) -> bool:
-    """Sums the products of the rows in `addresses` into the product row. False if that is all zero."""
+def sum_products(m: Sweep, hyperedges: int, arity: int, count: int) -> bool:
+    """Sums the products of the hyperedges' operands in `addresses` into `count` lanes of the product row.
+
+    Returns False if all those sums are zero.
+    """
     values, lane, live = m.values, 0, 0
     m.work += (hyperedges + 1) * (count + 64)
     # Four sums at once share the addresses, and hide each other's latency.
@@ -107,7 +130,10 @@ def sum_products(m: Any, hyperedges: int, arity: int, count: int) -> bool:
 
 @inline
 def add_row(values: Any, target: int, before: int, source: int, weight: Any, count: int) -> None:
-    """`target = before + weight * source`, in whole vectors."""
+    """Sets the row at `target` to the row at `before` plus `weight` times the row at `source`.
+
+    It does `count` lanes, rounded up to whole vectors. With `before` 0, the row of zeros, it overwrites the target.
+    """
     lane = 0
     while lane < count:
         keep_rolled()
@@ -116,8 +142,8 @@ def add_row(values: Any, target: int, before: int, source: int, weight: Any, cou
 
 
 @inline
-def is_needed(m: Any, group: int, cells: int) -> bool:
-    """Whether the filter of any of the group's entries is live in the slab that has these cells."""
+def is_needed(m: Forward, group: int, cells: int) -> bool:
+    """Whether any entry of the group has items in its filter's row, in the slab that has these `cells`."""
     for entry in range(m.group_entries[group], m.group_entries[group + 1]):
         keep_rolled()
         if m.where[cells + m.entry_filter[entry]]:
@@ -126,8 +152,8 @@ def is_needed(m: Any, group: int, cells: int) -> bool:
 
 
 @inline
-def apply_rules(m: Any, group: int, slab: int, offset: int, count: int) -> None:
-    """Adds the product row, times each weight of the group, to that entry's head."""
+def apply_rules(m: Forward, group: int, slab: int, offset: int, count: int) -> None:
+    """Adds `count` lanes of the product row, times each entry's weight, at `offset` in that entry's head row."""
     values, where, heads, weights = m.values, m.where, m.entry_head, m.entry_weight
     cells, product, size = m.slab_cells[slab], m.product_at, row_size(m, slab)
     first, end = m.group_entries[group], m.group_entries[group + 1]
@@ -140,6 +166,7 @@ def apply_rules(m: Any, group: int, slab: int, offset: int, count: int) -> None:
     top = m.top
     for entry in range(first, end):
         before = where[cells + heads[entry]]
+        # All ones or all zeros, so that making a row takes no branch.
         is_new = -(before == 0)
         target = where[cells + heads[entry]] = before | top & is_new
         top += size & is_new
@@ -148,8 +175,8 @@ def apply_rules(m: Any, group: int, slab: int, offset: int, count: int) -> None:
 
 
 @helper
-def begin_level(m: Any, number: int, level: int) -> None:
-    """Empties the level's rows. Doing that only now leaves their addresses in the cache."""
+def begin_level(m: Forward, number: int, level: int) -> None:
+    """Marks the rows of a level of store `number` as empty. Doing so only now leaves that part of `where` cached."""
     first_slab, end_slab = slabs_of(m, number, level)
     where, first = m.where, m.slab_cells[first_slab] + m.stores[number * STORE_FIELDS + FIRST_ROW]
     for cell in range(first, first + (end_slab - first_slab) * m.stores[number * STORE_FIELDS + ROWS]):
@@ -157,8 +184,8 @@ def begin_level(m: Any, number: int, level: int) -> None:
 
 
 @helper
-def finish_level(m: Any, number: int, level: int) -> None:
-    """Applies the closure of the rules that stay within a cell, and notes which rows are live."""
+def finish_level(m: Forward, number: int, level: int) -> None:
+    """Applies the closure of the rules that stay within a cell, and records which rows have items at this level."""
     values, where, first_level, last_level = m.values, m.where, m.first_level, m.last_level
     first_row, rows = m.stores[number * STORE_FIELDS + FIRST_ROW], m.stores[number * STORE_FIELDS + ROWS]
     first_slab, end_slab = slabs_of(m, number, level)

@@ -1,13 +1,14 @@
-"""Sums of plain products that neither underflow nor overflow unnoticed.
+"""Scaling for sums of plain probabilities, so that they neither underflow nor overflow unnoticed.
 
-Each level of a store has a power of two of its own. Scaling by it is exact, so a value does not depend
-on the rest of its batch. Bounds on each level's true values show whether any product could have been lost.
+Each level of a store has a power of two of its own, which its stored values lack. Scaling by a power of two is exact,
+so a value does not depend on the rest of its batch. `bound_scale` chooses the exponent before the level is filled, and
+`measure_level` checks afterwards whether any product could have been lost. If so it sets `unreliable`, and Python runs
+the problem again with logarithms.
 """
 
 import math
-from typing import Any
 
-from deductive.engine.dense.kernel.memory import LEVEL_ORIGIN, STORE_FIELDS
+from deductive.engine.dense.kernel.memory import LEVEL_ORIGIN, STORE_FIELDS, Forward
 from deductive.engine.jit.compiling import helper, inline
 from deductive.engine.jit.lanes import larger, load, size_of, smallest_live, spread, store, zeros
 from deductive.engine.jit.scalars import exponent_of, power_of_two
@@ -18,13 +19,17 @@ EMPTY = -(1 << 50)
 RANGE = 1000
 # A level's largest value is aimed this far above one, so that the upper half of the range is used too.
 LIFT = 500
-# So far in all may the largest values of a way's operands lie below one, before a partial product could overflow.
+# The largest stored values of a hyperedge's operands may together lie this many powers of two below one. Beyond that,
+# the factor that makes up for it could overflow a partial product.
 SAG = 400
 
 
 @inline
-def bound_scale(m: Any, head: int, step: int, high: int, low: int) -> None:
-    """Notes one way into a level, given the sums of its operands' bounds."""
+def bound_scale(m: Forward, head: int, step: int, high: int, low: int) -> None:
+    """Makes the exponent and the lower bound of the level `head` allow for one choice of a step's operand levels.
+
+    `high` and `low` are the sums of those levels' `level_high` and `level_low`.
+    """
     if high > EMPTY // 2:
         m.level_exponent[head] = max(m.level_exponent[head], high - LIFT // max(1, m.arity - 1))
         m.level_low[head] = min(m.level_low[head], low + m.step_lowest[step])
@@ -32,15 +37,19 @@ def bound_scale(m: Any, head: int, step: int, high: int, low: int) -> None:
 
 @inline
 def rescaling(exponent: int, high: int) -> float:
-    """A way from a level of zeros was not foreseen, so its factor could overflow, and make NaN of the zeros."""
+    """Returns 2 ** `exponent`, the factor from a hyperedge's operands' scales to its head's; 0 if a level is empty.
+
+    `high` is the sum of the operands' `level_high`. `bound_scale` ignores hyperedges from empty levels, so their factor
+    could overflow, and make NaN of the zeros.
+    """
     factor: float = power_of_two(max(-1022, min(1023, exponent)))
     return factor if high > EMPTY // 2 else 0.0
 
 
 @helper
-def measure_level(m: Any, number: int, level: int, start: int) -> None:
-    """Finds the bounds of the level whose rows were made from address `start` on."""
-    values, own = m.values, m.stores[number * STORE_FIELDS + LEVEL_ORIGIN] + level
+def measure_level(m: Forward, number: int, level: int, start: int) -> None:
+    """Records the bounds of a finished level, whose rows begin at `start`. Sets `unreliable` if they are unsafe."""
+    values, index = m.values, m.stores[number * STORE_FIELDS + LEVEL_ORIGIN] + level
     most = zeros(values, 1)
     least = spread(math.inf, most)
     for at in range(start, m.top, size_of(most)):
@@ -51,11 +60,11 @@ def measure_level(m: Any, number: int, level: int, start: int) -> None:
     for lane in range(size_of(most)):
         high = max(high, values[m.product_at + lane])
         low = min(low, values[m.product_at + size_of(most) + lane])
-    exponent = m.level_exponent[own]
-    if m.level_low[own] - exponent < -RANGE:
+    exponent = m.level_exponent[index]
+    if m.level_low[index] - exponent < -RANGE:
         m.unreliable = 1
     if high > 0:
         # Counting a stored value above one as one makes the bound hold for partial products too.
-        m.level_high[own], m.level_low[own] = exponent + exponent_of(high), exponent + min(0, exponent_of(low))
+        m.level_high[index], m.level_low[index] = exponent + exponent_of(high), exponent + min(0, exponent_of(low))
         if not -SAG // m.arity <= exponent_of(high) <= RANGE or exponent_of(low) + m.update_lowest[number] < -RANGE:
             m.unreliable = 1
