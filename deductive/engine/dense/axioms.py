@@ -1,4 +1,7 @@
-"""Hands a batch's facts to the kernel, with the tables that turn them into rows."""
+"""Packs a batch's facts for the kernel, with the tables that turn them into rows of the chart.
+
+kernel/axioms.py describes the records that are written here, and reads them.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
@@ -8,7 +11,7 @@ import numpy as np
 
 from deductive.engine.backend.encodings import Encoding, Scaled, Users, lowest_exponent
 from deductive.engine.dense.geometry import Geometry
-from deductive.engine.dense.kernel.axioms import ABSENT, AXIOM_FIELDS, FAR_LEVEL
+from deductive.engine.dense.kernel.axioms import ABSENT, AXIOM_FIELDS, COPIES, FAR_LEVEL, PERIOD
 from deductive.engine.dense.tables import LabelTables
 from deductive.engine.inputs.columns import MISSING, Table, matching
 from deductive.engine.inputs.facts import AnyFacts, Floats, Grid, Integers, Tokens, gathered, lifted, token_columns
@@ -22,7 +25,15 @@ from deductive.semirings.equations import product
 
 
 class _Axiom:
-    """Its table is sorted by key: a fact's one label, or else the number of its combination of labels."""
+    """One axiom's table, sorted by key. A key is a fact's one label, or else a number for its combination of labels.
+
+    Attributes:
+        rows: for each entry of the table, the row that it proves.
+        starts: for each key, its first entry.
+        is_direct: whether a fact has at most one label, which is then its key.
+        is_keyless: whether all facts meet the same entries.
+        most_rows: the most entries that one key has.
+    """
 
     def __init__(self, axiom: Axiom, tables: LabelTables) -> None:
         self.axiom, self.source, self._vocabularies = axiom, axiom.source, tables.vocabularies
@@ -39,9 +50,12 @@ class _Axiom:
         self.most_rows = int(index.counts.max(initial=0))
 
     def keys(self, columns: Integers) -> Integers | None:
+        """Returns each fact's key, or MISSING if it meets no entry. Returns None if the axiom needs no keys."""
         labels = [columns[:, field] for field in self.source.relation.label_fields]
-        if self.is_keyless or self.is_direct:
-            return None if self.is_keyless else labels[0]
+        if self.is_keyless:
+            return None
+        if self.is_direct:
+            return labels[0]
         numbered = Table({"#": np.arange(len(columns))}, np.zeros(len(columns)))
         facts, keys = matching(self.source, labels, numbered, self._vocabularies), np.full(len(columns), MISSING)
         keys[facts.columns["#"]] = self._index.find([facts.columns[name] for name in self._shared], len(facts))
@@ -49,6 +63,13 @@ class _Axiom:
 
 
 class Axioms:
+    """The tables of a plan's axioms, and the fields of a kernel's memory that describe them and their facts.
+
+    Attributes:
+        joined: each axiom's table, in the kernel's order.
+        table_starts: where each begins when their entries are numbered in one sequence.
+    """
+
     def __init__(self, tables: LabelTables, semiring: Semiring[Any]) -> None:
         self._tables, self._semiring = tables, semiring
         self._axioms = [_Axiom(axiom, tables) for axiom in tables.plan.axioms]
@@ -57,41 +78,42 @@ class Axioms:
         self.table_starts: list[int] = np.cumsum([0, *map(len, self.joined)]).tolist()
 
     def rows_of(self, number: int) -> Integers:
-        """The row that each entry of an axiom's table proves."""
+        """Returns the row that each entry of an axiom's table proves."""
         return self._axioms[number].rows
 
     @cached_property
     def _scales(self) -> list[tuple[int, int]]:
-        """For each table in plain numbers: the exponent that they lack, and that of the least."""
+        """For each table as scaled plain numbers: the power of two that they lack, and the exponent of the least."""
         encoded = (Scaled().facts(axiom.table.log_weights) for axiom in self._axioms)
         return [(exponent, lowest_exponent(numbers)) for numbers, exponent in encoded]
 
     def table_fields(self, encoding: Encoding) -> dict[str, Any]:
-        """The part of a kernel's memory that is the same for all problems."""
-        own, nothing = self._axioms, [np.zeros(0, np.int64)]
+        """Returns the fields that hold the tables, which are the same for all problems."""
+        axioms, nothing = self._axioms, [np.zeros(0, np.int64)]
         if isinstance(encoding, Users):
-            values = [encoding.weights(self._users_values(axiom)) for axiom in own]
+            values = [encoding.weights(self._users_values(axiom)) for axiom in axioms]
         else:
-            values = [encoding.facts(axiom.table.log_weights)[0] for axiom in own]
+            values = [encoding.facts(axiom.table.log_weights)[0] for axiom in axioms]
         return {
-            "axiom_count": len(own),
+            "axiom_count": len(axioms),
             "table_starts": np.concatenate(
-                nothing + [axiom.starts + first for axiom, first in zip(own, self.table_starts, strict=False)]
+                nothing + [axiom.starts + first for axiom, first in zip(axioms, self.table_starts, strict=False)]
             ),
-            "table_rows": np.concatenate(nothing + [axiom.rows for axiom in own]),
+            "table_rows": np.concatenate(nothing + [axiom.rows for axiom in axioms]),
             "table_logs": self.log_weights,
             "table_values": np.concatenate(nothing + values),
         }
 
     def _users_values(self, axiom: _Axiom) -> list[Any]:
+        """Returns the value of each entry of an axiom's table in a user's semiring."""
         factors = [
             self._tables.values_of(atom.relation, axiom.table.columns[f"#{k}"])
             for k, atom in enumerate(axiom.axiom.tables)
         ]
-        return [product((own[row] for own in factors), self._semiring) for row in range(len(axiom.table))]
+        return [product((factor[row] for factor in factors), self._semiring) for row in range(len(axiom.table))]
 
     def form_fields(self, geometry: Geometry) -> dict[str, Any]:
-        """The part that is the same for all problems of a size."""
+        """Returns the fields that map a fact's positions to a slab and a lane, for all problems of one size."""
         stride = AXIOM_FIELDS + 3 * max((len(axiom.source.arguments) for axiom in self._axioms), default=0)
         forms, table = np.zeros((len(self._axioms), stride), np.int64), 0
         for number, axiom in enumerate(self._axioms):
@@ -121,8 +143,9 @@ class Axioms:
         return np.concatenate([np.zeros(0), *(axiom.table.log_weights for axiom in self._axioms)])
 
     def fact_fields(self, problems: Sequence[Problem], encoding: Encoding) -> tuple[dict[str, Any], tuple[int, ...]]:
-        """The batch's own part, and how many rows each axiom can have at most."""
+        """Returns the fields that hold a batch's facts, and the most rows that each axiom can come to have."""
         packer, sources, most = _Packer(encoding, self._semiring), [], []
+        # Axioms that read one input by the same keys share its packed facts.
         known: dict[object, tuple[int, ...]] = {}
         for number, axiom in enumerate(self._axioms):
             relation = axiom.source.relation
@@ -135,13 +158,16 @@ class Axioms:
             sources += [*source, exponent, lowest, are_tokens and axiom.axiom.relation in self._selectors]
             is_array = isinstance(problems[0].facts[relation], Grid)
             sources += _useful_levels(self._tables.plan, number) if is_array else (-FAR_LEVEL, FAR_LEVEL)
-            most.append(source[1] * source[2] * axiom.most_rows)
+            most.append(source[PERIOD] * source[COPIES] * axiom.most_rows)
         return {"fact_sources": sources, **packer.fields()}, tuple(most)
 
 
 @lru_cache(maxsize=256)
 def _useful_levels(plan: Plan, axiom: int) -> tuple[int, int]:
-    """An array of spans' scores has every pair of positions, but its rule may need only those with `i < j`."""
+    """Returns the first and last level at which an axiom's rule can use its facts.
+
+    An array of span scores has a number for every pair of positions, but the rule may need only those with `i < j`.
+    """
     store = plan.stores[axiom]
     step, atom = next((step, atom) for step in plan.steps for atom in step.atoms if atom.relation in store.relations)
     known, level = known_in(step, plan.order.invariants), at(atom, store.layout.slab[0])
@@ -150,7 +176,7 @@ def _useful_levels(plan: Plan, axiom: int) -> tuple[int, int]:
 
 
 class _Packer:
-    """Lays the facts of several inputs end to end."""
+    """Lays the facts of several inputs end to end, as `fact_numbers`, `fact_logs` and `fact_values`."""
 
     def __init__(self, encoding: Encoding, semiring: Semiring[Any]) -> None:
         self._encoding, self._semiring = encoding, semiring
@@ -160,22 +186,24 @@ class _Packer:
         self._number_count = self._log_count = 0
 
     def add(self, axiom: _Axiom, facts: Sequence[AnyFacts]) -> tuple[int, ...]:
-        """Returns the kernel's description of them, the last number saying whether they are tokens."""
+        """Packs one input, given its facts in each problem. Returns their record, from COLUMNS_AT to ONE_HOT.
+
+        Tokens of one length, arrays of one shape, and unweighted facts that all problems share have their positions
+        stored once. Other facts are stored each with the problem that owns it.
+        """
         first, count = facts[0], len(facts)
         if isinstance(first, Tokens) and axiom.is_direct:
-            ids = [each.ids for each in facts if isinstance(each, Tokens) and len(each.ids) == len(first.ids)]
+            ids = [given.ids for given in facts if isinstance(given, Tokens) and len(given.ids) == len(first.ids)]
             if len(ids) == count:
                 period = len(first.ids)
                 columns_at, keys_at = self._put(token_columns(period, first.arity)), self._put(np.array(ids, np.int64))
                 return columns_at, period, count, ABSENT, keys_at, period, ABSENT, 0, 0, True
         owners_at, logs = ABSENT, None
-        grids = [each.logs for each in facts if isinstance(each, Grid) and each.shape == getattr(first, "shape", 0)]
+        grids = [given.logs for given in facts if isinstance(given, Grid) and given.shape == getattr(first, "shape", 0)]
         if isinstance(first, Grid) and len(grids) == count:
-            columns, logs = (
-                first.all_columns,
-                np.concatenate(grids, None, dtype=np.float64) if count > 1 else first.all_logs,
-            )
-        elif all(each is first for each in facts) and first.is_unweighted:
+            columns = first.all_columns
+            logs = np.concatenate(grids, None, dtype=np.float64) if count > 1 else first.all_logs
+        elif all(given is first for given in facts) and first.is_unweighted:
             columns = first.columns
         else:
             columns, logs, owners = gathered(facts, weighed=not isinstance(self._encoding, Users))
@@ -185,21 +213,23 @@ class _Packer:
         return (*where, ABSENT, 0, 0, False) if logs is None else (*where, *self._put_weights(logs, facts), False)
 
     def _put(self, numbers: Integers) -> int:
+        """Appends to `fact_numbers`, and returns where the new numbers begin."""
         self._numbers.append(numbers)
         self._number_count += numbers.size
         return self._number_count - numbers.size
 
     def _put_weights(self, logs: Any, facts: Sequence[AnyFacts]) -> tuple[int, int, int]:
+        """Appends weights, and returns the LOGS_AT, EXPONENT and LOWEST of their record."""
         encoding, lowest = self._encoding, 0
         if isinstance(encoding, Users):
-            values, exponent = encoding.weights([value for each in facts for value in lifted(each, self._semiring)]), 0
+            values, exponent = (
+                encoding.weights([value for given in facts for value in lifted(given, self._semiring)]),
+                0,
+            )
         else:
             values, exponent = encoding.facts(logs)
-            lowest = (
-                lowest_exponent(values if logs.min(initial=0) > -np.inf else values[logs > -np.inf])
-                if isinstance(encoding, Scaled)
-                else 0
-            )
+            if isinstance(encoding, Scaled):
+                lowest = lowest_exponent(values if logs.min(initial=0) > -np.inf else values[logs > -np.inf])
         self._logs.append(logs)
         self._values.append(values)
         self._log_count += len(logs)
@@ -207,4 +237,8 @@ class _Packer:
 
     def fields(self) -> dict[str, Any]:
         parts = {"fact_numbers": self._numbers, "fact_logs": self._logs, "fact_values": self._values}
-        return {name: own[0] if len(own) == 1 else np.concatenate(own, None) for name, own in parts.items() if own}
+        return {
+            name: arrays[0] if len(arrays) == 1 else np.concatenate(arrays, None)
+            for name, arrays in parts.items()
+            if arrays
+        }

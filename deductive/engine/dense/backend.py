@@ -1,4 +1,4 @@
-"""The dense back end as the solver sees it."""
+"""The dense back end's side of the `Backend` interface, through which the solver uses it."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -38,7 +38,7 @@ MOST_IN_BATCH = 128
 
 
 def batch_size(model: DenseModel | None, problem: Problem, arithmetic: Arithmetic) -> int:
-    """Without a model that problems share, there are no batches."""
+    """Returns how many problems of this one's size to run together; 1 if they have no `model` in common."""
     if model is None:
         return 1
     geometry = model.geometry(problem.sizes)
@@ -48,6 +48,8 @@ def batch_size(model: DenseModel | None, problem: Problem, arithmetic: Arithmeti
 
 
 class Dense(Backend):
+    """Solves problems by filling a dense chart, and hands those that do not suit its plan to the agenda."""
+
     name = "dense"
 
     def __init__(
@@ -59,7 +61,17 @@ class Dense(Backend):
         ranked_by: Semiring[Any],
         make_agenda: Callable[[], Backend],
     ) -> None:
-        """The agenda takes the problems that do not suit the plan."""
+        """Builds the tables that all problems share.
+
+        Args:
+            plan: the order and the loops of the rules.
+            fixed: the inputs that are the same for all problems.
+            semiring: what to compute.
+            prunes: whether the strategy prunes cells.
+            ranked_by: the semiring by whose values pruning ranks items. If it is not `semiring`, a Viterbi pass finds
+                the survivors first.
+            make_agenda: makes the back end for the problems that do not suit the plan, when the first one comes.
+        """
         self._has_merit = semiring is ranked_by
         self._plan, self._semiring, self._prunes = plan, semiring, prunes
         self._method = method_for(semiring)
@@ -74,6 +86,7 @@ class Dense(Backend):
         return kernel_source(self._plan, self._method.arithmetic, self._prunes)
 
     def _make_guide(self, inputs: Problem) -> DenseModel:
+        """Returns the Viterbi model that prunes on behalf of a semiring whose values cannot be ranked."""
         try:
             return DenseModel(self._plan, inputs, VITERBI)
         except DivergenceError as error:
@@ -90,7 +103,9 @@ class Dense(Backend):
         return self._agenda if self._has_filters else self
 
     def _suits(self, problems: Sequence[Problem]) -> bool:
-        # DenseAnswer a proof back allows for the rounding of the highest score everywhere, and scaling goes by it too.
+        """Whether the dense chart can solve all these problems, given their scores, positions and masks."""
+        # Scaling, and the allowance for rounding when a proof is read back, both go by the highest score. A huge one
+        # would swamp the others.
         for problem in problems:
             if problem.highest > LARGE_SCORE:
                 return False
@@ -98,8 +113,8 @@ class Dense(Backend):
 
     def solve(self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event) -> list[Outcome]:
         if self._suits(problems):
-            _, readings = self._evaluate(problems, keep, cancelled, Detail.GOAL)
-            return [Outcome(reading.values[0], reading.derivation, reading.pruned) for reading in readings]
+            _, answers = self._evaluate(problems, keep, cancelled, Detail.GOAL)
+            return [Outcome(answer.values[0], answer.derivation, answer.pruned) for answer in answers]
         if len(problems) == 1:
             return self._agenda.solve(problems, keep, cancelled)
         return [self.solve([problem], keep, cancelled)[0] for problem in problems]
@@ -107,8 +122,8 @@ class Dense(Backend):
     def solve_every_item(self, problem: Problem, keep: CellFilter) -> Solution:
         if not self._suits([problem]):
             return self._agenda.solve_every_item(problem, keep)
-        model, (reading,) = self._evaluate([problem], keep, NEVER_CANCELLED, Detail.PROOFS)
-        return solution_of(model, model.geometry(problem.sizes), reading)
+        model, (answer,) = self._evaluate([problem], keep, NEVER_CANCELLED, Detail.PROOFS)
+        return solution_of(model, model.geometry(problem.sizes), answer)
 
     def columns(
         self, problems: Sequence[Problem], keep: CellFilter, relation: Relation, cancelled: Event
@@ -117,16 +132,18 @@ class Dense(Backend):
             return super().columns(problems, keep, relation, cancelled)
         if not self._suits(problems):
             return self._agenda.columns(problems, keep, relation, cancelled)
-        model, readings = self._evaluate(problems, keep, cancelled, relation)
-        return [self._as_columns(reading, relation, model.geometry(problems[0].sizes)) for reading in readings]
+        model, answers = self._evaluate(problems, keep, cancelled, relation)
+        return [self._as_columns(answer, relation, model.geometry(problems[0].sizes)) for answer in answers]
 
-    def _as_columns(self, reading: DenseAnswer, relation: Relation, geometry: Geometry) -> Columns:
-        (slab, row, lane), rows = reading.places, geometry.tables.rows[relation]
-        own = (row >= rows.first) & (row < rows.first + len(rows))
-        own[:1] &= reading.values[:1] != [self._semiring.zero]
-        positions = geometry.positions(self._plan.store_of[relation], slab[own], lane[own])
-        labels = list(map(geometry.tables.row_labels.__getitem__, row[own].tolist()))
-        return Columns(labels, positions, list(compress(reading.values, own.tolist())))
+    def _as_columns(self, answer: DenseAnswer, relation: Relation, geometry: Geometry) -> Columns:
+        """Returns the labels, positions and values of the items of one relation in an answer."""
+        (slab, row, lane), rows = answer.places, geometry.tables.rows[relation]
+        chosen = (row >= rows.first) & (row < rows.first + len(rows))
+        # The goal comes first, even if it has no proof.
+        chosen[:1] &= answer.values[:1] != [self._semiring.zero]
+        positions = geometry.positions(self._plan.store_of[relation], slab[chosen], lane[chosen])
+        labels = list(map(geometry.tables.row_labels.__getitem__, row[chosen].tolist()))
+        return Columns(labels, positions, list(compress(answer.values, chosen.tolist())))
 
     def dropped(self, problem: Problem, keep: CellFilter, relation: Relation) -> Columns:
         if not self._suits([problem]):
@@ -137,7 +154,7 @@ class Dense(Backend):
     def explore(
         self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event, read: Read[Answer], lasting: bool
     ) -> list[Answer]:
-        # A plain run's start-up has no time to spare for this import.
+        # Imported here to keep start-up short for the runs that need no hypergraph.
         from deductive.engine.dense.graph import explore
 
         if self._suits(problems):
@@ -154,10 +171,11 @@ class Dense(Backend):
         return model, self._method.evaluate(model, batch, detail)
 
     def _prepare(self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event) -> tuple[DenseModel, Batch]:
+        """Returns the model and the batch to run. If a Viterbi pass must do the pruning, it is run here."""
         model = self._shared or DenseModel(self._plan, problems[0], self._semiring)
         masks, rows = None, None
         if problems[0].mask is not None:
-            masks, rows = locate_masks([own.mask for own in problems], model.geometry(problems[0].sizes))
+            masks, rows = locate_masks([problem.mask for problem in problems], model.geometry(problems[0].sizes))
         batch = Batch(problems, keep if self._prunes or masks else None, masks, cancelled, mask_rows=rows)
         if keep == KEEP_ALL or self._has_merit:
             return model, batch

@@ -22,7 +22,7 @@ MOST_SLABS = 20_000_000
 
 
 class Places(NamedTuple):
-    """Items of one problem, by where they lie."""
+    """Items of one problem, as parallel arrays of where they lie in the chart."""
 
     slab: Integers
     row: Integers
@@ -30,6 +30,22 @@ class Places(NamedTuple):
 
 
 class Geometry:
+    """The slabs of every store for problems of one size, and the maps between items' positions and their places.
+
+    `stores`, `strides` and most `slab_` arrays are the fields of `kernel.memory.Chart` that have those names.
+
+    Attributes:
+        memory: a kernel's memory with those fields set.
+        longest: the largest size of any sort of position.
+        slab_ranges: for each store, its slabs.
+        slab_forms: for each store, an item's slab as a linear form in its positions `p0`, `p1` and so on.
+        first_cells: for each store, where its part of `where` begins.
+        slab_rows, slab_levels: for each slab, how many rows it has, and its level's index into `level_exponent`.
+        item_count: how many items a full chart of one problem would have.
+        goal, goal_cell: the goal's place, and its index into `where`.
+        most_lanes: the most lanes in any slab of proved items.
+    """
+
     def __init__(self, tables: LabelTables, sizes: Mapping[Sort, int]) -> None:
         self.tables, plan = tables, tables.plan
         self.sizes = {name: sizes[sort] for sort, name in plan.sizes.items()}
@@ -48,13 +64,13 @@ class Geometry:
             strides = [prod(shape[k + 1 :]) for k in range(len(shape))]
             lowest = [int(axis.flat[0]) if count else 0 for axis in grid]
             origin = -sum(low * stride for low, stride in zip(lowest, strides, strict=True))
-            own = self.stores[store.number]
-            own[fields.FIRST_ROW], own[fields.ROWS] = first_row, rows
-            own[fields.LOWEST_LEVEL], own[fields.HIGHEST_LEVEL] = lowest[0], lowest[0] + shape[0] - 1
-            own[fields.FIRST_SLAB], own[fields.LEVEL_SLABS] = slabs, strides[0]
-            own[fields.SLAB_ORIGIN] = slabs + origin
-            own[fields.CELL_ORIGIN] = self.cell_count + origin * rows - first_row
-            own[fields.LEVEL_ORIGIN] = self.level_count - lowest[0]
+            record = self.stores[store.number]
+            record[fields.FIRST_ROW], record[fields.ROWS] = first_row, rows
+            record[fields.LOWEST_LEVEL], record[fields.HIGHEST_LEVEL] = lowest[0], lowest[0] + shape[0] - 1
+            record[fields.FIRST_SLAB], record[fields.LEVEL_SLABS] = slabs, strides[0]
+            record[fields.SLAB_ORIGIN] = slabs + origin
+            record[fields.CELL_ORIGIN] = self.cell_count + origin * rows - first_row
+            record[fields.LEVEL_ORIGIN] = self.level_count - lowest[0]
             self.strides[store.number, : len(shape)] = strides
             coordinates = np.zeros((count, width), np.int64)
             coordinates[:, : len(shape)] = grid.reshape(len(shape), count).T
@@ -79,12 +95,13 @@ class Geometry:
         self.most_lanes = int(self.slab_lanes[self.slab_store >= len(plan.axioms)].max(initial=1))
 
     def _slabs(self, store: Store, sizes: Mapping[Sort, int]) -> tuple[Integers, Integers, Integers]:
-        """The coordinates, first lane and number of lanes of each slab, from the first level that has any."""
+        """Returns the coordinates, first lane and number of lanes of a store's slabs, without empty outer levels."""
         box = [sizes[sort] for sort in store.sorts]
         extents = [_extent(form, box) for form in store.layout.slab]
         if prod(high - low + 1 for low, high in extents) > MOST_SLABS:
             raise LimitError(
-                f"the chart of {store.relations[0].name.partition('.')[0]} has more than {MOST_SLABS:,} slabs"
+                f"the items of {store.relations[0].name.partition('.')[0]} have more than {MOST_SLABS:,} "
+                "combinations of positions, which is too many for a dense chart: give a shorter input"
             )
         grid = np.indices([high - low + 1 for low, high in extents])
         for axis, (low, _) in zip(grid, extents, strict=True):
@@ -95,24 +112,29 @@ class Geometry:
             k, rest = constraint.coefficient(LANE), constraint.without(LANE).evaluate(known)
             if k > 0:
                 first = np.maximum(first, -(rest // k))
+            elif k < 0:
+                last = np.minimum(last, rest // -k)
             else:
-                last = np.minimum(last, rest // -k) if k else np.where(rest >= 0, last, -self.longest - 1)
+                last = np.where(rest >= 0, last, -self.longest - 1)
         lanes = np.maximum(last - first + 1, 0)
         used = np.flatnonzero(lanes.reshape(len(lanes), -1).any(axis=1))
         levels = slice(used[0], used[-1] + 1) if len(used) else slice(0)
         return grid[:, levels], np.where(lanes, first, 0)[levels], lanes[levels]
 
     def places(self, store: Store, rows: Integers, positions: Sequence[Integers]) -> Places:
+        """Returns where the items of a store that have these rows and positions lie."""
         known = {f"p{k}": position for k, position in enumerate(positions)}
         zeros = np.zeros(len(rows), np.int64)
         slab, lane = self.slab_forms[store.number].evaluate(known), store.layout.lane.evaluate(known)
         return Places(zeros + slab, rows, zeros + lane)
 
     def positions(self, store: Store, slab: Integers, lane: Integers) -> list[Integers]:
+        """Returns the positions of a store's items at these slabs and lanes, as one array for each position field."""
         known = {LANE: lane} | dict(zip(store.layout.slab_names, self.slab_coordinates[slab].T, strict=False))
         return [position.evaluate(known) for position in store.positions]
 
     def item_at(self, slab: int, row: int, lane: int) -> Item:
+        """Returns the item at one place of the chart."""
         relation = self.tables.row_relations[row]
         store = self.tables.plan.store_of[relation]
         known = {LANE: lane} | dict(zip(store.layout.slab_names, self.slab_coordinates[slab].tolist(), strict=False))
@@ -123,5 +145,6 @@ class Geometry:
 
 
 def _extent(form: Linear, box: Sequence[int]) -> tuple[int, int]:
+    """Returns the least and the greatest value of a linear form, when each position is between 0 and its size."""
     ends = [form.coefficient(f"p{k}") * size for k, size in enumerate(box)]
     return sum(min(0, end) for end in ends), sum(max(0, end) for end in ends)

@@ -1,7 +1,7 @@
-"""A dense chart as a hypergraph. A kernel lists an item's ways when they are asked for.
+"""Opens a dense chart as a hypergraph. A kernel lists an item's hyperedges when they are asked for.
 
-A node is the key of a place in the chart, or a static item. An edge's origin is the number of its way; for an axiom,
-the numbers of its table entry and its fact.
+A node is the key of a place in the chart (see kernel/listing.py), or a fixed item. An edge's origin is the number of
+its hyperedge; for an axiom, it is the numbers of its table entry and its fact.
 """
 
 from __future__ import annotations
@@ -35,7 +35,10 @@ _first, _second = itemgetter(0), itemgetter(1)
 
 
 def explore(model: DenseModel, batch: Batch, read: Callable[[Hypergraph], Answer]) -> list[Answer]:
-    """Ranking needs float64 throughout. A sum falls back on logarithms, as it does for its value."""
+    """Fills a batch's chart, and returns what `read` makes of each problem's hypergraph.
+
+    Viterbi runs in float64, which ranking proofs needs. A sum falls back on logarithms if scaled numbers fail.
+    """
     if model.semiring is VITERBI:
         return _read_all(model, Encoding(MAX64), batch, read)
     try:
@@ -53,22 +56,27 @@ def _read_all(
         if not run.reliable:
             raise OutOfRange
         shared = _Shared(run, stack)
-        return [read(DenseGraph(shared, k, *own)) for k, own in enumerate(zip(shared.values, run.pruned, strict=True))]
+        return [
+            read(DenseGraph(shared, k, *outcome))
+            for k, outcome in enumerate(zip(shared.values, run.pruned, strict=True))
+        ]
 
 
 class _Shared:
-    """What the problems of a batch have in common."""
+    """What the hypergraphs of one batch share: the chart, its backward pass, and the lister of hyperedges."""
 
     def __init__(self, run: Run, stack: ExitStack) -> None:
         self.run, self.stack, self.uses = run, stack, Uses(run)
         self.stride = run.memory.integer("choice_stride")
         self._outside: Outside | None = None
         self.values: list[float] = run.goal_values()
-        # The answer for a problem without a proof may give way to that of a wider pass.
+        # The first problem that has a proof reports the whole batch's fixed counts. One without a proof cannot, since
+        # its answer may be replaced by that of a pass which prunes less.
         self.first_proved = next((number for number, value in enumerate(self.values) if value > -math.inf), 0)
 
     def outside(self, counting: bool = False) -> Outside:
-        if self._outside is None or counting > self._outside.counting:
+        """Returns the backward pass. It runs on first use, and again if `counting` is first asked for later."""
+        if self._outside is None or (counting and not self._outside.counting):
             self._outside = Outside(self.run, self.uses, counting, self.stack)
         return self._outside
 
@@ -78,7 +86,7 @@ class _Shared:
 
 
 class _Lister:
-    """Calls the kernel. That is done for each node, so it writes straight into the header."""
+    """Calls the kernel that lists an item's hyperedges. That happens for each node, so it bypasses `Memory.set`."""
 
     def __init__(self, run: Run) -> None:
         self._memory, self._width = run.memory.copy(), run.model.weighted.arity + 1
@@ -96,7 +104,7 @@ class _Lister:
         self.row_view: Any = self.rows.data
 
     def find(self, problem: int, node: Any, most: int) -> int:
-        """Puts the `most` best ways into `scores` and `rows`, or all of them for 0; and says how many they are."""
+        """Puts a node's `most` best hyperedges into `scores` and `rows`, or all of them for 0. Returns their number."""
         header = self._fields
         header[self._wanted], header[self._problem], header[self._sorting] = node, problem, most
         while True:
@@ -109,6 +117,8 @@ class _Lister:
 
 
 class DenseGraph(Hypergraph):
+    """The hypergraph of one problem, which has this `number` in its batch."""
+
     def __init__(self, shared: _Shared, number: int, value: float, pruned: int) -> None:
         self._shared, self.number, self.value, self.pruned = shared, number, value, pruned
         run = self.run = shared.run
@@ -119,6 +129,7 @@ class DenseGraph(Hypergraph):
         self.reader, self._width = _DenseReader(shared, number), run.model.weighted.arity + 1
 
     def _edge(self, rows: Any, place: int) -> Edge:
+        """Returns the origin and the children of the hyperedge at one place of a listing's `rows`."""
         at, ends = place * self._width, self._model.hyperedge_ends
         if (hyperedge := rows[at]) >= len(ends):
             return (hyperedge - len(ends), rows[at + 1]), ()
@@ -153,7 +164,7 @@ class DenseGraph(Hypergraph):
         return self._shared.outside().fact_counts(relation, self.number)
 
     def counts_of_uses(self, relation: Relation, uses: Integers, counts: Floats) -> Floats:
-        """As `fact_counts`, from the counts of some ways of axioms."""
+        """Returns an input's counts as `fact_counts` would, given counts for some facts by their numbers in `Uses`."""
         every = np.bincount(uses, counts, self._shared.uses.starts[-1]).astype(np.float64)
         return self._shared.uses.arranged(every, relation, self.number)
 
@@ -162,6 +173,8 @@ class DenseGraph(Hypergraph):
 
 
 class _DenseReader(Reader):
+    """Turns the nodes and origins of a `DenseGraph` into items and applications of rules."""
+
     def __init__(self, shared: _Shared, number: int) -> None:
         run = shared.run
         self._model, self._geometry, self._problem = run.model, run.geometry, run.batch.problems[number]
@@ -177,6 +190,7 @@ class _DenseReader(Reader):
         return self._geometry.item_at(slab, row, offset + self._geometry.slab_start.item(slab))
 
     def _fact(self, relation: Relation, number: int, is_whole: bool = False) -> Item:
+        """Returns an input's fact by its number. If `is_whole`, that counts through a whole array, zeros included."""
         facts: Any = self._problem.facts[relation]
         row = np.array(np.unravel_index(number, facts.shape)) if is_whole else facts.columns[number]
         return Item(relation, decoded(relation.sorts, row[None], self._problem.vocabularies)[0])
@@ -195,11 +209,12 @@ class _DenseReader(Reader):
         return Application(step.rule, facts, (*(slot for slot, _ in step.operands), *entries.fixed_items))
 
     def _of_axiom(self, entry: int, use: int) -> Application:
+        """Returns the application that proves an axiom: its fact, and the facts of its table entry."""
         axioms, number = self._model.axioms, bisect_right(self._uses.starts, use) - 1
-        axiom, (own, is_whole) = self._model.plan.axioms[number], self._uses.of(number, self._number)
+        axiom, (uses, is_whole) = self._model.plan.axioms[number], self._uses.of(number, self._number)
         columns, entry = axioms.joined[number].columns, entry - axioms.table_starts[number]
         tables = (self._fact(atom.relation, columns[f"#{k}"][entry]) for k, atom in enumerate(axiom.tables))
-        facts = (self._fact(axiom.source.relation, use - own.start, is_whole), *tables)
+        facts = (self._fact(axiom.source.relation, use - uses.start, is_whole), *tables)
         return Application(PIECE, tuple(zip(axiom.slots, facts, strict=True)), ())
 
     def outline(self, origins: Iterable[Any]) -> Outline | None:

@@ -1,4 +1,7 @@
-"""Prepares what pruning ranks by: which rows compete, and the factors of their outside estimates."""
+"""Prepares what pruning ranks items by: which rows compete, and the factors of their outside estimates.
+
+kernel/pruning.py and kernel/estimates.py use the fields that are made here.
+"""
 
 import math
 from collections.abc import Sequence
@@ -23,6 +26,7 @@ from deductive.logic.cells import EstimateFactor
 
 
 def _given_factors(plan: Plan, inputs: Problem) -> list[EstimateFactor]:
+    """Returns the factors of the cell's estimate whose fixed inputs were all given."""
     assert plan.program.cell is not None
     given = inputs.facts.keys() | inputs.arrays.keys()
     factors = plan.program.cell.estimate
@@ -39,9 +43,13 @@ def estimate_suits_vectors(plan: Plan, inputs: Problem) -> bool:
 
 
 class Merit:
-    """A factor counts as one if its inputs were left out, and at a position that has no context.
+    """The rows' roles in pruning, and the tables of the cell's outside estimate.
+
+    A factor counts as one if its inputs were left out, and at a position that has no context.
 
     Attributes:
+        roles: for each row, COMPETES, EXEMPT or FOREIGN.
+        tiles: how many tiles of labels the cell's rows make.
         fixed: the estimate's part of a kernel's memory; None if there is no estimate.
     """
 
@@ -53,11 +61,11 @@ class Merit:
         self._first, count = tables.store_rows[store.number]
         self.tiles = -(-count // TILE)
         carried = Table({"#": rows.first + np.arange(len(rows))}, np.zeros(len(rows)))
-        self._own = matching(cell.item, list(rows.labels.T), carried, tables.vocabularies)
+        self._cell_rows = matching(cell.item, list(rows.labels.T), carried, tables.vocabularies)
         self.roles = np.full(tables.row_count, FOREIGN, np.int8)
-        self.roles[self._own.columns["#"]] = COMPETES
+        self.roles[self._cell_rows.columns["#"]] = COMPETES
         if cell.exempt is not None and cell.exempt.relation in inputs.facts:
-            self.roles[self._own.join(tables.fixed(cell.exempt)).columns["#"]] = EXEMPT
+            self.roles[self._cell_rows.join(tables.fixed(cell.exempt)).columns["#"]] = EXEMPT
 
         # A strategy that needs an estimate which does not suit runs on the agenda.
         factors = _given_factors(tables.plan, inputs) if estimate_suits_vectors(tables.plan, inputs) else []
@@ -70,42 +78,45 @@ class Merit:
         self.fixed = self._pack(factors) if factors else None
 
     def _position(self, factor: EstimateFactor) -> int:
+        """Returns which of the item's positions a factor looks at."""
         assert factor.context is not None
         return self._item.position_names.index(factor.context.position_names[0])
 
     def _summed(self, factor: EstimateFactor) -> str:
+        """Returns the variable of a factor's table that is summed over: its context."""
         return next(name for name in factor.table.names if name not in self._item.names)
 
     def _scaled_table(self, factor: EstimateFactor) -> tuple[NDArray[Any], Floats]:
-        """By row and context, scaled down by each row's largest; and the logarithms of those."""
-        own, names = self._own, factor.table.names
+        """Returns a factor's weights by row and context, each row divided by its largest; and the divisors' logs."""
+        rows, names = self._cell_rows, factor.table.names
         least = 1.0 if factor.context else 1e-37
-        shared = [name for name in names if name in own.columns]
+        shared = [name for name in names if name in rows.columns]
         if (array := self._arrays.get(factor.table.relation)) is not None:
             by_label = np.moveaxis(array, [names.index(name) for name in shared], range(len(shared)))
-            weights = by_label[tuple(own.columns[name] for name in shared)].reshape(len(own), -1)
+            weights = by_label[tuple(rows.columns[name] for name in shared)].reshape(len(rows), -1)
             largest = weights.max(axis=1, initial=least)
             return weights / largest[:, None], np.log(largest, dtype=np.float64)
         table = self._tables.fixed(factor.table)
-        theirs, mine = own.index(shared).pairs([table.columns[name] for name in shared], len(table))
-        contexts = table.columns[self._summed(factor)][theirs] if factor.context else theirs * 0
-        logs = np.full((len(own), contexts.max(initial=0) + 1), -np.inf)
-        logs[mine, contexts] = table.log_weights[theirs]
+        facts, matched = rows.index(shared).pairs([table.columns[name] for name in shared], len(table))
+        contexts = table.columns[self._summed(factor)][facts] if factor.context else np.zeros_like(facts)
+        logs = np.full((len(rows), contexts.max(initial=0) + 1), -np.inf)
+        logs[matched, contexts] = table.log_weights[facts]
         highest = logs.max(axis=1, initial=math.log(least))
         return np.exp(logs - highest[:, None]), highest
 
     def _pack(self, factors: Sequence[EstimateFactor]) -> Memory:
+        """Lays out the factors' tables by tile. The rows' divisors go into the labels' priors."""
         scaled = {factor: self._scaled_table(factor) for factor in factors}
-        # The last context stands for none.
+        # An extra last context is for positions that have none.
         width = 1 + max(table.shape[1] for table, _ in scaled.values())
-        rows, prior = self._own.columns["#"] - self._first, np.zeros(self.tiles * TILE)
+        rows, prior = self._cell_rows.columns["#"] - self._first, np.zeros(self.tiles * TILE)
         prior[rows] = sum(largest for _, largest in scaled.values())
         ends = [self._ends.index(self._position(factor)) for factor in self._factors]
         tiled = aligned_zeros((self.tiles, len(self._factors), width, TILE))
         for number, factor in enumerate(self._factors):
             by_row, (table, largest) = np.zeros((self.tiles * TILE, width), np.float32), scaled[factor]
             by_row[rows, : table.shape[1]], by_row[rows, -1] = table, np.exp(-largest)
-            # The products of an end's factors get both halves of float32's range.
+            # Scaled up, so that the product of an end's factors can use float32's range above one too.
             by_row *= 2.0 ** (100 // ends.count(ends[number]) - 4)
             tiled[:, number] = by_row.reshape(self.tiles, TILE, width).transpose(0, 2, 1)
         memory = Memory(CHART, np.float32)
@@ -114,7 +125,7 @@ class Merit:
         return memory
 
     def _links(self, no_context: int) -> dict[str, Any]:
-        """For each factor and word, its contexts with their weights. Without a link, a word is a context."""
+        """Returns the fields that link each word to weighted contexts. Without a link table, a word is its context."""
         relations = [factor.link and factor.link.relation for factor in self._factors]
         distinct, words = list(dict.fromkeys(relations)), self._no_word + 1
         parts = [(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))]
@@ -142,7 +153,7 @@ class Merit:
         }
 
     def batch_fields(self, problems: Sequence[Problem], geometry: Geometry) -> dict[str, Any]:
-        """Where a position has several words, the one of most weight is its context."""
+        """Returns the fields that hold a batch's context words. Of several at one position, the heaviest counts."""
         batch, slabs = len(problems), geometry.slab_ranges[self._store.number]
         positions = geometry.positions(self._store, np.arange(slabs.start, slabs.stop), geometry.slab_start[slabs])
         shifts = np.zeros((slabs.stop - slabs.start, ENDS), np.int32)

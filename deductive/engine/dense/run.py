@@ -1,4 +1,4 @@
-"""One run of a kernel over a batch of problems of one size, and what can be read from its chart."""
+"""Fills a chart for a batch of problems of one size, and reads values from it."""
 
 from __future__ import annotations
 
@@ -32,14 +32,14 @@ class Batch:
     """Problems of one size, and how to run them.
 
     Attributes:
-        filter: what to keep of each cell; None runs the kernel that cannot prune.
+        filter: what pruning keeps of each cell; None runs the kernel that cannot prune.
         masks: for each problem, the only items that may enter a cell.
-        mask_rows: for each row, the one whose masks serve it; by default itself.
+        mask_rows: for each row, the row whose mask applies to it; by default itself.
         cancelled: set from another thread to stop the run.
-        noting: whether to note which facts make each axiom.
+        noting: whether to record which facts prove each axiom, as hypergraphs and expected counts need.
         keeps_candidates: whether to keep a copy of each cell as it was before pruning.
-        lasting: whether the chart must stay readable after `running`.
-        dropped: if the masks are what pruning left, how many items each problem lost.
+        lasting: whether the chart must stay readable after the block of `running` ends.
+        dropped: if the masks are what an earlier pass's pruning left, how many items that dropped from each problem.
     """
 
     problems: Sequence[Problem]
@@ -53,6 +53,7 @@ class Batch:
     mask_rows: Integers | None = None
 
     def only(self, numbers: Sequence[int]) -> Batch:
+        """Returns the batch of just the problems that have these numbers."""
         masks = self.masks and [self.masks[k] for k in numbers]
         dropped = self.dropped and [self.dropped[k] for k in numbers]
         return evolve(self, problems=[self.problems[k] for k in numbers], masks=masks, dropped=dropped)
@@ -60,7 +61,7 @@ class Batch:
 
 @contextmanager
 def running(model: DenseModel, encoding: Encoding, batch: Batch) -> Iterator[Run]:
-    """Fills a chart. It can be read until the block ends."""
+    """Fills a chart in a borrowed arena. It can be read until the block ends, or later if the batch is `lasting`."""
     run = Run(model, encoding, batch)
     with arena_for(run.size, batch.lasting) as arena:
         run.fill(arena)
@@ -68,6 +69,13 @@ def running(model: DenseModel, encoding: Encoding, batch: Batch) -> Iterator[Run
 
 
 class Run:
+    """One batch's chart in one encoding. `running` makes it and fills it.
+
+    Attributes:
+        size: the bytes of arena that it needs.
+        memory: the kernel's memory, once `fill` has been called.
+    """
+
     def __init__(self, model: DenseModel, encoding: Encoding, batch: Batch) -> None:
         self.model, self.encoding, self.batch = model, encoding, batch
         self.geometry = model.geometry(batch.problems[0].sizes)
@@ -88,6 +96,7 @@ class Run:
             most_rows += (len(masks),)
         if isinstance(encoding, Users):
             table = self._fields["users"] = encoding.table()
+            # The kernel finds the user's operations through this float, whose bits are the table's address.
             self._fields["modulus"] = np.int64(table.ctypes.data).view(np.float64)
         self._blueprint = blueprint(
             model,
@@ -96,6 +105,7 @@ class Run:
         self.size = self._blueprint.size
 
     def fill(self, arena: Any) -> None:
+        """Runs the forward pass, with the chart in `arena`."""
         self.memory = self._blueprint.placed(arena)
         # Weights beyond float32 are noticed in `log_range`.
         with np.errstate(over="ignore"):
@@ -105,6 +115,7 @@ class Run:
             raise failure_in(self.model.semiring)
 
     def finish(self, entry: str, memory: Memory) -> None:
+        """Calls one of the kernel's entry points until it is done. Between calls, Ctrl-C and cancelling take effect."""
         step = self.model.kernel(self.encoding.arithmetic, self.batch.filter is not None, entry)
         while not step(memory.header):
             if self.batch.cancelled.is_set():
@@ -117,41 +128,50 @@ class Run:
 
     @cached_property
     def log_range(self) -> tuple[float, float]:
-        """Under Viterbi: the least and the greatest log weight of any rule, table entry or fact, and of one."""
+        """Under Viterbi: the range of the log weights of all rules, table entries and facts, widened to include 0."""
         return self.memory.real("lowest_log"), self.memory.real("highest_log")
 
     @property
     def pruned(self) -> list[int]:
+        """For each problem, how many items pruning dropped."""
         counts = self.memory.array("pruned").tolist() if self.batch.filter else [0] * self._count
         return list(self.batch.dropped or counts)
 
     def values(self, places: Places, problems: Integers | int, offset: int = 0) -> list[Any]:
+        """Returns the semiring's values of the items at these places. `offset` is as for `stored`."""
         return self._decoded(self.stored(places, problems, offset), places.slab)
 
     def goal_values(self) -> list[Any]:
+        """Returns the goal's value in each problem."""
         address = self.memory.array("where").item(self.geometry.goal_cell)
         stored = self.memory.array("values")[address : address + self._count * self._words]
-        return self._decoded(
-            stored.reshape(-1, self._words) if isinstance(self.encoding, Users) else stored, self.geometry.goal.slab
-        )
+        if isinstance(self.encoding, Users):
+            stored = stored.reshape(-1, self._words)
+        return self._decoded(stored, self.geometry.goal.slab)
 
     def _decoded(self, stored: Any, slabs: Integers) -> list[Any]:
-        scaled = self.encoding.arithmetic.scaled
-        return self.encoding.decode(
-            stored, self.memory.array("level_exponent")[self.geometry.slab_levels[slabs]] if scaled else slabs
-        )
+        if self.encoding.arithmetic.scaled:
+            return self.encoding.decode(stored, self.memory.array("level_exponent")[self.geometry.slab_levels[slabs]])
+        # The other encodings ignore the exponents.
+        return self.encoding.decode(stored, slabs)
 
     def stored(self, places: Places, problems: Integers | int, offset: int) -> Any:
+        """Returns the kernel's own numbers for the items at these places.
+
+        `offset` is 0 for the chart itself, `kept_offset` for what survived pruning, or `candidate_offset` for what was
+        there before pruning.
+        """
         rows = self.memory.array("where")[self.geometry.slab_cells[places.slab] + places.row + offset]
         values, addresses = self.memory.array("values"), np.where(rows, rows + self._offsets(places, problems), 0)
         return values[addresses[:, None] + np.arange(self._words) if isinstance(self.encoding, Users) else addresses]
 
     def _offsets(self, places: Places, problems: Integers | int) -> Integers:
+        """Returns how far into its row each item lies."""
         offsets: Integers = (places.lane - self.geometry.slab_start[places.slab]) * self._count + problems
         return offsets * self._words
 
     def live(self, slabs: slice, problem: int, offset: int = 0) -> Places:
-        """The items of these slabs that are not zero; with `kept_offset`, those that survived pruning."""
+        """Returns the places in these slabs at which a problem has an item. `offset` is as for `stored`."""
         geometry = self.geometry
         first_rows = geometry.stores[geometry.slab_store[slabs], fields.FIRST_ROW]
         rows, owner = ranges(first_rows, geometry.slab_rows[slabs])

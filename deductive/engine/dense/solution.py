@@ -1,4 +1,7 @@
-"""Every item of a dense chart. A million take seconds to make, so a few are found where they lie instead."""
+"""Presents all the items of a dense chart as a `Solution`.
+
+Making a million `Item` objects takes seconds, so an item that is asked for is looked up where it lies instead.
+"""
 
 from collections.abc import Callable, ItemsView, Iterator, Mapping
 from functools import cached_property
@@ -17,19 +20,22 @@ Value = TypeVar("Value")
 
 
 class _OnDemand(Mapping[Item, Value]):
-    """Once a third of its entries have been asked for, it makes them all."""
+    """A mapping that finds single entries with `one`, and makes them all with `every` only when it must.
+
+    That is when it is iterated over, or when a third of its `size` entries have been asked for.
+    """
 
     def __init__(self, size: int, one: Callable[[Item], Value], every: Callable[[], Mapping[Item, Value]]) -> None:
-        self._patience, self._one, self._make_every = size // 3, one, every
+        self._most_lookups, self._one, self._make_every = size // 3, one, every
         self._known: dict[Item, Value] = {}
 
     @cached_property
     def _every(self) -> Mapping[Item, Value]:
-        self._patience = 0
+        self._most_lookups = 0
         return self._make_every()
 
     def __getitem__(self, item: Item) -> Value:
-        if len(self._known) >= self._patience:
+        if len(self._known) >= self._most_lookups:
             return self._every[item]
         if item not in self._known:
             self._known[item] = self._one(item)
@@ -42,14 +48,14 @@ class _OnDemand(Mapping[Item, Value]):
         return len(self._every)
 
     def __bool__(self) -> bool:
-        return bool(self._patience or self._every)
+        return bool(self._most_lookups or self._every)
 
     def items(self) -> ItemsView[Item, Value]:
         return self._every.items()
 
 
 class _Finder:
-    """An item's place among those that were read."""
+    """Finds an item's index among the places that were read from a chart."""
 
     def __init__(self, places: Places, geometry: Geometry) -> None:
         self._places, self._geometry = places, geometry
@@ -64,7 +70,7 @@ class _Finder:
         return keys[order], order
 
     def __call__(self, item: Item) -> int:
-        """Raises `KeyError`."""
+        """Returns the item's index. Raises `KeyError` if it is not among them."""
         geometry, (keys, order) = self._geometry, self._sorted
         row, store = geometry.tables.row_of[item.relation, item.labels], geometry.tables.plan.store_of[item.relation]
         known = {f"p{k}": position for k, position in enumerate(item.positions)}
@@ -75,24 +81,28 @@ class _Finder:
         return number
 
 
-def solution_of(model: DenseModel, geometry: Geometry, reading: DenseAnswer) -> Solution:
-    find, fixed, zero, size = _Finder(reading.places, geometry), model.fixed, model.semiring.zero, len(reading.values)
+def solution_of(model: DenseModel, geometry: Geometry, answer: DenseAnswer) -> Solution:
+    """Returns the values of all items, fixed ones included, and their best hyperedges if the answer has proofs."""
+    find, fixed, zero, size = _Finder(answer.places, geometry), model.fixed, model.semiring.zero, len(answer.values)
 
     def value(item: Item) -> Any:
-        if (found := fixed.values[item] if item in fixed.values else reading.values[find(item)]) == zero:
+        if (stored := fixed.values[item] if item in fixed.values else answer.values[find(item)]) == zero:
             raise KeyError(item)
-        return found
+        return stored
 
     def values() -> dict[Item, Any]:
-        pairs = zip(items_at(reading.places, geometry), reading.values, strict=True)
+        pairs = zip(items_at(answer.places, geometry), answer.values, strict=True)
         return {**fixed.values, **{item: value for item, value in pairs if value != zero}}
 
-    if (proofs := reading.derivation) is None:
+    if (proofs := answer.derivation) is None:
         return Solution(_OnDemand(size, value, values), fixed.best)
 
     def hyperedge(item: Item) -> Any:
-        value(item)
-        # The items that have a proof are the forest's first nodes, in their order.
-        return fixed.best[item] if item in fixed.best else proofs.hyperedge_of(find(item) - (reading.values[0] == zero))
+        value(item)  # raises KeyError if it has no proof
+        if item in fixed.best:
+            return fixed.best[item]
+        # The forest's first nodes are the items in their order, without the goal if that has no proof.
+        skipped = 1 if answer.values[0] == zero else 0
+        return proofs.hyperedge_of(find(item) - skipped)
 
     return Solution(_OnDemand(size, value, values), _OnDemand(size, hyperedge, lambda: proofs.hyperedges))

@@ -1,4 +1,4 @@
-"""Gives the tables their weights in a semiring, solves their cycles, and packs them for a kernel."""
+"""Gives the tables' hyperedges their weights in a semiring, solves their cycles, and packs them for a kernel."""
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -21,11 +21,18 @@ from deductive.semirings.equations import closure
 
 
 def _offsets(sizes: Sequence[int] | Integers) -> Integers:
+    """Returns where each of some parts begins when they are laid end to end, and then where the last ends."""
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 
 
 class WeightedTables:
-    """All entries are numbered in one sequence, step after step; the kernel calls those numbers ways."""
+    """The hyperedges of all steps, numbered in one sequence, with their weights; and each store's closure.
+
+    Attributes:
+        arity: the most operands that a step has.
+        step_starts: each step's first hyperedge, and then the number of hyperedges.
+        hyperedge_steps: each hyperedge's step.
+    """
 
     def __init__(self, tables: LabelTables, semiring: Semiring[Any], fixed_values: Mapping[Item, Any]) -> None:
         self.tables, self.semiring = tables, semiring
@@ -34,7 +41,7 @@ class WeightedTables:
         self.step_starts = _offsets([len(entries.rows) for entries in tables.entries])
         self.hyperedge_steps = np.repeat(np.arange(len(plan.steps)), np.diff(self.step_starts))
         self._rows = np.concatenate(
-            [np.pad(each.rows, ((0, 0), (0, self.arity + 1 - each.rows.shape[1]))) for each in tables.entries]
+            [np.pad(entries.rows, ((0, 0), (0, self.arity + 1 - entries.rows.shape[1]))) for entries in tables.entries]
         )
         item_values = [fixed_values[item] for item in tables.fixed_items]
         self._values = [
@@ -43,6 +50,7 @@ class WeightedTables:
         self._updates = [self._closure(store) for store in plan.stores]
 
     def _weigh(self, step: Step, entries: Entries, item_values: Sequence[Any]) -> list[Any]:
+        """Returns the value of each of a step's hyperedges: its rule's weight times its fixed premises."""
         semiring, premises = self.semiring, dict(step.fixed)
         if self.tables.users:
             values = [semiring.of_rule(step.weight)] * len(entries.rows)
@@ -55,6 +63,7 @@ class WeightedTables:
         return values
 
     def _closure(self, store: Store) -> list[tuple[int, int, Any]]:
+        """Solves the steps that stay within a cell, such as unary rules, into updates (target, source, weight)."""
         matrix: dict[int, dict[int, Any]] = {}
         for number, step in enumerate(self.tables.plan.steps):
             if step.cyclic and step.head.relation in store.relations:
@@ -70,13 +79,15 @@ class WeightedTables:
 
     @property
     def log_weights(self) -> Floats:
-        """Under a maximum: that of each way and update."""
-        return np.array([*self._values, *(weight for own in self._updates for _, _, weight in own)], np.float64)
+        """Under Viterbi: the log weights of all hyperedges and updates."""
+        update_weights = [weight for updates in self._updates for _, _, weight in updates]
+        return np.array([*self._values, *update_weights], np.float64)
 
     def memory(self, encoding: Encoding) -> Memory:
+        """Returns a new memory with the steps' tables and the closures, their weights written in an encoding."""
         structure, forward = self._structure
         weights = encoding.weights(self._values)
-        updates = [encoding.weights([weight for _, _, weight in own]) for own in self._updates]
+        updates = [encoding.weights([weight for _, _, weight in of_store]) for of_store in self._updates]
         memory = Memory(CHART, encoding.arithmetic.dtype)
         memory.set(**structure, hyperedge_weight=weights, hyperedge_exact=weights)
         memory.set(entry_weight=weights.reshape(-1, encoding.arithmetic.words)[forward])
@@ -90,12 +101,12 @@ class WeightedTables:
 
     @property
     def entry_hyperedges(self) -> Integers:
-        """The way that each entry of the forward pass is."""
+        """For each of the kernel's entries, which go group by group, the hyperedge that it is."""
         return self._structure[1]
 
     @cached_property
     def _structure(self) -> tuple[dict[str, Any], Integers]:
-        """The integer tables, and `entry_hyperedges`."""
+        """The kernel's tables that do not depend on weights, by field; and `entry_hyperedges`."""
         plan, rows = self.tables.plan, self._rows
         leads = np.zeros(len(rows), np.int64)
         step_hyperedges, row_counts = [], [np.zeros(0, np.int64)]
@@ -110,7 +121,7 @@ class WeightedTables:
         groups = Index([self.hyperedge_steps * (self.tables.row_count + 1) + leads, *rows.T[1:]], len(rows))
         firsts = groups.firsts
         runs = self.hyperedge_steps[firsts] * (self.tables.row_count + 1) + leads[firsts]
-        updates = np.array([update[:2] for own in self._updates for update in own], np.int32).reshape(-1, 2)
+        updates = np.array([update[:2] for of_store in self._updates for update in of_store], np.int32).reshape(-1, 2)
         filters = np.concatenate([entries.filter_rows for entries in self.tables.entries])
         structure = {
             "arity": self.arity,
@@ -129,7 +140,7 @@ class WeightedTables:
             "row_hyperedges": _offsets(np.concatenate(row_counts)),
             "hyperedge_rows": rows[:, 1:],
             "hyperedge_cyclic": np.array([step.cyclic for step in plan.steps])[self.hyperedge_steps],
-            "store_updates": _offsets([len(own) for own in self._updates]),
+            "store_updates": _offsets([len(of_store) for of_store in self._updates]),
             "update_target": updates[:, 0],
             "update_source": updates[:, 1],
         }

@@ -355,10 +355,9 @@ def _weigh_merges(m: BlockForest, first: int, end: int) -> None:
             keep_rolled()
             a, b = m.inside[at + lane], m.inside[at + lane + 1]
             above_a, above_b = m.outside[at + lane], m.outside[at + lane + 1]
-            merged = (m.kin_share[first_subsymbol + lane] * a + m.kin_share[first_subsymbol + lane + 1] * b) * (
-                above_a + above_b
-            )
-            m.merge_loss[first_subsymbol + lane] -= math.log(max(1 - a * above_a - b * above_b + merged, NEGLIGIBLE))
+            pair = first_subsymbol + lane
+            merged = (m.kin_share[pair] * a + m.kin_share[pair + 1] * b) * (above_a + above_b)
+            m.merge_loss[pair] -= math.log(max(1 - a * above_a - b * above_b + merged, NEGLIGIBLE))
 
 
 @helper

@@ -36,7 +36,7 @@ SIEVE_MARGIN = 2e-6
 def prune_level(m: Pruning, number: int, level: int, is_root: bool) -> None:
     """Moves the survivors of a level of store `number` from the scratch rows into the chart.
 
-    If `is_root`, the level is the last, and nothing is built on it; then masks apply, but nothing is ranked.
+    If `is_root`, the level is the store's last, as the whole sentence's is in CKY: masks apply, but nothing is ranked.
     """
     values, where, candidates = m.values, m.where, m.candidates
     first_row, rows = m.stores[number * STORE_FIELDS + FIRST_ROW], m.stores[number * STORE_FIELDS + ROWS]

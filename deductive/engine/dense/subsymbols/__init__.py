@@ -1,1 +1,5 @@
-"""Labels with subsymbols: a dense chart of plain labels gives a forest, over which values are vectors."""
+"""Parsing with labels that are split into subsymbols, as in a latent-variable grammar.
+
+The dense back end sums over the unsplit labels, and the likely part of that chart is extracted as a forest. The
+inside-outside algorithm then runs over that forest, with a vector of subsymbols at each node.
+"""

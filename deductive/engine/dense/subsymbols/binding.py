@@ -1,4 +1,4 @@
-"""Works out, for each way of a dense model, its block and the premises that go with the block's axes."""
+"""Ties refinements to a dense model: finds each hyperedge's block, and the premises that go with the block's axes."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -22,44 +22,56 @@ NO_PREMISE = -1
 
 
 class Binding:
-    """Attributes:
-    passes: for each refinement, its part of the block kernel's memory.
-    stride: the room for a node's vector.
+    """The tables with which a model's forests are extracted, and weighed under some refinements.
+
+    Attributes:
+        passes: for each refinement, its part of the block kernel's memory.
+        stride: the room for a node's vector.
+        row_ranks, slab_ranks: the order in which extraction expands items; the second is a function of a geometry.
+        hyperedge_operands, heaviest_hyperedges: the fields of `kernel.memory.Extraction` that have those names.
     """
 
     def __init__(self, model: DenseModel, refinements: Sequence[Refinement]) -> None:
         self.model, self.refinements, plan = model, refinements, model.plan
         sort, names = refinements[0].sort, refinements[0].factors.keys()
-        if any(own.sort != sort or own.factors.keys() != names for own in refinements):
-            raise OptionError("refinements must all have one sort and the same inputs")
+        if any(other.sort != sort or other.factors.keys() != names for other in refinements):
+            raise OptionError("refinements must all split the same sort, and have factors for the same inputs")
         self._inputs = {relation for relation in model.inputs.facts if relation.name in names}
         if unknown := names - {relation.name for relation in self._inputs}:
             raise OptionError(f"{min(unknown)} has factors, but is no fixed input of {plan.program.name}")
-        plain = {own.relation for own in plan.axioms if self._inputs.isdisjoint(atom.relation for atom in own.tables)}
+        plain = {
+            axiom.relation for axiom in plan.axioms if self._inputs.isdisjoint(atom.relation for atom in axiom.tables)
+        }
+        # For each relation whose items have subsymbols, which of its labels is split.
         self._fields = {r: r.label_sorts.index(sort) for r in plan.store_of if sort in r.label_sorts and r not in plain}
-        for relation in (own for own in self._fields if own.label_sorts.count(sort) > 1):
-            raise OptionError(f"{relation.name} has two labels of the sort {sort.name}, and only one can be split")
+        for relation in self._fields:
+            if relation.label_sorts.count(sort) > 1:
+                raise OptionError(f"{relation.name} has two labels of the sort {sort.name}, and only one can be split")
         self._hyperedges = [
             *map(self._hyperedges_of_step, range(len(plan.steps))),
             *map(self._hyperedges_of_axiom, range(len(plan.axioms))),
         ]
         self.row_ranks = self._row_ranks()
         self.slab_ranks = lru_cache(maxsize=512)(self._slab_ranks)
-        self.hyperedge_operands = np.array([len(step.operands) for step in plan.steps], np.int8)[
-            model.weighted.hyperedge_steps
-        ]
+        step_operands = np.array([len(step.operands) for step in plan.steps], np.int8)
+        self.hyperedge_operands = step_operands[model.weighted.hyperedge_steps]
         heads = np.concatenate([entries.rows[:, 0] for entries in model.tables.entries])
         weights = np.concatenate([entries.log_weights for entries in model.tables.entries])
         self.heaviest_hyperedges = np.lexsort((-weights, heads, model.weighted.hyperedge_steps)).astype(np.int32)
         self.passes = [*map(self._memory, refinements)]
-        self.stride = max(own.integer("stride") for own in self.passes)
+        self.stride = max(memory.integer("stride") for memory in self.passes)
 
     def _hyperedges_of_step(self, number: int) -> tuple[Any, ...]:
-        """The input with factors, and each way's fact; the rows of the block's axes; and which premises those are."""
+        """Returns three things about a step's hyperedges, or refuses a rule that cannot have subsymbols.
+
+        They are: a list that has the input with factors and each hyperedge's fact in it, or is empty; each hyperedge's
+        rows on the block's axes; and which operands those premises are.
+        """
         step, entries = self.model.plan.steps[number], self.model.tables.entries[number]
         sources = [(atom.relation, entries.facts[slot]) for slot, atom in step.fixed if atom.relation in self._inputs]
         premises = [k for k, atom in enumerate(step.atoms) if atom.relation in self._fields]
-        passes_on = len(premises) == (step.head.relation in self._fields)
+        # Without factors, the head's subsymbols must be those of its one premise, or neither may have any.
+        passes_on = len(premises) == (1 if step.head.relation in self._fields else 0)
         if len(entries.rows) and (
             entries.fixed_items or len(premises) > 2 or len(sources) > 1 or not (sources or passes_on)
         ):
@@ -70,15 +82,17 @@ class Binding:
         return sources[:1], entries.rows[:, [0, *(k + 1 for k in premises[:2])]], premises[:2]
 
     def _hyperedges_of_axiom(self, number: int) -> tuple[Any, ...]:
+        """Returns the same as `_hyperedges_of_step`, for the entries of an axiom's table."""
         axiom, axioms = self.model.plan.axioms[number], self.model.axioms
         tables = [(atom.relation, axioms.joined[number].columns[f"#{k}"]) for k, atom in enumerate(axiom.tables)]
-        if len(sources := [own for own in tables if own[0] in self._inputs]) > 1:
+        if len(sources := [table for table in tables if table[0] in self._inputs]) > 1:
             raise OptionError(f"with subsymbols, only one input with factors can go with {axiom.source.relation.name}")
         return sources, axioms.rows_of(number)[:, None], []
 
     def _memory(self, refinement: Refinement) -> Memory:
+        """Returns the block kernel's fields for one refinement, after checking the shapes of its blocks."""
         tables, vocabulary = self.model.tables, self.model.inputs.vocabularies[refinement.sort]
-        by_label = np.array([refinement.widths.get(own, 1) for own in vocabulary.labels(range(len(vocabulary)))])
+        by_label = np.array([refinement.widths.get(label, 1) for label in vocabulary.labels(range(len(vocabulary)))])
         widths = np.ones(tables.row_count, np.int64)
         for relation, field in self._fields.items():
             rows = tables.rows[relation]
@@ -87,15 +101,15 @@ class Binding:
         hyperedge_blocks, sides = [], []
         for sources, rows, premises in self._hyperedges:
             shapes = np.pad(widths[rows], ((0, 0), (0, 3 - rows.shape[1])), constant_values=1)
-            own = numbers[sources[0][0]][sources[0][1]] if sources else np.full(len(rows), SAME)
+            chosen = numbers[sources[0][0]][sources[0][1]] if sources else np.full(len(rows), SAME)
             if sources:
-                fits = (blocks.extents[own] <= shapes).all(axis=1) & (blocks.strides[own] == shapes[:, 0])
+                fits = (blocks.extents[chosen] <= shapes).all(axis=1) & (blocks.strides[chosen] == shapes[:, 0])
             else:
                 fits = shapes[:, 0] == shapes[:, 1]
             if not fits.all():
                 what = f"the factors of a fact of {sources[0][0].name}" if sources else "a rule without factors"
                 raise InputError(f"{what} must suit subsymbols of the shape {tuple(shapes[fits.argmin()].tolist())}")
-            hyperedge_blocks.append(own)
+            hyperedge_blocks.append(chosen)
             sides.append(np.tile([*premises, NO_PREMISE, NO_PREMISE][:2], (len(rows), 1)).astype(np.int8))
         memory, (left, right) = Memory(BLOCKS), np.concatenate(sides).T
         memory.set(
@@ -112,6 +126,7 @@ class Binding:
         return memory
 
     def _packed(self, refinement: Refinement) -> tuple[Blocks, dict[Relation, Integers]]:
+        """Returns a refinement's factors as blocks, and for each input with factors, the block of each of its facts."""
         given: Any = refinement.factors
         if refinement.packed:
             return refinement.packed, {relation: given[relation.name] for relation in self._inputs}
@@ -129,11 +144,12 @@ class Binding:
         return Blocks.of(arrays), numbers
 
     def _row_ranks(self) -> NDArray[np.int32]:
-        """A row's is above that of each which it needs within a cell."""
+        """Ranks the rows so that each is above those from which it is proved within a cell. Refuses a cycle."""
         tables, needs = self.model.tables, dict[int, list[int]]()
         for step, entries in zip(self.model.plan.steps, tables.entries, strict=True):
-            for head, source in entries.rows.tolist() if step.cyclic else ():
-                needs.setdefault(head, []).append(source)
+            if step.cyclic:
+                for head, source in entries.rows.tolist():
+                    needs.setdefault(head, []).append(source)
         ranks = np.zeros(tables.row_count, np.int32)
         for row, *others in components(needs):
             if others or row in needs[row]:
@@ -142,7 +158,7 @@ class Binding:
         return ranks
 
     def _slab_ranks(self, geometry: Geometry) -> tuple[NDArray[np.int32], int]:
-        """In the order in which the chart was filled, with room for the rows' ranks; and how many ranks there are."""
+        """Ranks the slabs in the order of the forward pass, with gaps for the rows' ranks. Also returns the total."""
         stages = np.zeros(len(self.model.plan.stores), np.int64)
         for number, stage in enumerate(self.model.plan.stages, 1):
             stages[[store.number for store in stage]] = number

@@ -1,4 +1,4 @@
-"""Expected counts of subsymbols' rules over many proofs that are given whole: the E step of training."""
+"""The E step of training: expected counts of subsymbols' rules, over proofs whose unsplit labels are given."""
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
@@ -19,9 +19,12 @@ SHARDS = 4
 
 
 class Expected(NamedTuple):
-    """Attributes:
-    counts: laid out as the factors are.
-    merge_losses: at the first of each pair of subsymbols, what the log total would lose if the two were one.
+    """The result of an E step.
+
+    Attributes:
+        log_total: the log likelihood of the proofs, each summed over its subsymbols.
+        counts: the expected count of each factor, laid out as the factors are.
+        merge_losses: at the first of each pair of subsymbols, what the log total would lose if the two were one.
     """
 
     log_total: float
@@ -30,14 +33,21 @@ class Expected(NamedTuple):
 
 
 class Proofs:
-    """Each proof's nodes lie together, each before its premises. A node has a label, a block and up to two premises."""
+    """Many proofs, such as a treebank's trees, laid out as forests for the block kernel."""
 
     def __init__(self, firsts: Integers, labels: Integers, blocks: Integers, premises: Integers) -> None:
-        """`firsts` has where each proof begins, and where the last ends."""
+        """Lays out the proofs. Each one's nodes must lie together, each before its premises.
+
+        Args:
+            firsts: each proof's first node, and then the number of nodes.
+            labels: each node's label.
+            blocks: the block of each node's rule.
+            premises: each node's two premises, with NO_NODE for any that it lacks.
+        """
         count, self._longest = len(labels), int(np.diff(firsts).max())
         sides = np.full((blocks.max() + 1, 2), NO_NODE)
         sides[blocks] = np.where(premises == NO_NODE, NO_NODE, [0, 1])
-        self._shards = [own for own in np.array_split(np.arange(len(firsts) - 1), SHARDS) if len(own)]
+        self._shards = [shard for shard in np.array_split(np.arange(len(firsts) - 1), SHARDS) if len(shard)]
         self._firsts, self._memory = firsts, Memory(BLOCKS)
         self._memory.set(task=COUNT, arity=2, node_label=labels, node_order=np.arange(count))
         self._memory.set(first_edge=np.arange(count + 1), edge_share=np.ones(count))
@@ -48,7 +58,14 @@ class Proofs:
         self._counts: list[NDArray[np.float32]] = []
 
     def expect(self, widths: Integers, blocks: Blocks, pool: Executor, kin_shares: Floats | None = None) -> Expected:
-        """The blocks' strides must be whole vectors. With each subsymbol's share of its pair, it weighs merges too."""
+        """Runs an E step on the threads of `pool`.
+
+        Args:
+            widths: how many subsymbols each label has.
+            blocks: the rules' factors. Their strides must be whole vectors.
+            pool: runs the shards.
+            kin_shares: each subsymbol's share of its pair's frequency. Only with these are merge losses found.
+        """
         stride, kernel = int(padded(widths.max())), block_kernel()
         if not self._counts or len(self._counts[0]) != len(blocks.factors):
             self._counts = [aligned_zeros((len(blocks.factors),)) for _ in self._shards]
@@ -67,7 +84,7 @@ class Proofs:
 
         done: Sequence[Memory] = [*pool.map(count, self._shards, self._counts)]
         total, *others = self._counts
-        for own in others:
-            total += own
-        losses = np.sum([own.array("merge_loss") for own in done], axis=0)
-        return Expected(sum(own.real("log_total") for own in done), total * blocks.factors, losses)
+        for other in others:
+            total += other
+        losses = np.sum([shard.array("merge_loss") for shard in done], axis=0)
+        return Expected(sum(shard.real("log_total") for shard in done), total * blocks.factors, losses)
