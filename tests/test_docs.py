@@ -1,6 +1,7 @@
 """Runs the documentation's examples. A page's shell commands come first, as they make its files."""
 
 import doctest
+import importlib
 import os
 import re
 import subprocess
@@ -9,10 +10,6 @@ from pathlib import Path
 
 import pytest
 
-import deductive.logic.functions
-import deductive.logic.system
-import deductive.text.prose
-import deductive.text.spelling
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -38,10 +35,14 @@ def test_examples(page, tmp_path, monkeypatch):
     assert doctest.DocTestRunner().run(examples).failed == 0
 
 
-def test_docstrings():
-    assert doctest.testmod(deductive.logic.system)[:2] == (0, 8)
-    assert doctest.testmod(deductive.logic.functions)[:2] == (0, 3)
-    assert doctest.testmod(deductive.text.spelling)[:2] == doctest.testmod(deductive.text.prose)[:2] == (0, 1)
+@pytest.mark.parametrize(
+    "path",
+    [path.relative_to(ROOT) for path in sorted(ROOT.glob("deductive/**/*.py")) if ">>> " in path.read_text("utf-8")],
+    ids=str,
+)
+def test_docstrings(path):
+    failed, attempted = doctest.testmod(importlib.import_module(".".join(path.with_suffix("").parts)))[:2]
+    assert failed == 0 < attempted
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

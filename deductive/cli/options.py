@@ -214,7 +214,7 @@ def add_search_section(command: argparse.ArgumentParser, semiring: bool = True) 
         "--strategy",
         metavar="NAME",
         help="how to search: exhaustive (default, unless a model names another), bestfirst, astar, coarse-to-fine, "
-        "beam:RATIO (keep the items within RATIO of their cell's best) or topk:K (keep each cell's K best); "
+        "beam[:RATIO] (keep the items within RATIO of their cell's best) or topk[:K] (keep each cell's K best); "
         "append ,merit=inside,retry=no to the last two to rank by inside score alone and never retry a failed parse",
     )
     return add
