@@ -1,4 +1,8 @@
-"""A latent model's subsymbols. Its rules are a plain grammar, and each has a block of factors for its weight."""
+"""The subsymbols of a latent-variable model, such as the split `NP^0` … `NP^7` of `NP`.
+
+The model's rules are a plain grammar. Each rule also has a block of factors, one for each choice of subsymbols for its
+parent and children. The weight of the rule with those subsymbols is its plain weight times that factor.
+"""
 
 from __future__ import annotations
 
@@ -10,18 +14,22 @@ from numpy.typing import NDArray
 
 from deductive.grammar.rules import Ids, Rules
 
-# Each nonterminal has three blocks that no treebank gave, and those come first. They serve for a parent without
-# subsymbols, which has the nonterminal as its first child or as its second; and for a word that says nothing.
+# The first blocks are not trained. Each nonterminal has three, numbered `kind * nonterminals + nonterminal`: two for a
+# rule whose parent has no subsymbols and has the nonterminal as its first or its second child, and one for a word that
+# gives no evidence about the nonterminal's subsymbols.
 AS_FIRST, AS_SECOND, UNINFORMED = range(3)
 
 
 class Subsymbols(NamedTuple):
-    """A block's row has a factor for each subsymbol of its parent, given one of each child.
+    """One version of a model's subsymbols, with the factors of all its blocks laid end to end.
+
+    A block is a list of rows. A row is for one subsymbol of each child, and has a factor for each of the parent's.
 
     Attributes:
-        widths: how many each nonterminal has.
-        rows: how many each block has.
-        left, right: the children's subsymbols in each row.
+        widths: the number of subsymbols of each nonterminal.
+        rows: the number of rows in each block.
+        left, right: for each row, the subsymbol of the first child and of the second.
+        factors: the factors of each row in turn.
     """
 
     widths: Ids
@@ -33,11 +41,16 @@ class Subsymbols(NamedTuple):
 
 @frozen(eq=False)
 class Latent:
-    """Attributes:
-    blocks: the number of each rule's block, which several words may share.
-    parents: for each block, a nonterminal with as many subsymbols as its parent.
-    projections: coarser versions of a grammar.
-    grammars: the last gives the probabilities. Each of all these prunes for the next, and has a say in the best tree.
+    """What a latent model has beyond its plain rules: several versions of its subsymbols, over the same blocks.
+
+    A sentence's forest is weighed with the projections and then with the grammars. Each prunes it for the next, and
+    contributes to the choice of the best tree.
+
+    Attributes:
+        blocks: the number of each rule's block. The rules for several words may share one.
+        parents: for each block, a nonterminal with as many subsymbols as the block's parent.
+        projections: coarser versions of a grammar, with fewer subsymbols.
+        grammars: the full versions. The last one gives the model's probabilities.
     """
 
     blocks: Ids
@@ -46,24 +59,28 @@ class Latent:
     grammars: tuple[Subsymbols, ...]
 
     def blocks_by_kind(self, rules: Rules, start: int) -> dict[str, Ids]:
-        """For the facts of each of CKY's inputs, which are sorted."""
+        """For each of CKY's inputs, the block of each of its facts. The facts are sorted by parent and children."""
         first, last = rules.children[rules.offsets], rules.children[rules.offsets + rules.lengths - 1]
         count = len(rules.nonterminals)
         order = np.argsort((rules.parents * (count + len(rules.terminals)) + first) * count + last * (first < count))
         kinds = np.where(first >= count, 0, rules.lengths)[order]
-        found = {name: self.blocks[order[kinds == k]] for k, name in enumerate(("lexical", "unary", "binary"))}
-        return found | {"start": np.array([AS_FIRST * count + start])}
+        blocks = {name: self.blocks[order[kinds == k]] for k, name in enumerate(("lexical", "unary", "binary"))}
+        return blocks | {"start": np.array([AS_FIRST * count + start])}
 
     def flattened(self, rules: Rules) -> tuple[Rules, Ids]:
-        """An ordinary grammar whose nonterminals are the subsymbols, such as `NP^3`; and what each is one of."""
+        """Expand the last grammar into ordinary rules whose nonterminals are the subsymbols, such as `NP^3`.
+
+        Returns those rules, and for each of their nonterminals the number of the plain one that it is a subsymbol of.
+        """
         widths, rows, left, right, factors = self.grammars[-1]
         strides, firsts = widths[self.parents], np.cumsum(widths) - widths
         sizes = (rows * strides)[self.blocks]
+        # Each factor in a rule's block makes one new rule, unless it is zero. `place` is its index in the block.
         rule = np.repeat(np.arange(len(sizes)), sizes)
         place, block = np.arange(len(rule)) - np.repeat(np.cumsum(sizes) - sizes, sizes), self.blocks[rule]
         chosen = factors[(np.cumsum(rows * strides) - rows * strides)[block] + place]
-        rule, place, block, chosen = (own[chosen > 0] for own in (rule, place, block, chosen))
-        row, state = np.divmod(place, strides[block])
+        rule, place, block, chosen = (column[chosen > 0] for column in (rule, place, block, chosen))
+        row, subsymbol = np.divmod(place, strides[block])
         row += (np.cumsum(rows) - rows)[block]
 
         plain = np.repeat(np.arange(len(widths)), widths)
@@ -75,8 +92,8 @@ class Latent:
         first_of = np.append(firsts, len(names) + np.arange(len(rules.terminals)))
         lengths, offsets = rules.lengths[rule], rules.offsets[rule]
         pairs = [
-            first_of[rules.children[offsets + k * (lengths - 1)]] + own[row] for k, own in enumerate((left, right))
+            first_of[rules.children[offsets + k * (lengths - 1)]] + side[row] for k, side in enumerate((left, right))
         ]
         children = np.column_stack(pairs)[np.arange(2) < lengths[:, None]]
-        weights, parents = rules.weights[rule] * chosen, firsts[rules.parents[rule]] + state
+        weights, parents = rules.weights[rule] * chosen, firsts[rules.parents[rule]] + subsymbol
         return Rules(tuple(names), rules.terminals, parents, lengths, children, weights, np.log(weights)), plain

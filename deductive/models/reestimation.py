@@ -1,4 +1,4 @@
-"""Inside-outside EM: weights under which raw sentences are more likely."""
+"""Inside-outside EM, which re-estimates a grammar's weights to make some unparsed sentences more likely."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -20,12 +20,15 @@ from deductive.text.sentences import Sentence
 
 @frozen
 class Round:
-    """A grammar, and how well it fits the sentences.
+    """The grammar after some iterations of EM, and how well it fits the sentences.
 
     Attributes:
-        log_likelihood, tokens: of the sentences that have a parse.
-        left_out: by its place among the sentences, why each of the others has none.
-        refused: whether any of those is past a limit.
+        iteration: how many times the weights have been re-estimated. The given grammar has 0.
+        grammar: the grammar with those weights.
+        log_likelihood: the sum of the natural log probabilities of the sentences that have a parse.
+        tokens: the number of tokens in those sentences.
+        left_out: for the index of each other sentence, why it has no parse.
+        refused: whether any sentence was left out for being past a limit.
     """
 
     iteration: int
@@ -37,6 +40,7 @@ class Round:
 
     @property
     def bits_per_token(self) -> float:
+        """The cross-entropy of the sentences that have a parse, in bits for each token."""
         return -self.log_likelihood / math.log(2) / max(1, self.tokens)
 
 
@@ -51,11 +55,29 @@ def reestimate(
     backend: BackendName | None = None,
     jobs: int | None = None,
 ) -> Iterator[Round]:
-    """The given grammar as round 0, and then each new one.
+    """Re-estimate a grammar's weights from unparsed sentences, by inside-outside EM.
 
-    A rule's new weight is its share of its parent's expected counts, after `prior` is added to each. A rule whose
-    count is zero is dropped, unless its parent is never used at all; then its weight stays. In a model, the prior
-    of a parent's rules is shared out by their trained weights.
+    A rule's new weight is its share of the expected counts of its parent's rules, after `prior` is added to each. A
+    rule whose count is zero is dropped, unless its parent is never used at all; then its weight stays.
+
+    Args:
+        grammar: a grammar, or a `plain` or `markov` model.
+        sentences: each a list of words, a line of text or `Constrained`. Those that have no parse are left out.
+        iterations: how many times to re-estimate the weights.
+        prior: a count that is added to each rule. A model needs one above zero, and shares the total for a parent's
+            rules among them in proportion to their trained weights.
+        strategy: "exhaustive", or one that prunes, such as "topk:5".
+        max_length: sentences with more tokens are left out.
+        backend: "dense", "agenda" or "interpreter". By default the fastest.
+        jobs: the number of threads. By default, one for each core.
+
+    Returns:
+        A lazy iterator of `iterations + 1` rounds: first the given grammar, and then each new one.
+
+    Raises:
+        OptionError: for another kind of model, a model without a prior, or a negative `iterations` or `prior`.
+        InputError: if `sentences` is one string. While iterating, if no sentence has a parse, or if a token has a tag
+            or alternatives.
     """
     if isinstance(sentences, str):
         raise InputError("reestimate takes many sentences, not one string")
@@ -65,7 +87,7 @@ def reestimate(
 
 
 def in_parts(sentences: Sequence[Sentence]) -> list[Sequence[Sentence]]:
-    """Counts are summed by these, wherever they are found, so that rounding is always the same."""
+    """Split the sentences into parts of a fixed size, so that counts round alike however many processes sum them."""
     return [sentences[first : first + WINDOW] for first in range(0, len(sentences), WINDOW)]
 
 
@@ -77,21 +99,31 @@ def reestimate_by(
     prior: float = 0.0,
     **settings: Any,
 ) -> Iterator[Round]:
-    """`spread` applies its argument to each part of the sentences. The `settings` are those of `EStep`."""
+    """Do as `reestimate` does, but let the caller say where each E step runs, such as on other processes.
+
+    Args:
+        spread: calls the given `EStep` on each part of the sentences, and returns the results in order.
+        settings: the arguments of `EStep` after its grammar.
+    """
     if grammar.trained and grammar.trained.model not in ("plain", "markov"):
-        raise OptionError(f"reestimate takes plain and markov models, and this one is {grammar.trained.model}")
+        conditions = "subsymbols" if grammar.trained.latent else "head words"
+        raise OptionError(
+            f"reestimate learns one weight for each rule, but a {grammar.trained.model} model's weights also depend on "
+            f"{conditions}, which it learns from trees. Reestimate a model from `train --model markov` or "
+            "`--model plain`, or train this kind again on more trees"
+        )
     if grammar.trained and not prior:
         raise OptionError("without a prior, a model would lose the words that these sentences lack: try --prior 1")
     if iterations < 0 or not 0 <= prior < math.inf:
         raise OptionError(f"the iterations and the prior must be 0 or more, not {iterations} and {prior}")
-    as_strategy(settings.get("strategy", "exhaustive"))
+    as_strategy(settings.get("strategy", "exhaustive"))  # refuses a misspelling now, and not in the first round
     rules = grammar.rules
     added = prior * np.bincount(rules.parents)[rules.parents] * rules.weights if grammar.trained else prior
 
     def rounds(grammar: Grammar) -> Iterator[Round]:
         for iteration in range(iterations + 1):
-            found, counts = _gathered(spread(EStep(grammar, **settings)), grammar, iteration)
-            yield found
+            latest, counts = _gathered(spread(EStep(grammar, **settings)), grammar, iteration)
+            yield latest
             if iteration < iterations:
                 grammar = _maximize(grammar, counts + added)
 
@@ -99,6 +131,7 @@ def reestimate_by(
 
 
 def _gathered(parts: Iterable[Expectation], grammar: Grammar, iteration: int) -> tuple[Round, Floats]:
+    """Sum the parts' expectations into the round and each rule's expected count."""
     counts, logs, faults = np.zeros(len(grammar.rules.parents)), list[float](), dict[int, str]()
     tokens, first, refused = 0, 0, False
     for part in parts:
@@ -115,6 +148,7 @@ def _gathered(parts: Iterable[Expectation], grammar: Grammar, iteration: int) ->
 
 
 def _maximize(grammar: Grammar, counts: Floats) -> Grammar:
+    """The M step: the grammar whose weights are these counts, normalized for each parent."""
     rules = grammar.rules
     is_used = np.bincount(rules.parents, counts)[rules.parents] > 0
     weights = np.where(is_used, counts, rules.weights)

@@ -1,4 +1,4 @@
-"""The answer for a sentence, from its chart or its proof."""
+"""`Parse`, the answer for one sentence, and how it is made from the sentence's chart or from a proof."""
 
 from __future__ import annotations
 
@@ -21,17 +21,18 @@ from deductive.treebank import Tree
 
 @frozen
 class Parse:
-    """The answer for one sentence.
+    """The answer for one sentence: its value and tree, or the reason why it has no parse.
 
     Attributes:
-        value: under Viterbi the tree's natural log probability, under inside the sentence's; the number of
-            trees, which may be `math.inf`; or a truth value. With no parse, the semiring's zero.
-        tree: the best tree, under Viterbi.
-        exact: False if pruning dropped anything.
+        tokens: the sentence's tokens, as the tree's leaves show them.
+        value: under Viterbi, the tree's natural log probability; under inside, the sentence's; under count, the number
+            of trees, which may be `math.inf`; under boolean, whether there is one. With no parse, the semiring's zero.
+        tree: the parse tree. None if there is no parse, or if the semiring selects no tree, as inside does not.
+        exact: False if pruning dropped any item, so that an exhaustive search might give another answer.
         reason: why there is no parse, or None if there is one.
-        refused: whether the sentence is past a limit, so that nothing is known about it.
-        confidences: if they were asked for, the probability that the sentence's tree has each node of this one, in
-            the order of `tree.walk()`.
+        refused: whether the sentence is past a limit, such as `max_length`, so that nothing is known about it.
+        confidences: if they were asked for, the posterior probability of each node of the tree, in the order of
+            `tree.walk()`. A node that covers no words has None.
         passage: the text that the tokens were read from. None if the sentence was given as a list of tokens.
         sentences: for a line of running text that has several sentences, the answer for each. Otherwise empty.
     """
@@ -66,21 +67,34 @@ class Parse:
         return [(starts[first], offsets[end - 1][1] if first < end else starts[first]) for first, end in spans]
 
     def constituents(self) -> list[tuple[Span, float | None]]:
-        """Each node of the tree, with its confidence if that is known."""
+        """List the nodes of the tree, parents first.
+
+        Returns:
+            Each node's labelled span, with its posterior probability, or with None if that is not known. The list is
+            empty if there is no tree.
+        """
         spans = _spans(self.tree) if self.tree else []
         return list(zip(spans, self.confidences or [None] * len(spans), strict=True))
 
 
 def _spans(tree: Tree) -> list[Span]:
+    """The labelled span of each of a tree's nodes, parents first."""
     labels = (node.label for node in tree.walk() if isinstance(node, Tree))
     return [Span(*span, label) for span, label in zip(tree.spans(), labels, strict=True)]
 
 
 class Answers:
+    """Makes each kind of `Parse`: a tree, a total without a tree, a failure, or a refusal.
+
+    Args:
+        start: the grammar's start symbol, which the reason for a failure names.
+        zero: the semiring's zero, which is the value of an answer that has no parse.
+    """
+
     def __init__(self, lookup: Lookup, compiled: CompiledGrammar, rules: RuleSet, start: str, zero: Any) -> None:
-        self._lookup, self._trees, self._own_tree = lookup, TreeReader(compiled.tree_names), rules.tree
+        self._lookup, self._trees, self._custom_tree = lookup, TreeReader(compiled.tree_names), rules.tree
         self._start, self._zero = start, zero
-        # The value of an answer that has no tree.
+        # Gives an answer's value where the semiring selects no tree. A model replaces it, to count distinct trees.
         self.total: Callable[[Reading, Chart], Any] = lambda _, chart: chart.value
 
     def refusal(self, reading: Reading, reason: object) -> Parse:
@@ -88,19 +102,25 @@ class Answers:
         return Parse(reading.tokens, self._zero, exact=False, reason=str(reason), refused=True, passage=reading.passage)
 
     def rejection(self, reading: Reading) -> Parse | None:
+        """The answer for a sentence that is refused or is known to fail without parsing. None if it must be parsed."""
         if reading.refusal:
             return self.refusal(reading, reading.refusal)
-        return (
-            Parse(reading.tokens, self._zero, reason=reading.fault, passage=reading.passage) if reading.fault else None
-        )
+        if reading.fault:
+            return Parse(reading.tokens, self._zero, reason=reading.fault, passage=reading.passage)
+        return None
 
     def parse_of(self, reading: Reading, proof: Proof, exact: bool, is_first: bool = True) -> Parse:
-        """The first tree is built at once, which shows whether the rule set's proofs read as trees."""
+        """The answer that has this proof's tree.
+
+        A sentence's first tree is built at once, which checks that the rule set's proofs read as trees. Later ones are
+        built when they are first used.
+        """
         tokens = self._lookup.leaves(reading, proof)
-        read = self._own_tree or (self._trees.tree if is_first else self._trees.unbuilt)
+        read = self._custom_tree or (self._trees.tree if is_first else self._trees.unbuilt)
         return Parse(tokens, proof.value, read(proof, tokens), exact and not reading.anchors, passage=reading.passage)
 
     def answer(self, reading: Reading, chart: Chart) -> Parse:
+        """The answer from a finished chart: the best tree if the semiring selects one, and otherwise the total."""
         if not chart.proved:
             return self.failure(reading, chart.exact)
         if chart.derivation and (proof := chart.proof()):
@@ -109,6 +129,7 @@ class Answers:
         return Parse(reading.tokens, total, None, chart.exact and not reading.anchors, passage=reading.passage)
 
     def failure(self, reading: Reading, exact: bool) -> Parse:
+        """The answer for a sentence whose chart has no proof. `exact` is False if the chart was pruned."""
         if not exact:
             reason = "pruning left no parse, although the grammar may have one: widen the beam, or drop retry=no"
         else:

@@ -1,4 +1,7 @@
-"""A chart's items by cell. It reads them in bulk, and so is fast enough for millions."""
+"""Groups a chart's items by cell, for the chart's views. A cell holds the items that have one start and one end.
+
+The items are read as columns, without an `Item` object for each, which is fast enough for millions.
+"""
 
 import heapq
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -21,10 +24,12 @@ Span = tuple[int, int]
 
 
 def is_token(label: object) -> bool:
+    """Whether a chart label stands for a token, and not for a nonterminal or a part of a long rule."""
     return isinstance(label, HiddenLabel) and label.is_token
 
 
 def shown_label(labels: tuple[Hashable, ...]) -> object:
+    """An item's label if it has just one, and otherwise its labels joined as in `N^G`."""
     return labels[0] if len(labels) == 1 else label_text(labels)
 
 
@@ -34,7 +39,7 @@ def span_relations(chart: Chart) -> list[Relation]:
 
 
 def best_items(chart: Chart | None) -> list[Item]:
-    """The spans of the best parse, parents first."""
+    """The items with a label and a span that the best proof uses, parents first. Empty if there is no proof."""
     if chart is None or (proof := chart.proof()) is None:
         return []
     return [Item(relation, fields) for relation in span_relations(chart) for fields in proof.uses(relation)]
@@ -42,13 +47,19 @@ def best_items(chart: Chart | None) -> list[Item]:
 
 @frozen(eq=False)
 class Label:
-    """All of an item but its positions. The cells of one reading share it."""
+    """An item without its start and end. Within one call of `read_cells`, equal labels are the same object.
+
+    Attributes:
+        parts: the item's label fields.
+        text: those fields as they are shown.
+    """
 
     relation: Relation
     parts: tuple[Hashable, ...]
     text: str
 
     def item(self, start: int, end: int) -> Item:
+        """The item that has this label over the given span."""
         places = self.relation.label_fields + self.relation.position_fields
         fields = dict(zip(places, (*self.parts, start, end), strict=True))
         return Item(self.relation, tuple(fields.get(place) for place in range(len(self.relation.sorts))))
@@ -59,12 +70,13 @@ Scored = tuple[Any, Label]
 
 @define
 class CellItems:
-    """The value and the label of each item that has one span.
+    """The items of one cell, each as its value and its label.
 
     Attributes:
-        in_best: the labels that the best parse has here, parents first.
-        pruned: the items that were dropped for good.
-        proved_again: the labels of `kept` that were dropped before a unary rule proved them.
+        kept: the items that are in the chart.
+        in_best: the labels that the best parse has in this cell, parents first.
+        pruned: the items that pruning dropped and that were not proved again.
+        proved_again: the labels in `kept` that pruning dropped and that a unary rule then proved again.
     """
 
     semiring: Semiring[Any]
@@ -74,7 +86,10 @@ class CellItems:
     proved_again: set[Label] = Factory(set)
 
     def ranked(self, items: list[Scored], count: int | None = None) -> list[Scored]:
-        """Best first. A user's values have an order only if their semiring selects."""
+        """The `count` best of these items, or all of them, best first.
+
+        The values of a user's semiring have an order only if it is selective. Otherwise the items stay as they are.
+        """
         count, plus = len(items) if count is None else count, self.semiring.plus
         if is_builtin(self.semiring):
             return heapq.nlargest(count, items, key=itemgetter(0))
@@ -85,7 +100,7 @@ class CellItems:
         return heapq.nlargest(count, items, key=cmp_to_key(compare)) if self.semiring.selective else items[:count]
 
     def best_kept(self, count: int) -> list[Scored]:
-        """Those of the best parse and, up to `count` in all, the best others."""
+        """The best parse's items in this cell, and then the best others up to `count` in all, best first."""
         chosen = [item for item in self.kept if item[1] in self.in_best] if self.in_best else []
         others = [item for item in self.ranked(self.kept, count) if item[1] not in self.in_best]
         return self.ranked(chosen + others[: max(0, count - len(chosen))])
@@ -94,7 +109,13 @@ class CellItems:
 def read_cells(
     chart: Chart, only: ChartFilter = EVERYTHING, best: Iterable[Item] = (), *, with_pruned: bool = False
 ) -> dict[Span, CellItems]:
-    """The cells that have an item which passes the filter's labels and span. Tokens are left out."""
+    """Group a chart's items by their start and end. Tokens, and cells that have no item to show, are left out.
+
+    Args:
+        only: its label patterns and its span choose the items. Its `best` is not applied here.
+        best: the items of the best parse, which fill each cell's `in_best`.
+        with_pruned: whether to fill `pruned` and `proved_again` too.
+    """
     cells: dict[Span, CellItems] = {}
     labels = {relation: _Labels(relation, only.has_label) for relation in span_relations(chart)}
 
@@ -111,10 +132,11 @@ def read_cells(
     for relation, known in labels.items():
         for cell, items in grouped(chart.columns(relation), known):
             cell.kept += items
-        for cell, items in grouped(chart.dropped(relation), known) if with_pruned and chart.pruned else ():
-            kept = {label for _, label in cell.kept}
-            cell.pruned += [item for item in items if item[1] not in kept]
-            cell.proved_again |= {label for _, label in items if label in kept}
+        if with_pruned and chart.pruned:
+            for cell, items in grouped(chart.dropped(relation), known):
+                kept = {label for _, label in cell.kept}
+                cell.pruned += [item for item in items if item[1] not in kept]
+                cell.proved_again |= {label for _, label in items if label in kept}
     for item in best:
         start, end = item.positions
         if (start, end) in cells and (label := labels[item.relation][item.labels]):
@@ -123,7 +145,7 @@ def read_cells(
 
 
 class _Labels(dict[tuple[Hashable, ...], Label | None]):
-    """Judges each label once. Those that are not shown are None."""
+    """A cache from an item's label fields to its `Label`, or to None for a token or a label that is filtered out."""
 
     def __init__(self, relation: Relation, passes: Callable[[str], bool]) -> None:
         self._relation, self._passes = relation, passes

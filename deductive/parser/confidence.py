@@ -1,7 +1,8 @@
-"""The probability that a sentence's tree has a constituent.
+"""Confidences: for each constituent of a parse, the posterior probability that the sentence's tree has it.
 
-The chart gives how often the tree has it on average. That is the same unless a label can lie over itself, as with
-`NP -> NP`; then it is divided by how often it is there once it is there at all.
+Inside-outside gives a constituent's expected count. That is its probability, unless its label can occur more than once
+over one span, as with `NP -> NP`. The count is then divided by the expected number of occurrences given that there is
+at least one. Where that number is not known, the sentence is parsed again with the constituent forbidden.
 """
 
 import math
@@ -38,8 +39,8 @@ class Confidences:
             self._solver = cascade.solver.under(INSIDE)
 
     def add(self, decoded: Decoded, jobs: int | None) -> Iterator[list[Parse]]:
-        """The same parses, with their confidences."""
-        (mine, ahead), wanted = tee(decoded), dict[int, set[Span]]()
+        """Yield each sentence's parses with their `confidences` set, or a refusal if inside-outside meets a limit."""
+        (behind, ahead), wanted = tee(decoded), dict[int, set[Span]]()
 
         def problems() -> Iterator[dict[str, object] | None]:
             for number, (reading, parses) in enumerate(ahead):
@@ -49,18 +50,21 @@ class Confidences:
         def count(graph: Hypergraph) -> tuple[float, dict[Span, float]]:
             return graph.value, self._counts(graph, wanted[graph.problem.number])
 
-        for number, (found, (reading, parses)) in enumerate(
-            zip(self._solver.ask_all(problems(), count, jobs), mine, strict=True)
+        for number, (answer, (reading, parses)) in enumerate(
+            zip(self._solver.ask_all(problems(), count, jobs), behind, strict=True)
         ):
             del wanted[number]
-            if isinstance(found, tuple):
-                known = {span: self._probability(reading, found[0], span, n) for span, n in found[1].items()}
+            if isinstance(answer, tuple):
+                log_total, counts = answer
+                known = {span: self._probability(reading, log_total, span, n) for span, n in counts.items()}
                 yield [evolve(p, confidences=tuple(known[span] for span, _ in p.constituents())) for p in parses]
+            elif answer:  # a LimitError
+                yield [self._answers.refusal(reading, answer)]
             else:
-                yield [self._answers.refusal(reading, found)] if found else parses
+                yield parses
 
     def _counts(self, graph: Hypergraph, spans: Collection[Span]) -> dict[Span, float]:
-        """How often each is in a tree, on average."""
+        """The expected count of each of these constituents, summed over the items that trees show as it."""
         totals, size = dict.fromkeys(spans, 0.0), max(graph.problem.sizes.values()) + 1
         wanted = np.zeros((size, size), bool)
         wanted[[span.start for span in spans], [span.end for span in spans]] = True
@@ -71,48 +75,61 @@ class Confidences:
             names = {span.label for span in spans}
             is_named = np.array([self._names.get(label) in names for label in labels])
             chosen = np.flatnonzero(wanted[starts, ends] & is_named[marginals.fields[first]])
-            columns = (own[chosen].tolist() for own in (starts, ends, marginals.fields[first], marginals.counts))
+            columns = (column[chosen].tolist() for column in (starts, ends, marginals.fields[first], marginals.counts))
             for start, end, label, count in zip(*columns, strict=True):
                 if (span := Span(start, end, self._names[labels[label]])) in totals:
                     totals[span] += count
         return totals
 
     def _probability(self, reading: Reading, log_total: float, span: Span, count: float) -> float | None:
-        """None for an empty constituent, as the chart has those without their positions."""
+        """A constituent's probability, from its expected `count` and the sentence's inside value `log_total`.
+
+        It is None for an empty constituent, as the chart has no positions for those.
+        """
         if span.start == span.end:
             return None
         repeats = self._repeats.get(span.label or "", 1.0)
-        is_constrained = any(own[:2] == span[:2] for own in (*reading.require, *reading.forbid))
+        is_constrained = any(constraint[:2] == span[:2] for constraint in (*reading.require, *reading.forbid))
         if repeats is not None and (repeats == 1 or not is_constrained):
             return min(1.0, count / repeats)
+        # It is one minus the share of the total that is left when the constituent is forbidden.
         without = next(self._solver.posterior_all([self._lookup.inputs(reading, span)], of=(), jobs=1))
         return max(0.0, -math.expm1(without.log_total - log_total))
 
     @cached_property
     def _repeats(self) -> dict[str, float | None]:
-        """For each label that can lie over itself; None if it does so by way of another of its annotated forms."""
+        """For each label that can recur over one span, its expected count there given that it occurs at all.
+
+        The count is None if labels have annotated forms, since one form may then lie over another.
+        """
         if self._grammar.trained and self._grammar.trained.latent:
-            return {}  # that is rarer there than what pruning takes away
-        names, chains = _chains(self._grammar)
-        found: dict[str, float | None] = {}
+            return {}  # in a latent model, repeats have less probability than pruning takes away
+        names, chains = _unary_chains(self._grammar)
         if self._grammar.parent_form or self._grammar.trained:
             shown = [self._grammar.tree_name(name) or name for name in names]
             plain: dict[str, list[str]] = {}
             for parent, children in chains.items():
                 plain.setdefault(shown[parent], []).extend(shown[child] for child in children)
-            return {name: None for own in components(plain) if len(own) > 1 or own[0] in plain[own[0]] for name in own}
+            cycles = (group for group in components(plain) if len(group) > 1 or group[0] in plain[group[0]])
+            return {name: None for cycle in cycles for name in cycle}
+        repeats: dict[str, float | None] = {}
         for members in components(chains):
             if len(members) > 1 or members[0] in chains[members[0]]:
                 weights = np.array([[chains[parent].get(child, 0.0) for child in members] for parent in members])
-                repeats = np.linalg.pinv(np.eye(len(members)) - weights).diagonal()
-                found |= zip((names[member] for member in members), repeats.tolist(), strict=True)
-        return found
+                # The inverse of I - W sums the weights of all chains. Its diagonal has those from a label to itself.
+                closure = np.linalg.pinv(np.eye(len(members)) - weights)
+                repeats |= zip((names[member] for member in members), closure.diagonal().tolist(), strict=True)
+        return repeats
 
 
-def _chains(grammar: Grammar) -> tuple[Sequence[str], dict[int, dict[int, float]]]:
-    """The nonterminals, and the weight with which each has another as its only child that is not empty."""
-    own = Children(grammar)
-    rules, count = own.rules, len(own.rules.nonterminals)
+def _unary_chains(grammar: Grammar) -> tuple[Sequence[str], dict[int, dict[int, float]]]:
+    """The nonterminals, and for each parent and child the weight with which the child has the parent's whole span.
+
+    That weight is summed over the unary rules, and over the rules whose other children all derive the empty string.
+    """
+    flat = Children(grammar)
+    rules, count = flat.rules, len(flat.rules.nonterminals)
+    # The log weight with which each symbol derives the empty string.
     nulls = np.full(count + len(rules.terminals), -np.inf)
     if (rules.lengths == 0).any():
         inputs, labels = CompiledGrammar(grammar, cky).fixed(False, False)
@@ -120,13 +137,16 @@ def _chains(grammar: Grammar) -> tuple[Sequence[str], dict[int, dict[int, float]
         values = {item.fields[0]: value for item, value in chart.items(cky.relations["null"]).items()}
         nulls[:count] = [values.get(name, -np.inf) for name in rules.nonterminals]
     logs = nulls[rules.children]
-    is_solid, logs = logs == -np.inf, np.where(logs == -np.inf, 0, logs)
-    solid, total = (np.bincount(own.rule_of, each, len(rules.parents))[own.rule_of] for each in (is_solid, logs))
-    chosen = np.flatnonzero((solid == is_solid) & (rules.children < count))
-    weights = np.exp(rules.log_weights[own.rule_of] + total - logs)[chosen]
+    has_words, logs = logs == -np.inf, np.where(logs == -np.inf, 0, logs)
+    with_words, total = (
+        np.bincount(flat.rule_of, column, len(rules.parents))[flat.rule_of] for column in (has_words, logs)
+    )
+    # A nonterminal child is chosen if each of its siblings can be empty.
+    chosen = np.flatnonzero((with_words == has_words) & (rules.children < count))
+    weights = np.exp(rules.log_weights[flat.rule_of] + total - logs)[chosen]
     chains: dict[int, dict[int, float]] = {}
     links = zip(
-        rules.parents[own.rule_of[chosen]].tolist(), rules.children[chosen].tolist(), weights.tolist(), strict=True
+        rules.parents[flat.rule_of[chosen]].tolist(), rules.children[chosen].tolist(), weights.tolist(), strict=True
     )
     for parent, child, weight in links:
         row = chains.setdefault(parent, {})

@@ -1,4 +1,12 @@
-"""How a lexicalized model parses: a coarser pass keeps the likely spans, and a second weighs their head words."""
+"""How a lexicalized model parses, coarse to fine.
+
+1. Inside-outside with the model's rules, without head words, finds the likely labelled spans.
+2. A boolean pass over those spans lists the attachments of a dependent to a head that could occur, and the model gives
+   each a factor. A table of all attachments would be far too large.
+3. CKY whose items carry their head word parses with those spans and factors.
+
+The first two run when a sentence is looked up, and their results go to the third as the reading's `anchors`.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -23,7 +31,7 @@ from deductive.systems.rule_set import RuleSet
 from deductive.text.sentences import Sentence
 from deductive.text.spelling import model_spelling
 
-# The least probability of a span that is kept; the later ones serve if the earlier leave no tree.
+# A span is kept if its posterior probability is above the threshold. If that leaves no tree, the next one is tried.
 THRESHOLDS = (1e-3, 1e-6, 0.0)
 
 
@@ -33,16 +41,20 @@ def _head_words(grammar: Grammar) -> HeadWords:
 
 
 def _headed_rules(grammar: Grammar) -> dict[str, Any]:
+    """The phrasal rules as the lexicalized system's inputs: unary, headed by the left child, or headed by the right.
+
+    Each fact ends with the rule's event, by which the model looks up the factors for its head words.
+    """
     rules, head_words, names = grammar.rules, _head_words(grammar), grammar.nonterminals
-    chosen = np.flatnonzero(rules.children[rules.offsets] < len(names))
-    events, first, is_unary = head_words.events_of(rules, chosen), rules.offsets[chosen], rules.lengths[chosen] == 1
+    phrasal = np.flatnonzero(rules.children[rules.offsets] < len(names))
+    events, first, is_unary = head_words.events_of(rules, phrasal), rules.offsets[phrasal], rules.lengths[phrasal] == 1
+    # Each rule's kind is its index in `tables`.
     kinds = np.where(is_unary, 2, np.append(head_words.events[:, 3], 0)[events] > 0)
-    columns = kinds, rules.parents[chosen], rules.children[first], rules.children[first + ~is_unary], events
+    last = np.where(is_unary, first, first + 1)
+    columns = kinds, rules.parents[phrasal], rules.children[first], rules.children[last], events, rules.weights[phrasal]
     left_headed, right_headed, only = tables = [dict[tuple[Any, ...], float]() for _ in range(3)]
-    for kind, parent, left, right, event, weight in zip(
-        *(c.tolist() for c in (*columns, rules.weights[chosen])), strict=True
-    ):
-        children = (names[left],) if kind == 2 else (names[left], names[right])
+    for kind, parent, left, right, event, weight in zip(*(column.tolist() for column in columns), strict=True):
+        children = (names[left],) if tables[kind] is only else (names[left], names[right])
         tables[kind][names[parent], *children, event] = weight
     return {"only": only, "left_headed": left_headed, "right_headed": right_headed}
 
@@ -51,6 +63,13 @@ LEXICALIZED = RuleSet(lexicalized, inputs=_headed_rules)
 
 
 class LexicalizedLookup(Lookup):
+    """A lookup that also runs the passes before the lexicalized one, and adds their results to each reading.
+
+    Args:
+        coarse: the lookup and the solver of the first pass. That solver must be under inside.
+        backend: the back end for the pass that lists attachments.
+    """
+
     def __init__(
         self,
         grammar: Grammar,
@@ -59,7 +78,6 @@ class LexicalizedLookup(Lookup):
         coarse: tuple[Lookup, Solver],
         backend: BackendName,
     ) -> None:
-        """The coarse solver is under inside."""
         super().__init__(grammar, compiled, lexicalized, max_length, False)
         self._coarse_lookup, self._coarse = coarse
         inputs, labels = compiled.fixed(False, False, complete=False)
@@ -82,20 +100,21 @@ class LexicalizedLookup(Lookup):
             return reading._replace(refusal=str(error))
 
     def _anchors(self, reading: Reading, coarse: Reading) -> dict[str, object]:
+        """The inputs `kept`, `tagged` and `attaches`, at the highest threshold that leaves a tree."""
         spans, probabilities = self._coarse_spans(coarse)
         sentence, asked = self._compiled.sentence(reading.words), Columns([], [], [])
         for threshold in THRESHOLDS:
             kept = spans[probabilities > threshold]
             tagged, heads = self._heads(reading, kept[self._is_tag[kept[:, 0]]])
-            own: dict[str, Any] = {"kept": Facts(kept, np.ones(len(kept), bool)), "tagged": tagged}
-            chart = self._asking.run(None, **sentence, **own)
+            inputs: dict[str, Any] = {"kept": Facts(kept, np.ones(len(kept), bool)), "tagged": tagged}
+            chart = self._asking.run(None, **sentence, **inputs)
             if chart.proved:
                 asked = chart.columns(asking.relations["asked"])
                 break
-        return own | {"attaches": self._weighed(asked, heads)}
+        return inputs | {"attaches": self._weighed(asked, heads)}
 
     def _coarse_spans(self, reading: Reading) -> tuple[Integers, Floats]:
-        """Rows of a nonterminal, a start and an end; and the probability of each."""
+        """The first pass's spans, as rows of nonterminal, start and end, and the posterior probability of each."""
         lookup, rows, probabilities = self._coarse_lookup, [], []
         relations = lookup.span_relations
         posterior = next(self._coarse.posterior_all([lookup.inputs(reading)], relations, jobs=1))
@@ -112,11 +131,15 @@ class LexicalizedLookup(Lookup):
         spans = np.concatenate(rows)
         if not reading.require and not reading.forbid:
             return spans, np.concatenate(probabilities)
+        # Under constraints several items may have one label and span, so their probabilities are summed.
         distinct, places = np.unique(spans, axis=0, return_inverse=True)
         return distinct, np.bincount(places.ravel(), np.concatenate(probabilities), len(distinct)).astype(float)
 
     def _heads(self, reading: Reading, tags: Integers) -> tuple[list[tuple[Any, ...]], dict[str, tuple[int, int]]]:
-        """The facts of `tagged`, and each head's tag and word."""
+        """The possible heads: each token under each tag that the first pass kept for it.
+
+        Returns the facts of `tagged`, and for each head's name the model's numbers for its tag's class and its word.
+        """
         grammar, facts, heads = self._grammar, [], {}
         for label, start, end in tags.tolist():
             name, options = grammar.nonterminals[label], reading.words[start]
@@ -129,15 +152,17 @@ class LexicalizedLookup(Lookup):
         return facts, heads
 
     def _weighed(self, asked: Columns, heads: Mapping[Any, tuple[int, int]]) -> dict[Any, float]:
+        """The facts of `attaches`: the model's factor for each event, head and dependent that was asked for."""
         rows = np.array([(event, *heads[head], *heads[other]) for event, head, other in asked.labels], np.int64)
         factors = np.exp(self._affinities.log_factors(*rows.reshape(-1, 5).T))
         return dict(zip(asked.labels, factors.tolist(), strict=True))
 
 
 class LexicalizedCascade(ModelCascade):
-    """Two stages. The user's rules, pruning and back end serve the first, which sums over the model's plain rules.
+    """The stages of a lexicalized model.
 
-    The second tracks head words, over the spans that the first finds likely.
+    The user's rule set, pruning and back end serve the first pass, which sums over the rules without head words. The
+    last pass is always exhaustive, over the spans that the first finds likely.
     """
 
     def _prepare(self) -> tuple[CompiledGrammar, Lookup]:

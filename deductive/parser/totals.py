@@ -1,4 +1,7 @@
-"""The total weight of all that each symbol derives, and the grammar conditioned on its derivations ending."""
+"""The partition function of a grammar: for each symbol, the total weight of all the finite trees that it derives.
+
+The totals give the PCFG that is the grammar conditioned on its derivations being finite, and the mean sentence length.
+"""
 
 import math
 
@@ -13,7 +16,7 @@ from deductive.grammar.rules import Floats, Rules
 from deductive.logic import Item, Symbol, System, variables
 from deductive.systems.shared import Word
 
-# Where the mean length has no bound, rounding makes it some number above this.
+# A mean length above this is taken to be infinite, since rounding turns an infinite one into some large number.
 LONGEST_MEAN = 1e6
 A, B, C, w = variables("A B C w")
 
@@ -27,6 +30,7 @@ totals.goal += totals.input("start", Symbol)[A] * total[A]
 
 
 def _reachable(grammar: Grammar) -> Rules:
+    """The rules whose parent can be reached from the start symbol."""
     rules = grammar.ordinary_rules
     return rules.select(rules.reachable_from(rules.nonterminals.index(grammar.start))[rules.parents])
 
@@ -37,26 +41,35 @@ def _solver(rules: Rules, start: str) -> Solver:
 
 
 def log_totals(grammar: Grammar) -> Floats:
-    """For each symbol of its `ordinary_rules`. A nonterminal that cannot be reached has none."""
+    """The log total of each nonterminal of `grammar.ordinary_rules`, and then 0 for each terminal.
+
+    A nonterminal that cannot be reached from the start symbol, or derives nothing, has -inf.
+
+    Raises:
+        DivergenceError: if a total is infinite.
+    """
     rules = _reachable(grammar)
     try:
-        found, _, values = _solver(rules, grammar.start).run().columns(total)
+        labels, _, values = _solver(rules, grammar.start).run().columns(total)
     except DivergenceError as error:
         names = [item.fields[0] for item in error.items if isinstance(item, Item) and type(item.fields[0]) is str]
         raise DivergenceError(names, error.semiring, ", so the sentences have no probabilities") from None
-    by_name = {label: value for (label,), value in zip(found, values, strict=True)}
+    by_name = {label: value for (label,), value in zip(labels, values, strict=True)}
     return np.array([*(by_name.get(name, -np.inf) for name in rules.nonterminals), *[0] * len(rules.terminals)])
 
 
 def conditional_log_weights(rules: Rules, logs: Floats) -> Floats:
-    """Each tree keeps its share of the total weight, and that total is one (Nederhof and Satta 2003)."""
+    """The rules' log weights, renormalized by the symbols' log totals `logs` (Nederhof and Satta 2003).
+
+    Each tree keeps its share of the total weight, and that total becomes one.
+    """
     below = np.bincount(rules.owners, logs[rules.children], len(rules.parents))
     is_alive = logs[rules.parents] > -np.inf
     return np.where(is_alive, rules.log_weights + below - np.where(is_alive, logs[rules.parents], 0), -np.inf)
 
 
 def conditioned(grammar: Grammar) -> Grammar:
-    """With the weights that hold if the derivation ends."""
+    """The grammar conditioned on its derivations being finite: a consistent PCFG, without its useless rules."""
     rules = grammar.ordinary_rules
     log_weights = conditional_log_weights(rules, log_totals(grammar))
     if not (log_weights > -np.inf).any():
@@ -66,7 +79,7 @@ def conditioned(grammar: Grammar) -> Grammar:
 
 
 def expected_length(grammar: Grammar) -> float:
-    """The mean number of words, in the derivations that end."""
+    """The mean number of words in a sentence, over the finite derivations. It may be `math.inf`."""
     try:
         posterior = _solver(_reachable(grammar), grammar.start).posterior()
         length = float(posterior.counts(totals.relations["lexical"]).sum())

@@ -20,12 +20,12 @@ from deductive.grammar.trained import Trained
 from deductive.parser.lookup import Lookup, Reading
 from deductive.systems.cky import cky
 
-# Infinite where a cycle of unary rules is in use.
+# A number of trees. It is `math.inf` where a cycle of unary rules can be used.
 Count = int | float
 
 
 class _Unambiguous(NamedTuple):
-    """A grammar that has one derivation for each of a model's trees, and what parses with it."""
+    """The terminals, lookup and counting solver of a grammar with one derivation for each of a model's trees."""
 
     terminals: frozenset[str]
     lookup: Lookup
@@ -33,13 +33,13 @@ class _Unambiguous(NamedTuple):
 
 
 class TreeCounter:
-    """Counts the derivations of determinized rules.
+    """Counts distinct trees by determinizing the rules, so that each tree has one derivation, and counting those.
 
-    The whole model is determinized, once. Where pruning has a say in which trees there are, and some tree of the
-    sentence has several derivations, its own forest is determinized instead. That is far slower.
+    The whole model is determinized once. If pruning removed some of a sentence's trees, and some tree has several
+    derivations, the sentence's pruned forest is determinized instead. That is far slower.
 
     Args:
-        feed, lookup: those of the parser whose charts are given to `count`.
+        compiled, lookup: those of the parser whose charts are given to `count`.
         make_unpruned: makes that parser's solver, but without pruning.
         settings: further arguments of `Solver`.
     """
@@ -71,12 +71,15 @@ class TreeCounter:
             trees = self._count_unpruned(reading) if unpruned.value < math.inf else None
             if trees is not None and chart.exact:
                 return trees
-            if trees == unpruned.value:
+            if trees == unpruned.value:  # no tree has two derivations, so none has in the pruned chart
                 return derivations
         return self._count_in_forest(reading, chart.forest())
 
     def _count_unpruned(self, reading: Reading) -> int | None:
-        """None if a token is tagged in a rare way, as by one annotated form, for which there is no terminal."""
+        """The number of trees without any pruning, from the determinized model.
+
+        It is None if that has no terminal for a token's tag, as when the tag is one annotated form such as `NN^NP`.
+        """
         terminals, lookup, solver = self._unambiguous
         words = [self._terminals_at(reading, position) for position in range(len(reading.words))]
         if not all(map(terminals.issuperset, words)):
@@ -109,6 +112,7 @@ class TreeCounter:
         return _Unambiguous(frozenset(grammar.terminals), Lookup(grammar, compiled, cky, 0, False), solver)
 
     def _count_in_forest(self, reading: Reading, forest: Forest) -> int:
+        """The number of distinct trees in one forest, by determinizing it as a grammar whose symbols are its items."""
         phrases, tags, labels = defaultdict(list), defaultdict(list), dict[Any, Hashable]()
         for item, hyperedges in forest.ways.items():
             if item.labels and (name := self._compiled.tree_names.get(item.labels[0])):
@@ -120,26 +124,26 @@ class TreeCounter:
                 for word in hyperedge.premises:
                     if word.relation.name == "word":
                         tags[word.positions, _leaf(reading, word.positions[0], word.labels[0])].append(item)
-        found = determinize(phrases, tags, labels, forest.root)
+        determinized = determinize(phrases, tags, labels, forest.root)
         rules: dict[Any, list[Sequence[Any]]] = defaultdict(list)
-        for parent, *own in found.rules:
-            rules[parent].append(own)
-        for leaf, words in found.words.items():
+        for parent, *right_side in determinized.rules:
+            rules[parent].append(right_side)
+        for leaf, words in determinized.words.items():
             rules[leaf] = [()] * len(words)
-        return _count_derivations(rules, found.start)
+        return _count_derivations(rules, determinized.start)
 
 
 def count_proofs(graph: Hypergraph) -> int:
-    """How many proofs a chart has, which must have no cycle. This serves where the count semiring cannot run."""
+    """The number of proofs in a chart that has no cycle. It serves where the count semiring cannot run."""
     forest = forest_of(graph)
     rules = {item: [edge.premises for edge in hyperedges] for item, hyperedges in forest.ways.items()}
     return _count_derivations(rules, forest.root) if forest.root else 0
 
 
 def _count_derivations(rules: Mapping[Any, Sequence[Sequence[Any]]], root: Any) -> int:
-    """`rules` has the children in each symbol's rules, with no cycle. Any other symbol has one derivation."""
+    """The number of derivations of `root`, given each symbol's right sides, which have no cycle. A leaf has one."""
     counts: dict[Any, int] = {}
-    below = {parent: chain.from_iterable(own) for parent, own in rules.items()}
+    below = {parent: chain.from_iterable(right_sides) for parent, right_sides in rules.items()}
     for symbol in TopologicalSorter(below).static_order():
         counts[symbol] = sum(math.prod(counts[child] for child in children) for children in rules.get(symbol, [()]))
     return counts[root]
@@ -151,12 +155,15 @@ def _leaf(reading: Reading, position: int, terminal: Hashable) -> str:
 
 
 def _word_under(forms: Iterable[str]) -> str:
-    """The terminal for a token that may stand under just these forms of one tag. No word has a line break."""
+    """A terminal for a token that may have just these annotated forms of a tag. No real word has a line break."""
     return "\n" + "\n".join(sorted(forms))
 
 
 def _unambiguous_grammar(model: Grammar) -> Grammar:
-    """It has the model's trees and terminals, and a terminal for each way to give a token's tag."""
+    """A grammar that has exactly one derivation for each of the model's trees.
+
+    Its terminals are the model's, and one more for each set of annotated forms that a tagged token may stand under.
+    """
     assert model.trained is not None
     shown = model.trained.shown
     phrases, tags = defaultdict(list), defaultdict[str, list[str]](list)
@@ -173,17 +180,17 @@ def _unambiguous_grammar(model: Grammar) -> Grammar:
             forms_by_tag[shown.get(form)].append(form)
         tags.update({_word_under(forms): forms for forms in forms_by_tag.values()})
 
-    found = determinize(phrases, tags, shown, model.start)
-    names = {str(node): shown.get(next(iter(members))) for node, members in found.nodes.items()}
+    determinized = determinize(phrases, tags, shown, model.start)
+    names = {str(node): shown.get(next(iter(members))) for node, members in determinized.nodes.items()}
     # Constraints may name any of the model's labels, so each has a symbol, even one that no tree has.
     names |= {f"unused {label}": label for label in shown.values()}
-    parents = [str(rule[0]) for rule in found.rules]
-    right_sides: list[tuple[str | Terminal, ...]] = [tuple(map(str, rule[1:])) for rule in found.rules]
+    parents = [str(rule[0]) for rule in determinized.rules]
+    right_sides: list[tuple[str | Terminal, ...]] = [tuple(map(str, rule[1:])) for rule in determinized.rules]
     terminals: dict[str | Terminal, str] = {Terminal(word): word for word in tags}
     as_child = {word: (terminal,) for terminal, word in terminals.items()}
-    for leaf, words in found.words.items():
+    for leaf, words in determinized.words.items():
         parents += [str(leaf)] * len(words)
         right_sides += map(as_child.__getitem__, words)
     rules = number_rules(parents, right_sides, [1.0] * len(parents), {*parents, *names}, terminals)
     labels = {name: label for name, label in names.items() if label is not None}
-    return Grammar(rules, str(found.start), False, Trained(model="plain", shown=labels, usual_tags={}))
+    return Grammar(rules, str(determinized.start), False, Trained(model="plain", shown=labels, usual_tags={}))

@@ -1,4 +1,4 @@
-"""What became of a tree that the user expected."""
+"""Checks a tree that the user expected: whether the grammar has its rules, and whether pruning dropped its items."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -26,7 +26,13 @@ _verdict_text: Callable[..., str] = view("verdict_text")
 
 
 class Missing(NamedTuple):
-    """A rule that the grammar lacks, where the tree first has it, and the grammar's rules that are most like it."""
+    """A rule that an expected tree uses and the grammar lacks.
+
+    Attributes:
+        rule: the missing rule.
+        span: where the tree first uses it.
+        nearest: the grammar's rules that are most like it.
+    """
 
     rule: Production
     span: Span
@@ -34,7 +40,12 @@ class Missing(NamedTuple):
 
 
 class Dropped(NamedTuple):
-    """An item that pruning dropped, and the labels that are in its cell instead."""
+    """An item of an expected tree that pruning dropped.
+
+    Attributes:
+        span: its start, end and label.
+        kept: the labels that pruning kept in that cell.
+    """
 
     span: Span
     kept: Sequence[str]
@@ -42,11 +53,18 @@ class Dropped(NamedTuple):
 
 @frozen(kw_only=True)
 class Verdict:
-    """Attributes:
-    start: the grammar's start symbol, which must be the tree's root.
-    value: the tree's log probability; -inf if the grammar lacks it.
-    dropped: the first of its items that pruning dropped, if any.
-    best_tree, best_value: what the parser finds for its words.
+    """Whether and why a parser misses an expected tree, as `Parser.explain_tree` returns it. `str()` explains it.
+
+    The grammar may lack one of its rules, pruning may drop one of its items, or another tree may be more probable.
+
+    Attributes:
+        tree: the expected tree.
+        start: the label that its root must have, which is the grammar's start symbol.
+        missing: the tree's rules that the grammar lacks.
+        value: the tree's natural log probability, or -inf if the grammar does not derive it.
+        dropped: the narrowest of its items that pruning dropped, or None.
+        best_tree: the tree that the parser finds for the same words, or None if it finds none.
+        best_value: that tree's natural log probability.
     """
 
     tree: Tree
@@ -62,28 +80,30 @@ class Verdict:
 
 
 class TreeChecker:
+    """Compares a tree, node by node, with a grammar's rules and with the items that a chart dropped."""
+
     def __init__(self, grammar: Grammar, compiled: CompiledGrammar) -> None:
         self._grammar, self._compiled, self._rules = grammar, compiled, Children(grammar).rules
         self._offsets = self._rules.offsets.tolist()
 
     @cached_property
     def _numbers(self) -> dict[str, dict[RightSide, int]]:
-        """By parent, and by children as trees show them."""
+        """The number of each rule, by its parent and then by its children as trees show them."""
         rules, shown = self._rules, plain_name if self._grammar.parent_form else str
         symbols: list[str | Terminal] = [*map(shown, rules.nonterminals), *map(Terminal, rules.terminals)]
-        children, found = [*map(symbols.__getitem__, rules.children.tolist())], dict[str, dict[RightSide, int]]()
+        children, numbers = [*map(symbols.__getitem__, rules.children.tolist())], dict[str, dict[RightSide, int]]()
         rows = zip(rules.parents.tolist(), self._offsets, rules.lengths.tolist(), strict=True)
         for number, (parent, first, length) in enumerate(rows):
-            found.setdefault(rules.nonterminals[parent], {})[tuple(children[first : first + length])] = number
-        return found
+            numbers.setdefault(rules.nonterminals[parent], {})[tuple(children[first : first + length])] = number
+        return numbers
 
     def token_for(self, leaf: str) -> str:
-        """Brackets in a tree's words are spelled out."""
+        """The token for a tree's leaf: `-LRB-` and `-RRB-` become brackets if only that spelling is in the grammar."""
         word = leaf.replace("-LRB-", "(").replace("-RRB-", ")")
         return word if self._grammar.terminal_for(leaf) is None and self._grammar.terminal_for(word) else leaf
 
     def _uses(self, tree: Tree) -> Iterator[tuple[Tree, Span, str, RightSide]]:
-        """Each node, its span, the symbol whose rules serve it, and its children."""
+        """Yield each node in preorder, with its span and the parent and the right side of the rule that it needs."""
         symbols = [tree.label]
         for node, (start, end) in zip((n for n in tree.walk() if isinstance(n, Tree)), tree.spans(), strict=True):
             children = tuple(
@@ -93,11 +113,13 @@ class TreeChecker:
                 for child in node.children
             )
             yield node, Span(start, end, node.label), symbols.pop(), children
-            for child in (child for child in reversed(children) if isinstance(child, str)):
-                annotated = f"{child}^{node.label}"
-                symbols.append(annotated if self._grammar.parent_form and annotated in self._numbers else child)
+            for child in reversed(children):
+                if isinstance(child, str):
+                    annotated = f"{child}^{node.label}"
+                    symbols.append(annotated if self._grammar.parent_form and annotated in self._numbers else child)
 
     def weigh(self, tree: Tree) -> tuple[float, list[Missing]]:
+        """The tree's log probability, or -inf if the grammar does not derive it, and the rules that are missing."""
         value, missing = 0.0, dict[Production, Missing]()
         for _, span, parent, children in self._uses(tree):
             if (number := self._numbers.get(parent, {}).get(children)) is not None:
@@ -107,22 +129,24 @@ class TreeChecker:
         return -math.inf if missing or tree.label != self._grammar.start else value, list(missing.values())
 
     def _nearest(self, rule: Production) -> list[Production]:
-        """Those with the same children, and then those of its parent that differ least."""
-        near = [(parent, rule.children) for parent, own in self._numbers.items() if rule.children in own]
-        likeness = {
-            own: SequenceMatcher(None, own, rule.children).ratio() for own in self._numbers.get(rule.parent, ())
-        }
-        near += [
-            (rule.parent, own)
-            for own in sorted(likeness, key=likeness.__getitem__, reverse=True)
-            if likeness[own] >= 0.5
+        """The rules most like this one: those with the same children, and then its parent's that differ least."""
+        near = [(parent, rule.children) for parent, sides in self._numbers.items() if rule.children in sides]
+        right_sides = self._numbers.get(rule.parent, ())
+        likeness = {side: SequenceMatcher(None, side, rule.children).ratio() for side in right_sides}
+        ranked = sorted(likeness, key=likeness.__getitem__, reverse=True)
+        near += [(rule.parent, side) for side in ranked if likeness[side] >= 0.5]
+        weights, numbers = self._rules.weights, self._numbers
+        return [
+            Production(parent, side, weights.item(numbers[parent][side])) for parent, side in near[:MOST_NEAR_RULES]
         ]
-        weights = self._rules.weights
-        return [Production(p, own, weights.item(self._numbers[p][own])) for p, own in near[:MOST_NEAR_RULES]]
 
     def first_dropped(self, tree: Tree, chart: Chart) -> Dropped | None:
-        """The tree must be the grammar's. An item that it has by a rule within a cell is never pruned."""
-        entering = []
+        """The narrowest, and then leftmost, of the tree's items that were pruned. The grammar must derive the tree.
+
+        Items that binarization adds count too. Those that the tree proves within one cell, as by a unary rule, do not,
+        since such rules apply after the cell is pruned.
+        """
+        prunable = []
         for node, span, parent, children in self._uses(tree):
             first, end = self._offsets[self._numbers[parent][children]], span.start
             is_word = [isinstance(child, str) for child in node.children]
@@ -130,23 +154,24 @@ class TreeChecker:
                 width, before = 1 if isinstance(child, str) else len(child.leaves()), end
                 end += width
                 if (label := self._compiled.covering(first + place)) and width and before > span.start:
-                    entering.append(Span(span.start, end, label))
+                    prunable.append(Span(span.start, end, label))
             widths = (1 if isinstance(child, str) else len(child.leaves()) for child in node.children)
             if is_word == [True] or (
                 self._compiled.covering(first + len(is_word) - 1) is None and sum(map(bool, widths)) > 1
             ):
-                entering.append(span._replace(label=parent))
+                prunable.append(span._replace(label=parent))
         for relation in chart.relations:
             labels, positions, _ = chart.dropped(relation)
             if labels and len(positions) == 2:
                 lost = set(map(Span, positions[0].tolist(), positions[1].tolist(), map(label_text, labels)))
-                if found := [span for span in entering if span in lost]:
-                    span = min(found, key=lambda span: (span.end - span.start, span.start))
+                if dropped := [span for span in prunable if span in lost]:
+                    span = min(dropped, key=lambda span: (span.end - span.start, span.start))
                     return Dropped(span, _labels_in(chart.columns(relation), span))
         return None
 
 
 def _labels_in(items: Columns, span: Span) -> list[str]:
+    """The labels of the items that have this start and end, best first."""
     starts, ends = items.positions
     places = ((starts == span.start) & (ends == span.end)).nonzero()[0].tolist()
     return [label_text(items.labels[k]) for k in sorted(places, key=items.values.__getitem__, reverse=True)]

@@ -1,4 +1,8 @@
-"""Which back end runs a system, and why."""
+"""Chooses the back end that runs a system, and refuses the choices that cannot go together.
+
+The dense back end is preferred. The agenda takes what that cannot run or would run slowly, and the interpreter takes
+what cannot be compiled.
+"""
 
 from typing import Any, Literal, NamedTuple
 
@@ -16,15 +20,17 @@ from deductive.strategies import CoarseToFine
 from deductive.strategies.strategy import Ordering, Strategy
 
 BackendName = Literal["dense", "agenda", "interpreter"]
-# Python allows twenty nested loops, and an agenda has one for each premise.
+# The agenda's generated code nests one loop for each premise of a rule, and Python allows only twenty nested loops.
 MOST_PREMISES = 16
-# Loops over more positions than this visit mostly empty places, unless they run on vectors.
+# Dense loops over more positions than this visit mostly unproved items, so the agenda wins unless they are vectorized.
 MOST_SCALAR_POSITIONS = 4
-# Items with more positions in one input are discontinuous, and such items are sparse.
+# An item with more positions of one sort than this is discontinuous, and few such items are usually proved.
 MOST_DENSE_POSITIONS = 3
 
 
 class BackendChoice(NamedTuple):
+    """A back end's name, and the reason for choosing it as a clause that can be shown to the user."""
+
     backend: BackendName
     reason: str
 
@@ -32,7 +38,15 @@ class BackendChoice(NamedTuple):
 def choose_backend(
     program: Program, semiring: Semiring[Any], strategy: Strategy, wanted: str | None = None, is_refined: bool = False
 ) -> BackendChoice:
-    """Raises `OptionError` if the semiring, the strategy and the wanted back end do not go together."""
+    """Choose the back end for a program, a semiring and a strategy.
+
+    Args:
+        wanted: the back end that the user asked for, if any.
+        is_refined: whether labels have subsymbols, as in a latent model.
+
+    Raises:
+        OptionError: if the semiring, the strategy and the wanted back end do not go together.
+    """
     if wanted not in (None, "dense", "agenda", "interpreter"):
         raise OptionError(f"unknown back end {wanted!r}: choose dense, agenda or interpreter")
     strategy.check(semiring)
@@ -43,7 +57,9 @@ def choose_backend(
     if is_refined:
         check_compiling("a latent model, such as the English one,")
         if wanted not in (None, "dense"):
-            raise OptionError(f"subsymbols, as a latent model has them, need the dense back end and not the {wanted}")
+            raise OptionError(
+                f"only the dense back end sums over subsymbols, and the {wanted} was asked for: leave out `backend`"
+            )
         return BackendChoice("dense", "its sums give the forest in which subsymbols are weighed")
     if wanted == "interpreter":
         if needs_agenda:
@@ -74,6 +90,7 @@ def choose_backend(
 
 
 def _against_dense(program: Program, semiring: Semiring[Any], strategy: Strategy) -> str | None:
+    """Why the dense back end cannot run this, as a clause for a message, or None if it can."""
     if isinstance(strategy, Ordering):
         return f"{strategy.name} takes items one at a time"
     if any(keep.test for keep in strategy.passes()):
@@ -86,25 +103,28 @@ def _against_dense(program: Program, semiring: Semiring[Any], strategy: Strategy
 
 
 def _against_vectors(plan: Plan, semiring: Semiring[Any], strategy: Strategy) -> str | None:
-    """What keeps a user's semiring from the dense back end."""
+    """Why the dense back end cannot run a user's semiring, as a clause for a message, or None if it can."""
+    subject = f"the {semiring.name} semiring"
     try:
-        faults = {
-            "is not declared commutative": not semiring.commutative,
-            "is selective, and only an agenda keeps its best proofs": semiring.selective,
-            "has no star, for the rules that stay in a cell": semiring.star is None
-            and any(s.cyclic for s in plan.steps),
-            f"has more than {MOST_WORDS} numbers in a value": len(number_kinds(semiring)) > MOST_WORDS,
-            "can be pruned only on an agenda": strategy.prunes,
-        }
-        if fault := next((fault for fault, holds in faults.items() if holds), None):
-            return f"the {semiring.name} semiring {fault}"
+        numbers_in_value = len(number_kinds(semiring))
+        if not semiring.commutative:
+            return f"{subject} is not declared commutative"
+        if semiring.selective:
+            return f"{subject} is selective, and only an agenda keeps its best proofs"
+        if semiring.star is None and any(step.cyclic for step in plan.steps):
+            return f"{subject} has no star, for the rules that stay in a cell"
+        if numbers_in_value > MOST_WORDS:
+            return f"{subject} has more than {MOST_WORDS} numbers in a value"
+        if strategy.prunes:
+            return f"{subject} can be pruned only on an agenda"
         method_for(semiring)
     except NotCompiled as error:
-        return f"the {semiring.name} semiring does not compile: {error}"
+        return f"{subject} does not compile: {error}"
     return None
 
 
 def _agenda_is_faster(program: Program) -> str | None:
+    """Why the agenda is likely to beat the dense back end on a program that both can run, or None if it is not."""
     plan = make_plan(program)
     if not any(relation.position_fields for relation in program.relations):
         return "there are no positions to lay a chart out by"

@@ -1,4 +1,4 @@
-"""A program with its fixed inputs, in one semiring on one back end; and the one driver of every strategy."""
+"""`Runner`, the layer between a `Solver` and its back end: it builds the back end and runs the strategy's passes."""
 
 from __future__ import annotations
 
@@ -30,14 +30,27 @@ if TYPE_CHECKING:
 
 
 def _entropy_outcome(graph: Hypergraph) -> Outcome:
-    """Expected counts are far quicker than arithmetic on pairs."""
+    """The log total and the entropy, from expected counts. That is far faster than the entropy semiring's pairs."""
     check_probabilities(graph.value, [graph.problem])
     return Outcome(ENTROPY.zero if graph.root is None else (graph.value, graph.entropy()), None, graph.pruned)
 
 
 class Runner:
-    """Attributes:
-    ranked_by: the semiring whose values pruning goes by. It is the same for all the runners of a solver.
+    """Solves problems with one program and its fixed inputs, in one semiring, by one strategy, on one back end.
+
+    A strategy has one or more passes, each with a `CellFilter`, called `keep`, that says what a cell keeps. A problem
+    goes on to the next pass only if pruning lost all its proofs. Questions that need another semiring go to a sibling
+    runner, from `under`.
+
+    Args:
+        fixed: the inputs that all problems share.
+        wanted: the back end that the user asked for, if any.
+        ranked_by: the semiring by whose values pruning ranks items. Siblings share it, so as to keep the same items.
+        choice: the result of `choose_backend`, if the caller has it already.
+
+    Attributes:
+        backend: the back end that was chosen.
+        reason: why it was chosen.
     """
 
     def __init__(
@@ -50,13 +63,8 @@ class Runner:
         ranked_by: Semiring[Any] | None = None,
         choice: BackendChoice | None = None,
     ) -> None:
-        self.program, self.fixed, self.semiring, self.strategy, self._wanted = (
-            program,
-            fixed,
-            semiring,
-            strategy,
-            wanted,
-        )
+        self.program, self.fixed, self.semiring, self.strategy = program, fixed, semiring, strategy
+        self._wanted = wanted
         self._ranked_by = ranked_by or (INSIDE if semiring is INSIDE else VITERBI)
         self._passes = strategy.passes()
         self._others: dict[Semiring[Any], Runner] = {}
@@ -65,15 +73,17 @@ class Runner:
         self.backend: Backend = self.under(INSIDE).backend if semiring is ENTROPY else self._make_backend(chosen)
 
     def _make_backend(self, chosen: str) -> Backend:
+        """The chosen back end, with the passes over subsymbols or the coarse pass if there are any."""
         if self.fixed.refinements:
             from deductive.engine.dense.subsymbols.backend import Refined
 
             return Refined(self.program, self.fixed, self.fixed.refinements, self.semiring, self.strategy)
         if isinstance(self.strategy, CoarseToFine):
-            return self._guided(self._make_plain_backend(chosen), self.strategy)
+            return self._with_coarse_pass(self._make_plain_backend(chosen), self.strategy)
         return self._make_plain_backend(chosen)
 
-    def _guided(self, fine: Backend, strategy: CoarseToFine) -> Backend:
+    def _with_coarse_pass(self, fine: Backend, strategy: CoarseToFine) -> Backend:
+        """Wrap a back end so that it derives only the items that a pass with coarser labels finds likely."""
         from deductive.engine.solver.classes import Classes
         from deductive.engine.solver.coarse_to_fine import CoarseToFineBackend
 
@@ -85,6 +95,7 @@ class Runner:
         return CoarseToFineBackend(fine, self.program, classes, coarse.backend)
 
     def _make_plain_backend(self, chosen: str) -> Backend:
+        """The named back end. If the dense one is past a limit and was not asked for, the agenda takes its place."""
         if chosen == "dense":
             try:
                 plan, prunes = make_plan(self.program), self.strategy.prunes
@@ -106,14 +117,18 @@ class Runner:
 
     @cached_property
     def agenda(self) -> Agenda:
-        # A dense run's start-up has no time to spare for this import.
+        """The agenda back end for these settings. It also serves for traces, and as the dense one's fallback."""
+        # Imported here, so that a run on the dense back end starts sooner.
         from deductive.engine.agenda.backend import Agenda
         from deductive.engine.solver.astar import Projection
 
         return Agenda(self.program, self.fixed, self.semiring, self.strategy, self._ranked_by, Projection)
 
     def trace(self, problem: Problem, keep: CellFilter, most: int) -> Trace:
-        """Under coarse-to-fine it has what the mask allows, and with subsymbols it is of the first pass."""
+        """Solve a problem on the agenda, and record what it does, up to the limit `most`.
+
+        Under coarse-to-fine the trace is of the fine pass. With subsymbols it is of the first pass, over plain labels.
+        """
         return self.agenda.trace(*self._for_agenda(problem, keep), most)
 
     def _for_agenda(self, problem: Problem, keep: CellFilter) -> tuple[Problem, CellFilter]:
@@ -126,26 +141,37 @@ class Runner:
 
     @property
     def item_backend(self) -> Backend:
-        """The one that has the values of just the items that the rules derive."""
+        """A back end that gives, in this semiring, the values of exactly the items that the rules derive."""
         if self.semiring is ENTROPY:
             if self.fixed.refinements:
-                raise OptionError("with subsymbols only the goal has an entropy: show the items under inside")
-            own = self._make_interpreter() if self.backend.name == "interpreter" else self.agenda
-            return self._guided(own, self.strategy) if isinstance(self.strategy, CoarseToFine) else own
+                raise OptionError(
+                    "with subsymbols, as in a latent model, entropy is found for the whole input and not for each "
+                    "item: use the inside semiring to see the items"
+                )
+            backend = self._make_interpreter() if self.backend.name == "interpreter" else self.agenda
+            return (
+                self._with_coarse_pass(backend, self.strategy) if isinstance(self.strategy, CoarseToFine) else backend
+            )
         return self.backend.for_chart()
 
     def of(self, program: Program, fixed: Problem) -> Runner:
-        """One with the same settings."""
+        """A runner with the same settings for another program, which need not suit the dense back end."""
         wanted = None if self._wanted == "dense" else self._wanted
         return Runner(program, fixed, self.semiring, self.strategy, wanted, self._ranked_by)
 
     def exhaustive(self, program: Program) -> Runner:
-        """One that derives all that these rules can."""
+        """A runner that derives every item of another program, without pruning or subsymbols; boolean if it can be."""
         semiring = BOOLEAN if takes_numbers(self.semiring) else self.semiring
         return Runner(program, self.fixed._replace(refinements=()), semiring, Exhaustive(), self._wanted)
 
     def under(self, semiring: Semiring[Any]) -> Runner:
-        """One that keeps the same items, in a built-in semiring. It does not stop at the goal."""
+        """A sibling runner in a built-in semiring, made once, that prunes as this one does.
+
+        If this one's strategy stops at the goal's first proof, the sibling is exhaustive instead.
+
+        Raises:
+            OptionError: if the weights may not be probabilities, or if inside is asked of a strategy that stops early.
+        """
         stops = isinstance(self.strategy, Ordering)
         if semiring is self.semiring and not stops:
             return self
@@ -167,22 +193,26 @@ class Runner:
             return self._others[semiring]
 
     def batch_size(self, problem: Problem) -> int:
-        # Entropy needs each problem's own counts of the rules.
+        """How many problems of this one's size to solve together."""
+        # Entropy needs each problem's own rule counts, and a batch gives only their sum.
         return 1 if self.semiring is ENTROPY else self.backend.batch_size(problem)
 
     def solve(self, problems: Sequence[Problem], cancelled: Event) -> list[tuple[CellFilter, Outcome]]:
-        def attempt(own: Sequence[Problem], keep: CellFilter) -> list[tuple[bool, Outcome]]:
+        """Solve a batch of problems. Return each one's outcome, with the filter of the pass that gave it."""
+
+        def attempt(batch: Sequence[Problem], keep: CellFilter) -> list[tuple[bool, Outcome]]:
             if self.semiring is ENTROPY:
-                outcomes = [self._entropy(problem, keep, cancelled) for problem in own]
+                outcomes = [self._entropy(problem, keep, cancelled) for problem in batch]
             else:
-                outcomes = self.backend.solve(own, keep, cancelled)
-                for problem, outcome in zip(own, outcomes, strict=True):
+                outcomes = self.backend.solve(batch, keep, cancelled)
+                for problem, outcome in zip(batch, outcomes, strict=True):
                     check_value(self.semiring, outcome.value, [problem])
-            return [(bool(each.pruned) and self.semiring.is_zero(each.value), each) for each in outcomes]
+            return [(bool(result.pruned) and self.semiring.is_zero(result.value), result) for result in outcomes]
 
         return self._in_passes(problems, attempt)
 
     def _entropy(self, problem: Problem, keep: CellFilter, cancelled: Event) -> Outcome:
+        """One problem's entropy, from expected counts where those are precise enough, and otherwise from pairs."""
         (outcome,) = self.backend.explore([problem], keep, cancelled, _entropy_outcome, False)
         if counts_give_entropy(outcome.value[0], problem) or self.fixed.refinements:
             return outcome
@@ -192,34 +222,45 @@ class Runner:
     def explore(
         self, problems: Sequence[Problem], cancelled: Event, read: Read[Answer], lasting: bool = False
     ) -> list[Answer]:
+        """Solve a batch of problems, and return what `read` makes of each one's hypergraph.
+
+        The semiring must be Viterbi or inside. Unless `lasting`, a hypergraph is valid only while `read` runs.
+        """
         check = check_ranking if self.semiring is VITERBI else check_probabilities
 
         def judge(graph: Hypergraph) -> tuple[bool, Answer]:
             check(graph.value, [graph.problem])
             return bool(graph.pruned) and graph.root is None, read(graph)
 
-        found = self._in_passes(problems, lambda own, keep: self.backend.explore(own, keep, cancelled, judge, lasting))
-        return [answer for _, answer in found]
+        answers = self._in_passes(
+            problems, lambda batch, keep: self.backend.explore(batch, keep, cancelled, judge, lasting)
+        )
+        return [answer for _, answer in answers]
 
     def ask(self, problem: Problem, semiring: Semiring[Any], read: Read[Answer], lasting: bool = False) -> Answer:
+        """Solve one problem under Viterbi or inside, and return what `read` makes of its hypergraph."""
         return self.under(semiring).explore([problem], NEVER_CANCELLED, read, lasting)[0]
 
     def _in_passes(
         self, problems: Sequence[Problem], attempt: Callable[[Sequence[Problem], CellFilter], list[tuple[bool, Answer]]]
     ) -> list[tuple[CellFilter, Answer]]:
-        """`attempt` says of each answer whether pruning lost every proof."""
+        """Try the strategy's passes in turn, and return each problem's last answer with that pass's filter.
+
+        `attempt` solves some problems with one filter. With each answer it says whether pruning lost every proof.
+        """
         if len(self._passes) == 1:
             return [(self._passes[0], answer) for _, answer in attempt(problems, self._passes[0])]
         answers: dict[int, tuple[CellFilter, Answer]] = {}
         unsolved = list(range(len(problems)))
         for keep in self._passes:
-            found = dict(zip(unsolved, attempt([problems[k] for k in unsolved], keep), strict=True))
-            answers |= {number: (keep, answer) for number, (_, answer) in found.items()}
-            if not (unsolved := [number for number, (is_lost, _) in found.items() if is_lost]):
+            results = dict(zip(unsolved, attempt([problems[k] for k in unsolved], keep), strict=True))
+            answers |= {number: (keep, answer) for number, (_, answer) in results.items()}
+            if not (unsolved := [number for number, (is_lost, _) in results.items() if is_lost]):
                 break
         return list(answers.values())
 
     def dropped(self, problem: Problem, keep: CellFilter, relation: Relation) -> Columns:
+        """The items of one type that pruning drops. Their values are zero unless this semiring ranks them."""
         if self.semiring is self._ranked_by:
             return self.backend.dropped(problem, keep, relation)
         ranking = Runner(self.program, self.fixed, self._ranked_by, self.strategy, self._wanted)

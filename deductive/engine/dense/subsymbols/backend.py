@@ -1,4 +1,4 @@
-"""The back end for labels with subsymbols. The dense one sums over the plain labels first."""
+"""The back end for labels that have subsymbols, as a latent model's do."""
 
 from collections.abc import Sequence
 from threading import Event
@@ -29,6 +29,16 @@ from deductive.strategies.strategy import Ordering
 
 
 class Refined(Backend):
+    """Solves a problem in coarse-to-fine passes over one forest.
+
+    The dense back end first sums over the plain labels, and its likely hyperedges are extracted as a forest. Each
+    refinement then weighs that forest with its subsymbols, and prunes it for the next. Under Viterbi, the best proof is
+    the one whose hyperedges' posterior probabilities have the greatest product (max-rule decoding).
+
+    Raises:
+        OptionError: if the semiring, the strategy or the rules do not allow those sums.
+    """
+
     name = "dense"
 
     def __init__(
@@ -41,26 +51,35 @@ class Refined(Backend):
     ) -> None:
         if semiring not in (VITERBI, INSIDE):
             raise OptionError(
-                f"subsymbols are summed over, so they go with viterbi, inside and entropy, not {semiring.name}"
+                f"a proof's probability is a sum over its subsymbols, which the {semiring.name} semiring cannot give: "
+                "use viterbi, inside or entropy"
             )
-        if isinstance(strategy, Ordering) or any(own.test for own in strategy.passes()):
+        if isinstance(strategy, Ordering) or any(keep.test for keep in strategy.passes()):
             raise OptionError(
-                "subsymbols need sums from the dense back end: use coarse-to-fine, beam, topk or exhaustive"
+                "this strategy takes or judges items one at a time, but subsymbols are weighed by sums over the whole "
+                "chart: use coarse-to-fine, beam, topk or exhaustive"
             )
         try:
-            # A piece of a folded rule could have two labels with subsymbols.
+            # Folding is off, as an intermediate item could have two labels with subsymbols, and a node can have one.
             plan = make_plan(program.without_filters, fold=False)
         except NoOrder as error:
             raise OptionError(f"subsymbols need the dense back end, which cannot run {program.name}: {error}") from None
         if any(map(is_open, plan.axioms)):
-            raise OptionError(f"with subsymbols, a fixed input must have each label of a rule of {program.name}")
-        self._decodes, self._ranks = semiring is VITERBI, any(own.keep or own.ratio for own in strategy.passes())
-        own = strategy if isinstance(strategy, CoarseToFine) else CoarseToFine()
-        self._least = own.threshold_for_hyperedges if strategy.prunes else 0.0
+            raise OptionError(
+                f"a rule of {program.name} has a label that only a problem's own input gives, but with subsymbols each "
+                "label must also be in an input that is given to the Solver"
+            )
+        self._decodes = semiring is VITERBI
+        # Whether a beam or top-K prunes the first pass.
+        self._ranks = any(keep.keep or keep.ratio for keep in strategy.passes())
+        coarse_to_fine = strategy if isinstance(strategy, CoarseToFine) else CoarseToFine()
+        # The least posterior probability of a hyperedge that is kept.
+        self._least = coarse_to_fine.threshold_for_hyperedges if strategy.prunes else 0.0
         self._binding = Binding(DenseModel(plan, fixed, INSIDE), refinements)
 
     @property
     def source(self) -> str:
+        """The source of the first pass's kernel."""
         return kernel_source(self._binding.model.plan, SCALED_SUM, self._ranks)
 
     def batch_size(self, problem: Problem) -> int:
@@ -70,8 +89,13 @@ class Refined(Backend):
         self, problems: Sequence[Problem], keep: CellFilter, cancelled: Event, read: Read[Answer], lasting: bool
     ) -> list[Answer]:
         model, forests = self._binding.model, dict[object, RefinedForest]()
-        if problems[0].mask is not None or not model.plan.order.suits(problems):
-            raise OptionError("with subsymbols, a problem can have no mask, and its facts must suit the dense back end")
+        if problems[0].mask is not None:
+            raise OptionError("a mask cannot be used with subsymbols: leave it out, or forbid items by constraints")
+        if not model.plan.order.suits(problems):
+            raise OptionError(
+                "subsymbols need the dense back end, which proves items in an order of their positions, and the "
+                "positions of this problem's facts do not fit that order"
+            )
         if (highest := max(problem.highest for problem in problems)) > LARGE_SCORE:
             raise LimitError(f"with subsymbols, a log weight may be at most {LARGE_SCORE:g}, and one is {highest:.6g}")
 

@@ -1,4 +1,8 @@
-"""A refined forest as a hypergraph. Its nodes and edges are named as the dense chart names them."""
+"""A forest that has been weighed with subsymbols, as a `Hypergraph` for k-best lists, samples and marginals.
+
+Callers know a node by its key in the dense chart, and an edge by its origin there, so the dense chart's reader can
+describe both. Inside the forest's arrays, nodes and edges have numbers of their own.
+"""
 
 from __future__ import annotations
 
@@ -24,14 +28,14 @@ from deductive.logic.rules import Item, Relation
 
 
 class _Subsymbol(int):
-    """A node's key, with one of its subsymbols."""
+    """A node's key together with one of its subsymbols, `state`. Sampling takes each such pair for a node."""
 
     state: int
 
     def __new__(cls, key: int, state: int) -> _Subsymbol:
-        own = super().__new__(cls, key)
-        own.state = state
-        return own
+        node = super().__new__(cls, key)
+        node.state = state
+        return node
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _Subsymbol) and (int(self), self.state) == (int(other), other.state)
@@ -41,7 +45,14 @@ class _Subsymbol(int):
 
 
 class RefinedGraph(Hypergraph):
-    """With `decodes`, a way's score is the product of its rules' probabilities, and otherwise its own probability.
+    """One problem's hypergraph, after each refinement has weighed and pruned it.
+
+    Args:
+        coarse: the chart of the pass over plain labels.
+        forest: the arrays into which that chart's forest is extracted. The batch's next problem reuses them.
+        decodes: whether to find the best proof. A hyperedge is then scored by the greatest product of posterior
+            probabilities in a proof that starts with it, and otherwise by its own posterior probability.
+        prunes: whether hyperedges below a threshold are dropped.
 
     Attributes:
         best: with `decodes`, the best proof.
@@ -66,30 +77,38 @@ class RefinedGraph(Hypergraph):
             self.best = Listed(self.reader, [*map(Choice, keys, self._origins(edges), repeat(()))])
 
     def _origins(self, edges: Integers) -> list[Any]:
+        """The dense chart's name for each of these edges: a hyperedge's number, or an axiom's with its use."""
         count, rows = self._hyperedge_count, self._fields[edges, :CHILDREN].tolist()
         return [hyperedge if hyperedge < count else (hyperedge - count, use) for hyperedge, use in rows]
 
     @cached_property
     def _live(self) -> dict[int, tuple[int, Integers]]:
-        """For the key of each node that is left: its number, and its edges."""
+        """For the key of each node that pruning kept: its number in the forest, and those of its remaining edges."""
         if self.root is None:
             return {}
         array, count = self._forest.array, self._forest.node_count
         places = np.flatnonzero(array("alive")[array("node_order")[:count]])
         nodes, live = array("node_order")[places], array("live")
         columns = (array("node_key")[nodes], nodes, array("first_edge")[places], array("live_end")[places])
-        return {key: (node, live[a:b]) for key, node, a, b in zip(*(own.tolist() for own in columns), strict=True)}
+        return {
+            key: (node, live[first:end])
+            for key, node, first, end in zip(*(column.tolist() for column in columns), strict=True)
+        }
 
     @cached_property
     def _numbers(self) -> dict[tuple[Any, ...], int]:
-        """For each edge that has been handed out, with its node."""
+        """The forest's number for each edge that `_edge` has returned, by its node's key, origin and children."""
         return {}
 
     def _edge(self, key: int, edge: int) -> Edge:
+        """One of the forest's edges as callers know it: its origin, and its children's keys."""
         children = self._fields[edge, CHILDREN:]
-        found = self._origins(np.array([edge]))[0], (*self._forest.array("node_key")[children[children >= 0]].tolist(),)
-        self._numbers[key, *found] = edge
-        return found
+        described = (
+            self._origins(np.array([edge]))[0],
+            (*self._forest.array("node_key")[children[children >= 0]].tolist(),),
+        )
+        self._numbers[key, *described] = edge
+        return described
 
     def hyperedges(self, node: Any) -> Hyperedges:
         array, edges = self._forest.array, self._live[int(node)][1]
@@ -105,43 +124,46 @@ class RefinedGraph(Hypergraph):
 
     @property
     def root_for_sampling(self) -> Node | None:
-        """A tree's probability is not the product of its rules', so the subsymbols are drawn too."""
+        """The root with its subsymbol. Samples draw subsymbols too, as only then is a proof a product of choices."""
         return _Subsymbol(self.root, 0) if isinstance(self.root, int) else None
 
     def _hyperedges_of_subsymbol(self, node: _Subsymbol, edges: Integers) -> Hyperedges:
+        """One subsymbol's hyperedges: each edge with each choice of its children's subsymbols, by inside weight."""
         array, stride, weights, choices = self._forest.array, self._forest.last.integer("stride"), [], []
         for edge in edges.tolist():
             hyperedge, children = self._fields[edge, HYPEREDGE], self._fields[edge, CHILDREN:]
-            block, sides = (
-                array("hyperedge_block")[hyperedge],
-                (array("hyperedge_left")[hyperedge], array("hyperedge_right")[hyperedge]),
-            )
+            block = array("hyperedge_block")[hyperedge]
+            # Which child gives the block's left subsymbol, and which its right one. Negative where none does.
+            sides = array("hyperedge_left")[hyperedge], array("hyperedge_right")[hyperedge]
             if block == SAME:
                 factors, states = np.ones(1), (np.array([node.state]), np.array([0]))
             else:
                 rows = slice(*array("block_rows")[block : block + 2])
                 states = array("row_left")[rows], array("row_right")[rows]
                 factors = array("factors")[array("block_first")[block] + node.state :: array("block_stride")[block]]
-            own = factors[: len(states[0])] * array("edge_factor")[edge]
+            row_weights = factors[: len(states[0])] * array("edge_factor")[edge]
             for side, chosen in zip(sides, states, strict=True):
-                own = own * array("inside")[(children[side] + 1) * stride :][chosen] if side >= 0 else own
-            weights.append(own)
+                if side >= 0:
+                    row_weights = row_weights * array("inside")[(children[side] + 1) * stride :][chosen]
+            weights.append(row_weights)
             choices.append((edge, sides, states))
-        ends = np.cumsum([len(own) for own in weights])
+        ends = np.cumsum([len(row_weights) for row_weights in weights])
 
         def edge_at(place: int) -> Edge:
             number = int(ends.searchsorted(place, "right"))
             edge, sides, states = choices[number]
             origin, keys = self._edge(int(node), edge)
-            chosen = {int(side): int(own[place - ends[number]]) for side, own in zip(sides, states, strict=True)}
+            row = place - ends[number]  # counted back from the end of this edge's rows
+            chosen = {int(side): int(by_row[row]) for side, by_row in zip(sides, states, strict=True)}
             return origin, tuple(_Subsymbol(key, chosen.get(k, 0)) for k, key in enumerate(keys))  # type: ignore[arg-type]
 
         with np.errstate(divide="ignore"):
             return Hyperedges(np.log(np.concatenate(weights), dtype=np.float64), edge_at)
 
     def log_weight(self, estimate: float, choices: Sequence[Any]) -> float:
-        edges = [self._numbers[int(own.node), own.origin, (*map(int, own.children),)] for own in choices]
-        return self._coarse.value + self._forest.weigh(edges, [self._live[int(own.node)][0] for own in choices])
+        """A proof's log weight, summed over its subsymbols. Its scores do not add up to that, so it is recomputed."""
+        edges = [self._numbers[int(choice.node), choice.origin, (*map(int, choice.children),)] for choice in choices]
+        return self._coarse.value + self._forest.weigh(edges, [self._live[int(choice.node)][0] for choice in choices])
 
     @cached_property
     def _items(self) -> dict[int, Item]:
@@ -149,7 +171,8 @@ class RefinedGraph(Hypergraph):
 
     @cached_property
     def _probabilities(self) -> tuple[Integers, Floats]:
-        edges = np.concatenate([np.zeros(0, np.int64), *(own for _, own in self._live.values())])
+        """All the edges that pruning kept, and the posterior probability of each."""
+        edges = np.concatenate([np.zeros(0, np.int64), *(node_edges for _, node_edges in self._live.values())])
         return edges, self._forest.array("edge_probability")[edges]
 
     def item_counts(self, relation: Relation) -> Marginals:
@@ -167,23 +190,22 @@ class RefinedGraph(Hypergraph):
         raise OptionError("with subsymbols there are no expected counts of rules or fixed inputs")
 
     def entropy(self) -> float:
-        """An upper bound: that of choosing each node's way by its probability alone."""
-        own = (self._forest.array("edge_probability")[edges] for _, edges in self._live.values())
-        return max(0.0, sum(float(-p[p > 0] @ np.log(p[p > 0] / p.sum())) for p in own))
+        """An upper bound on the entropy: that of choosing each node's hyperedge independently, by its posterior."""
+        by_node = (self._forest.array("edge_probability")[edges] for _, edges in self._live.values())
+        return max(0.0, sum(float(-p[p > 0] @ np.log(p[p > 0] / p.sum())) for p in by_node))
 
     def solution(self) -> Solution:
-        """An item's value is the sum under its best subsymbol."""
+        """Each item's log inside value under its best subsymbol, and with `decodes` its best hyperedge."""
         array, values, hyperedges = self._forest.array, dict[Item, Any](), dict[Item, Inference]()
         stride = self._forest.last.integer("stride")
         for key, item in self._items.items():
             node = self._live[key][0]
             first, end = array("label_first")[array("node_label")[node] :][:2]
             if (largest := array("inside")[(node + 1) * stride :][: end - first].max()) > 0:
-                values[item] = float(array("node_log")[node] + array("node_exponent")[node] * math.log(2)) + math.log(
-                    largest
-                )
+                log_scale = float(array("node_log")[node] + array("node_exponent")[node] * math.log(2))
+                values[item] = log_scale + math.log(largest)
             if self._decodes:
                 origin, children = self._edge(key, array("best_edge").item(node))
-                premises = tuple(self._items[own] for own in children if own in self._items)
+                premises = tuple(self._items[child] for child in children if child in self._items)
                 hyperedges[item] = Inference(self.reader.application(origin).rule, premises)
         return Solution(values, hyperedges)
