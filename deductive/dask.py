@@ -27,7 +27,7 @@ except ImportError:
     raise OptionError("--scheduler and deductive.dask need Dask: pip install 'dask[distributed]'") from None
 
 from deductive._util.version import release
-from deductive.engine.solver.parallel import in_turn, sigpipe_blocked
+from deductive.engine.solver.parallel import ordered_results, sigpipe_blocked
 from deductive.grammar import Grammar
 from deductive.models.reestimation import Round, reestimate_by
 from deductive.parser.parser import Parse, Parser
@@ -227,7 +227,7 @@ def scheduled(address: str) -> Iterator[Callable[[Job, Iterable[Any]], Iterator[
         # The job goes to the cluster as a task's result, which unlike scattered data survives the loss of its worker.
         packed = client.submit(tuple, _packed(partial(_with_pickles, job)), pure=False)
         threads = sum(client.nthreads().values())
-        return in_turn(
+        return ordered_results(
             lambda chunk: client.submit(task, cloudpickle.dumps(chunk), packed, key=f"deductive-{uuid4()}"),
             chunks,
             2 * threads + 2,

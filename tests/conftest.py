@@ -4,7 +4,7 @@ import gc
 gc.set_threshold(200_000)
 
 # A new process takes longest to compile a kernel, so these wait until the cache has most. Short files fill the end.
-LATER = ["docs", "cli", "corpora", "browser", "treebank", "files", "logic", "semirings", "tree"]
+LATER = ["docs", "cli", "treebank", "files", "logic", "semirings", "tree"]
 
 
 def pytest_collection_modifyitems(items):

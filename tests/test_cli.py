@@ -201,6 +201,7 @@ def test_long_work_on_a_terminal_gets_a_progress_bar():
     assert "sentences" in shown
 
 
+@pytest.mark.slow
 def test_the_kernel_cache(folder):
     def run(_=None):
         done = command("parse", "owls.gr", "--semiring", "count", stdin="owls hoot", env=environment)

@@ -18,6 +18,8 @@ import deductive.dask
 from deductive import Grammar, Parser, generate, perplexity, reestimate
 from tests.support import ROOT, command
 
+pytestmark = pytest.mark.slow
+
 FILES = sorted((ROOT / "examples/harbour").glob("*.gr"))
 HARBOUR = Grammar.read(*FILES)
 LINES = [" ".join(own.tokens) for own in generate(HARBOUR, 12_000, seed=0, max_length=12)]

@@ -14,6 +14,8 @@ from deductive import Facts, Labels, LogWeights, Position, Semiring, Solver, Sys
 from deductive.errors import InputError, LimitError
 from deductive.semirings import expectation
 
+pytestmark = pytest.mark.slow
+
 State = Labels("State")
 S, T, i, n = variables("S T i n")
 chain = System("chain")

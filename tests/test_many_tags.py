@@ -6,7 +6,7 @@ import pytest
 from deductive import Parser, train
 from deductive.treebank import tree_from_text
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error")]
 
 
 def clauses(subject_tags, verb_tags):

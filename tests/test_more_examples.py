@@ -17,6 +17,8 @@ from examples import inversion_transduction as itg
 from tests.brute_force import all_trees, log_weight, random_grammar, totals_by_height
 from tests.support import ENGLISH, ROOT, command, grammar, same, totals
 
+pytestmark = pytest.mark.slow
+
 SEMIRINGS = ("viterbi", "inside", "count")
 
 

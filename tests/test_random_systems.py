@@ -14,6 +14,8 @@ from deductive.errors import DeductiveWarning, DivergenceError, RuleError
 from tests.random_systems import Other, random_inputs, random_system
 from tests.support import SEMIRINGS, check_proof, same
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(*map(int, os.environ.get("DEDUCTIVE_TEST_SEEDS", "0:6").split(":")))
 SIZES = [{Position: 0, Other: 0}, {Position: 1, Other: 3}, *[{Position: 3, Other: 2}] * 3]
 

@@ -18,6 +18,7 @@ PARENT_FORM = (
 
 
 @pytest.mark.parametrize("rules", OTHERS)
+@pytest.mark.slow
 def test_random_grammars(rules):
     ways = [{}, {"strategy": "bestfirst"}, *({"semiring": name, "backend": "agenda"} for name in ("inside", "count"))]
     for seed in range(15):

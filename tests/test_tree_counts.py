@@ -10,6 +10,8 @@ from deductive import Constrained, Grammar, Parser, Tagged, Tree, train
 from deductive.treebank import tree_from_text
 from tests.support import ROOT, command
 
+pytestmark = pytest.mark.slow
+
 KINDS = [
     {"model": "plain"},
     {"model": "plain", "binarize": "head", "horizontal": 1, "vertical": 2},

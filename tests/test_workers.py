@@ -90,7 +90,9 @@ FORKING = """
 import os, signal, struct, sys, time
 from multiprocessing.connection import Connection
 from deductive.errors import LimitError
-from deductive.engine.solver.parallel import forked, in_turn
+from deductive.engine.solver.parallel import forked, ordered_results
+
+pytestmark = pytest.mark.slow
 
 def die(*_):
     time.sleep(0.2)
@@ -102,7 +104,7 @@ def die_while_answering(_):
 signal.signal(signal.SIGPIPE, signal.SIG_DFL)
 try:
     with forked(globals()[sys.argv[1]], 2) as submit:
-        list(in_turn(submit, [bytes(1 << 20)] * 20, 4))
+        list(ordered_results(submit, [bytes(1 << 20)] * 20, 4))
 except LimitError as error:
     time.sleep(0.5)
     print(error, flush=True)

@@ -18,7 +18,7 @@ from deductive.cli.resuming import Progress, job_digest
 from deductive.cli.sentences import Chunk, Sentences
 from deductive.cli.terminal import Output, report
 from deductive.engine.solver.batching import thread_count
-from deductive.engine.solver.parallel import forked, in_turn
+from deductive.engine.solver.parallel import forked, ordered_results
 from deductive.errors import InputError
 
 # Threads that keep the cores less busy than this are waiting for Python's lock.
@@ -58,7 +58,7 @@ def _answers(job: ParseJob, chunks: Iterator[Chunk], options: argparse.Namespace
                 yield job.answers(following, jobs)
                 continue
             with forked(job, jobs) as submit:
-                for results in in_turn(submit, chain([following], chunks), 2 * jobs):
+                for results in ordered_results(submit, chain([following], chunks), 2 * jobs):
                     yield _worker_answers(job, results)
 
 

@@ -11,7 +11,7 @@ from attrs import evolve
 from deductive.engine.forest.hypergraph import Edge, Hypergraph, Node
 from deductive.engine.forest.listed import Choice
 from deductive.engine.forest.proofs import Proof
-from deductive.engine.forest.proving import _as_proofs
+from deductive.engine.forest.proving import proofs_from_choices
 from deductive.errors import RuleError
 from deductive.grammar import Grammar, Terminal
 from deductive.grammar.rules import number_rules
@@ -121,4 +121,4 @@ class AnchoredGrammar:
                 raise RuleError(f"with a latent model, a rule set must give the grammar's own trees, and not {node}")
             subtrees = (child for child in node.children if isinstance(child, Tree))
             pending += reversed([choice or next(subtrees) for choice in self._expansions[node.label, children].choices])
-        return next(_as_proofs(self._graph, [(0.0, choices)]))
+        return next(proofs_from_choices(self._graph, [(0.0, choices)]))

@@ -117,7 +117,9 @@ class Answers:
         """
         tokens = self._lookup.leaves(reading, proof)
         read = self._custom_tree or (self._trees.tree if is_first else self._trees.unbuilt)
-        return Parse(tokens, proof.value, read(proof, tokens), exact and not reading.anchors, passage=reading.passage)
+        return Parse(
+            tokens, proof.value, read(proof, tokens), exact and not reading.coarse_inputs, passage=reading.passage
+        )
 
     def answer(self, reading: Reading, chart: Chart) -> Parse:
         """The answer from a finished chart: the best tree if the semiring selects one, and otherwise the total."""
@@ -126,7 +128,7 @@ class Answers:
         if chart.derivation and (proof := chart.proof()):
             return self.parse_of(reading, proof, chart.exact)
         total = self.total(reading, chart)
-        return Parse(reading.tokens, total, None, chart.exact and not reading.anchors, passage=reading.passage)
+        return Parse(reading.tokens, total, None, chart.exact and not reading.coarse_inputs, passage=reading.passage)
 
     def failure(self, reading: Reading, exact: bool) -> Parse:
         """The answer for a sentence whose chart has no proof. `exact` is False if the chart was pruned."""

@@ -11,7 +11,7 @@ from typing import Any
 from deductive._util.limits import MOST_LISTED, check_count
 from deductive.engine.forest.hypergraph import Hypergraph
 from deductive.engine.forest.proofs import Proof
-from deductive.engine.forest.proving import best_proofs, least_risky_proof, sampled_proofs
+from deductive.engine.forest.proving import best_proofs, minimum_risk_proof, sampled_proofs
 from deductive.engine.solver.batching import Bulk
 from deductive.engine.solver.chart import Chart
 from deductive.engine.solver.solver import PROOFS_AHEAD, Solver, proofs_bulk
@@ -91,7 +91,7 @@ class Decoding:
         """Each sentence's tree with the fewest wrong and missing constituents to be expected."""
 
         def decode(graph: Hypergraph, reading: Reading) -> Iterable[Parse]:
-            proof = least_risky_proof(graph, self._scored_constituent)
+            proof = minimum_risk_proof(graph, self._scored_constituent)
             return self._parses(graph, reading, [proof] if proof else [])
 
         return self._decode(readings, INSIDE, decode, jobs, None)

@@ -93,13 +93,13 @@ class LexicalizedLookup(Lookup):
 
     def read(self, sentence: Sentence) -> Reading:
         if (reading := super().read(sentence)).fault or reading.refusal:
-            return reading._replace(anchors=dict.fromkeys(("kept", "tagged", "attaches"), frozenset()))
+            return reading._replace(coarse_inputs=dict.fromkeys(("kept", "tagged", "attaches"), frozenset()))
         try:
-            return reading._replace(anchors=self._anchors(reading, self._coarse_lookup.read(sentence)))
+            return reading._replace(coarse_inputs=self._coarse_inputs(reading, self._coarse_lookup.read(sentence)))
         except LimitError as error:
             return reading._replace(refusal=str(error))
 
-    def _anchors(self, reading: Reading, coarse: Reading) -> dict[str, object]:
+    def _coarse_inputs(self, reading: Reading, coarse: Reading) -> dict[str, object]:
         """The inputs `kept`, `tagged` and `attaches`, at the highest threshold that leaves a tree."""
         spans, probabilities = self._coarse_spans(coarse)
         sentence, asked = self._compiled.sentence(reading.words), Columns([], [], [])

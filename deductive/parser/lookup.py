@@ -51,7 +51,8 @@ class Reading(NamedTuple):
         unknown: the tokens that no terminal matches.
         fault: why the sentence has no parse, if that is known without parsing.
         refusal: which limit the sentence is past, if any. It is then not parsed.
-        anchors: further inputs for the solver, which a lexicalized model's earlier passes found for this sentence.
+        coarse_inputs: further inputs for the solver, which a lexicalized model's earlier passes found for
+            this sentence.
         passage: the text that it was read from, unless it was given as tokens.
         line, place_in_line: the number of its line, and how many sentences come before it there. They seed sampling.
     """
@@ -65,7 +66,7 @@ class Reading(NamedTuple):
     unknown: Sequence[str] = ()
     fault: str | None = None
     refusal: str | None = None
-    anchors: Mapping[str, object] = {}
+    coarse_inputs: Mapping[str, object] = {}
     passage: Passage | None = None
     line: int = 0
     place_in_line: int = 0
@@ -222,7 +223,7 @@ class Lookup:
                 require=[self._items(span, False) for span in reading.require],
                 forbid=forbidden + (self._items(without, True) if without else []),
             )
-        return {**inputs, **reading.anchors} if reading.anchors else inputs
+        return {**inputs, **reading.coarse_inputs} if reading.coarse_inputs else inputs
 
     def leaves(self, reading: Reading, proof: Proof) -> tuple[str, ...]:
         """The leaves of a proof's tree: the tokens, each with the alternative that the proof uses."""

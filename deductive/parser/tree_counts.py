@@ -66,7 +66,7 @@ class TreeCounter:
         if derivations <= 1 or derivations == math.inf:
             return derivations
         # A lexicalized model's first pass has pruned its chart, however exact the second is.
-        if not reading.anchors:
+        if not reading.coarse_inputs:
             unpruned = chart if chart.exact else self._unpruned().run(None, **self._lookup.inputs(reading))
             trees = self._count_unpruned(reading) if unpruned.value < math.inf else None
             if trees is not None and chart.exact:

@@ -37,7 +37,7 @@ class Occurrence(Item):
         return id(self)
 
 
-class Listed(Derivation):
+class ListedDerivation(Derivation):
     """A derivation given by its choices, in preorder. They are translated into items on first use."""
 
     def __init__(self, reader: Reader, choices: Sequence[Choice]) -> None:

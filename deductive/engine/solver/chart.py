@@ -15,7 +15,7 @@ from deductive.engine.backend.trace import Trace
 from deductive.engine.forest.minimum_risk import Part
 from deductive.engine.forest.packed import Forest, forest_of
 from deductive.engine.forest.proofs import ChosenHyperedges, Derivation, Proof, Prover
-from deductive.engine.forest.proving import best_proofs, least_risky_proof, sampled_proofs
+from deductive.engine.forest.proving import best_proofs, minimum_risk_proof, sampled_proofs
 from deductive.engine.forest.solution import Inference, Solution
 from deductive.engine.inputs.problem import Problem, as_item
 from deductive.engine.solver.posterior import Posterior
@@ -236,7 +236,7 @@ class Chart:
         Raises:
             OptionError: if the strategy stops at the first proof.
         """
-        return self._runner.ask(self._problem, INSIDE, lambda graph: least_risky_proof(graph, part))
+        return self._runner.ask(self._problem, INSIDE, lambda graph: minimum_risk_proof(graph, part))
 
     def posterior(self) -> Posterior:
         """Return the distribution over the goal's proofs, which gives marginals, expected counts and gradients.

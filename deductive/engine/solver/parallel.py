@@ -33,7 +33,7 @@ def sigpipe_blocked() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def in_turn(submit: Callable[[Any], Any], chunks: Iterable[Any], ahead: int) -> Iterator[Any]:
+def ordered_results(submit: Callable[[Any], Any], chunks: Iterable[Any], ahead: int) -> Iterator[Any]:
     """Submit each chunk and yield the results in order, with about `ahead` chunks under way at a time.
 
     `submit` returns a future. A thread reads the chunks, so that a finished result never waits for a later chunk, which

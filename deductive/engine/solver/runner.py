@@ -75,9 +75,9 @@ class Runner:
     def _make_backend(self, chosen: str) -> Backend:
         """The chosen back end, with the passes over subsymbols or the coarse pass if there are any."""
         if self.fixed.refinements:
-            from deductive.engine.dense.subsymbols.backend import Refined
+            from deductive.engine.dense.subsymbols.backend import SubsymbolBackend
 
-            return Refined(self.program, self.fixed, self.fixed.refinements, self.semiring, self.strategy)
+            return SubsymbolBackend(self.program, self.fixed, self.fixed.refinements, self.semiring, self.strategy)
         if isinstance(self.strategy, CoarseToFine):
             return self._with_coarse_pass(self._make_plain_backend(chosen), self.strategy)
         return self._make_plain_backend(chosen)

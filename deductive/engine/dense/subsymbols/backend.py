@@ -28,7 +28,7 @@ from deductive.strategies import CellFilter, CoarseToFine, Strategy
 from deductive.strategies.strategy import Ordering
 
 
-class Refined(Backend):
+class SubsymbolBackend(Backend):
     """Solves a problem in coarse-to-fine passes over one forest.
 
     The dense back end first sums over the plain labels, and its likely hyperedges are extracted as a forest. Each

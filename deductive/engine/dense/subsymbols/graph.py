@@ -19,7 +19,7 @@ from deductive.engine.dense.kernel.blocks import SAME
 from deductive.engine.dense.kernel.packed import CHILDREN, HYPEREDGE, NO_NODE, USE
 from deductive.engine.dense.subsymbols.forest import RefinedForest
 from deductive.engine.forest.hypergraph import Edge, FixedCounts, Hyperedges, Hypergraph, Node
-from deductive.engine.forest.listed import Choice, Listed
+from deductive.engine.forest.listed import Choice, ListedDerivation
 from deductive.engine.forest.marginals import Marginals
 from deductive.engine.forest.solution import Inference, Solution
 from deductive.engine.inputs.facts import Floats, Integers
@@ -74,7 +74,7 @@ class RefinedGraph(Hypergraph):
             gain, edges, nodes = forest.decode()
             keys = forest.array("node_key")[nodes].tolist()
             self.value = coarse.value + gain
-            self.best = Listed(self.reader, [*map(Choice, keys, self._origins(edges), repeat(()))])
+            self.best = ListedDerivation(self.reader, [*map(Choice, keys, self._origins(edges), repeat(()))])
 
     def _origins(self, edges: Integers) -> list[Any]:
         """The dense chart's name for each of these edges: a hyperedge's number, or an axiom's with its use."""
