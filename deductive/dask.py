@@ -77,7 +77,7 @@ def _worker_task() -> Callable[..., Any]:
             from deductive._util.version import release
             from deductive.dask import _run
         except ImportError as error:
-            is_older = error.name == "deductive._util.version"
+            is_older = error.name in ("deductive._util", "deductive._util.version")
             installed = "an older deductive" if is_older else f"no deductive that it can import ({error})"
         else:
             worker_version, worker_digest = release()

@@ -103,6 +103,18 @@ def test_the_last_stage_finds_what_the_engine_does():
     assert searching.parse(Constrained(SENTENCES[0], require=[(0, 2), (1, 3)])).tree is None
 
 
+def test_a_users_function_gets_the_models_own_labels():
+    without_pp = Filter(lambda label: label == 0, label={"PP": 1}, retry=False)
+    sentence = "I saw the man with a hat ."
+    assert "(PP" in str(Parser().parse(sentence).tree)
+    assert "(PP" not in str(Parser(strategy=without_pp, backend="interpreter").parse(sentence).tree)
+    assert not Parser(backend="interpreter").chart(sentence).items.exact
+
+
+def test_a_verdict_names_a_models_root():
+    assert "the start symbol is ROOT" in str(Parser(model("markov")).explain_tree(TREES[0].children[0]))
+
+
 def test_a_users_filter_prunes_the_last_stage():
     def nothing(rank):
         return False

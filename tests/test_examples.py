@@ -12,6 +12,8 @@ from deductive import Solver
 from examples import edit_distance, eisner, hmm_tagging, rna_folding
 from tests.support import ROOT, same, totals
 
+pytestmark = pytest.mark.slow
+
 SEMIRINGS = ("viterbi", "inside", "count")
 
 

@@ -11,6 +11,8 @@ from deductive import Constraints, Solver
 from tests.support import same
 from tests.test_random_systems import useful_system
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(*map(int, os.environ.get("DEDUCTIVE_TEST_SEEDS", "0:2").split(":")))
 NUDGE = 1e-6
 

@@ -11,6 +11,8 @@ from deductive.systems.cky import cky, span
 from tests.brute_force import log_weight, random_grammar, totals_by_height
 from tests.support import ENGLISH, SHARED, grammar, needs_shared, same
 
+pytestmark = pytest.mark.slow
+
 OTHERS = ["ternary", "parent", "earley"]
 PARENT_FORM = (
     "1 ROOT S; 1 S^ROOT NP VP; 9 NP^S she; 1 NP^S fish; 2 NP^VP she; 8 NP^VP NP and NP; 1 NP fish; 1 VP eats NP"
@@ -18,7 +20,6 @@ PARENT_FORM = (
 
 
 @pytest.mark.parametrize("rules", OTHERS)
-@pytest.mark.slow
 def test_random_grammars(rules):
     ways = [{}, {"strategy": "bestfirst"}, *({"semiring": name, "backend": "agenda"} for name in ("inside", "count"))]
     for seed in range(15):

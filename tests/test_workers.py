@@ -17,6 +17,8 @@ from tests.support import ROOT, command, grammar
 
 OWLS = grammar("1 S owls hoot")
 LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+pytestmark = pytest.mark.slow
+
 # What a worker runs before it starts, and what the client must then say of it.
 UNFIT = {
     "missing": ("sys.modules['deductive'] = None", "has no deductive"),
@@ -91,8 +93,6 @@ import os, signal, struct, sys, time
 from multiprocessing.connection import Connection
 from deductive.errors import LimitError
 from deductive.engine.solver.parallel import forked, ordered_results
-
-pytestmark = pytest.mark.slow
 
 def die(*_):
     time.sleep(0.2)

@@ -1,5 +1,6 @@
 """A sentence's forest as a grammar of its own, so that any rule set can search it with any strategy."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from itertools import product
@@ -20,6 +21,12 @@ from deductive.parser.lookup import Reading
 from deductive.treebank import Tree
 
 START = "goal"
+_ANCHOR = re.compile(r"\^\d+:\d+'*")
+
+
+def without_anchors(label: Any) -> Any:
+    """The model's own symbol for a label of an anchored grammar: `NP` for `NP^0:2`."""
+    return _ANCHOR.sub("", label) if type(label) is str else label
 
 
 class _Expansion(NamedTuple):

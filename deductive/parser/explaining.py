@@ -76,13 +76,22 @@ class Explainer:
             raise LimitError(best.reason)
         return Verdict(
             tree=tree,
-            start=tree.label if self._grammar.trained else self._grammar.start,
+            start=self._expected_root(tree),
             missing=missing,
             value=value,
             dropped=dropped,
             best_tree=best.tree,
             best_value=best.value,
         )
+
+    def _expected_root(self, tree: Tree) -> str:
+        """The start symbol. A model may have several roots: then it is the tree's own, if that is one of them."""
+        grammar, rules = self._grammar, self._grammar.rules
+        if not grammar.trained:
+            return grammar.start
+        tops = rules.children[rules.parents_of_children == rules.nonterminals.index(grammar.start)].tolist()
+        roots = [label for top in tops if (label := grammar.tree_name(rules.nonterminals[top]))]
+        return tree.label if tree.label in roots or not roots else roots[0]
 
     def _derivation(self, tree: Tree, reading: Reading) -> tuple[float, Tree]:
         """In a model: the tree's log probability, and if it has one, the tree in the model's own symbols."""

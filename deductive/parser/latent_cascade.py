@@ -19,14 +19,14 @@ from typing import Any
 
 from attrs import evolve
 
-from deductive._util.limits import check_count
+from deductive._util.limits import MOST_LISTED, check_count
 from deductive.engine.forest.hypergraph import Hypergraph
 from deductive.engine.forest.proofs import Proof
 from deductive.engine.solver.solver import Solver
 from deductive.errors import LimitError
 from deductive.grammar import Grammar
 from deductive.grammar.compiled import CompiledGrammar
-from deductive.parser.anchored_grammar import AnchoredGrammar
+from deductive.parser.anchored_grammar import AnchoredGrammar, without_anchors
 from deductive.parser.answers import Parse
 from deductive.parser.cascade import Cascade, Choices, ModelCascade
 from deductive.parser.decoding import Decoded, Decoding, ModelDecoding, distinct
@@ -117,7 +117,8 @@ class _Searching(_Refining):
     def __init__(self, model: Grammar, choices: Choices) -> None:
         own_pruning = choices.strategy if isinstance(choices.strategy, CoarseToFine) else None
         super().__init__(model, evolve(choices, rules=None, strategy=own_pruning, backend=None))
-        self._last_choices = evolve(choices, strategy=None if own_pruning else choices.strategy)
+        last_strategy = None if own_pruning else choices.strategy
+        self._last_choices = evolve(choices, strategy=last_strategy and last_strategy.relabeled(without_anchors))
         # Choices that cannot go together are refused now, and not at the first sentence.
         Cascade(Grammar.from_text("1 S a"), self._last_choices)
 
@@ -134,7 +135,9 @@ class _Searching(_Refining):
         if not forest.proved:
             return super().chart(reading)
         anchored, stage = forest.ask(VITERBI, lambda graph: self.last_stage(graph, reading))
-        return stage.chart(anchored.reading)
+        chart = stage.chart(anchored.reading)
+        chart.items.pruned += forest.pruned
+        return chart
 
 
 class _LatentDecoding(ModelDecoding):
@@ -149,9 +152,8 @@ class _LatentDecoding(ModelDecoding):
         self._cascade = cascade
 
     def k_best_of_one(self, reading: Reading, k: int | None) -> Iterator[Parse]:
-        if k is None:
-            return _nearly_sorted(super().k_best_of_one(reading, None))
-        k = check_count(k, "parses", bounded=False)
+        if k is None or check_count(k, "parses", bounded=False) > MOST_LISTED:
+            return _nearly_sorted(super().k_best_of_one(reading, k))
         return iter(self._completed(reading, [*super().k_best_of_one(reading, k)], k))
 
     def k_best(self, readings: Iterator[Reading], k: int | None, jobs: int | None) -> Decoded:

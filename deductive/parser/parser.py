@@ -136,7 +136,7 @@ class Parser:
 
     @property
     def backend(self) -> str:
-        """The name of the back end that `solver` runs on."""
+        """The name of the back end that `solver` runs on. With a latent model, that is the one of its first stage."""
         return self.solver.backend
 
     def parse(self, sentence: Sentence, *, decode: Decoder = "best", confidence: bool = False) -> Parse:
@@ -175,7 +175,7 @@ class Parser:
     def kbest(self, sentence: Sentence, k: int | None = None) -> Iterator[Parse]:
         """The `k` best parses of one sentence, or all, from the best down. There may be none.
 
-        Each is found when it is asked for.
+        Each is found when it is asked for, except with a latent model, whose `k` candidates are found and sorted first.
 
         Raises:
             LimitError: for a sentence that is past a limit.

@@ -1,6 +1,10 @@
 """`Filter`: pruning by a function that the user writes."""
 
 from collections.abc import Callable
+from copy import copy
+from typing import Any, Self
+
+from attrs import evolve
 
 from deductive.strategies.item_function import Feature, ItemFunction
 from deductive.strategies.strategy import KEEP_ALL, CellFilter, Strategy
@@ -23,7 +27,14 @@ class Filter(Strategy):
 
     def __init__(self, function: Callable[..., bool], /, *, retry: bool = True, **features: Feature) -> None:
         keep = CellFilter(use_estimate=True, test=ItemFunction(function, features))
-        self._passes = (keep, KEEP_ALL) if retry else (keep,)
+        self._passes: tuple[CellFilter, ...] = (keep, KEEP_ALL) if retry else (keep,)
 
     def passes(self) -> tuple[CellFilter, ...]:
         return self._passes
+
+    def relabeled(self, original: Callable[[Any], Any]) -> Self:
+        strategy = copy(self)
+        strategy._passes = tuple(
+            evolve(keep, test=keep.test and keep.test.relabeled(original)) for keep in self._passes
+        )
+        return strategy

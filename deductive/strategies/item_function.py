@@ -33,3 +33,12 @@ class ItemFunction:
     @property
     def parameters(self) -> list[str]:
         return list(inspect.signature(self.function).parameters)
+
+    def relabeled(self, original: Callable[[Any], Any]) -> "ItemFunction":
+        """The same function for labels that stand for others. `original` gives the label that each stands for."""
+
+        def composed(feature: Feature) -> Feature:
+            numbers_of = feature.get if isinstance(feature, Mapping) else feature
+            return lambda label: numbers_of(original(label))
+
+        return ItemFunction(self.function, {name: composed(feature) for name, feature in self.features.items()})

@@ -1,7 +1,9 @@
 """The base classes of strategies. A strategy runs nothing itself: it describes passes, which the engine runs."""
 
 from abc import ABC, abstractmethod
-from typing import Any, Literal
+from collections.abc import Callable
+from copy import copy
+from typing import Any, Literal, Self
 
 from attrs import field, frozen
 
@@ -45,6 +47,10 @@ class Strategy(ABC):
     def check(self, semiring: Semiring[Any]) -> None:  # noqa: B027
         """Raise `OptionError` if the strategy could give a wrong answer in this semiring."""
 
+    def relabeled(self, original: Callable[[Any], Any]) -> Self:
+        """The strategy for labels that stand for others, so that a user's function still gets the labels it knows."""
+        return self
+
     @property
     def allows_folding(self) -> bool:
         """Whether a long rule may be split into shorter ones. A user's priority cannot rank the new items."""
@@ -83,6 +89,13 @@ class Ordering(Strategy):
     @property
     def allows_folding(self) -> bool:
         return self.is_exact
+
+    def relabeled(self, original: Callable[[Any], Any]) -> Self:
+        if self.function is None:
+            return self
+        strategy = copy(self)
+        strategy.function = self.function.relabeled(original)
+        return strategy
 
     def check(self, semiring: Semiring[Any]) -> None:
         if not semiring.selective:
