@@ -74,6 +74,7 @@ def _worker_task() -> Callable[..., Any]:
         import socket
 
         try:
+            import deductive  # noqa: F401 (so that the error names the package itself, if that is what is missing)
             from deductive._util.version import release
             from deductive.dask import _run
         except ImportError as error:

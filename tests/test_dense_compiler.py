@@ -26,7 +26,7 @@ def seeds(count):
 @pytest.fixture
 def no_agenda(monkeypatch):
     """The dense back end hands the problems that do not suit it to the agenda, which would hide it from a test."""
-    monkeypatch.setattr(Agenda, "_each", lambda *_: pytest.fail("a problem went to the agenda"))
+    monkeypatch.setattr(Agenda, "_search_each", lambda *_: pytest.fail("a problem went to the agenda"))
 
 
 def solver_and_reference(system, fixed, backend="dense", **options):
