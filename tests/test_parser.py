@@ -3,6 +3,8 @@
 import itertools
 import math
 import random
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
@@ -236,3 +238,10 @@ def test_the_workload(name):
         assert [parse.value for parse in parses] == pytest.approx(expected.tolist(), abs=1e-6)
         for parse in parses if semiring == "viterbi" else ():
             assert log_weight(rules, parse.tree) == same(parse.value)
+
+
+def test_a_warm_start_does_not_import_numbas_compiler():
+    parse = "from deductive import Grammar, Parser; Parser(Grammar.from_text('1 S a')).parse('a')"
+    program = [sys.executable, "-c", f"import sys; {parse}; print('numba.np.arraymath' in sys.modules)"]
+    subprocess.run(program, check=True, capture_output=True)
+    assert subprocess.run(program, check=True, capture_output=True, text=True).stdout == "False\n"

@@ -8,6 +8,7 @@ from llvmlite import ir
 from numba import extending, types
 
 from deductive.engine.jit.internals import (
+    argument_types,
     cache_beside_the_source,
     config,
     helper_options,
@@ -55,9 +56,10 @@ def entry_point(function: Function, signature: str, cache: bool) -> Function:
     """
     with cache_beside_the_source():
         dispatcher = numba.njit(cache=cache, **_OPTIONS)(function)
-    load_from_cache(dispatcher, signature)
+    arguments = argument_types(signature)
+    load_from_cache(dispatcher, arguments)
     if not dispatcher.overloads:
-        dispatcher.compile(signature)
+        dispatcher.compile(arguments)
     dispatcher.disable_compile()
     compiled: Function = dispatcher
     return compiled

@@ -21,6 +21,7 @@ __all__ = [
     "TAKES_SHORTCUTS",
     "AttributeTemplate",
     "NumbaError",
+    "argument_types",
     "cache_beside_the_source",
     "cgutils",
     "config",
@@ -83,13 +84,17 @@ def ignore_constants(dispatcher: Any) -> None:
         dispatcher.get_call_template = lambda kinds, keywords: resolve([*map(types.unliteral, kinds)], keywords)
 
 
-def load_from_cache(dispatcher: Any, signature: str) -> None:
+def argument_types(signature: str) -> Any:
+    """numba's types for a signature. Its cache knows a kernel by the form in which they are given to `compile`."""
+    return sigutils.normalize_signature(signature)[0]
+
+
+def load_from_cache(dispatcher: Any, arguments: Any) -> None:
     """A shortcut: load a cached kernel, if there is one, without importing numba's compiler.
 
     numba's own way into its cache imports the whole compiler first, which takes as long as the rest of our start-up.
     """
     if TAKES_SHORTCUTS:
-        arguments, _ = sigutils.normalize_signature(signature)
         with suppress(AttributeError):
             if cached := dispatcher._cache._load_overload(arguments, dispatcher.targetctx):
                 dispatcher.add_overload(cached)
