@@ -46,7 +46,7 @@ def add_options(command: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from deductive.grammar import Grammar
-    from deductive.grammar.formats.detection import with_lexicons
+    from deductive.grammar.formats.file_names import with_lexicons
 
     paths = grammar_files(options, options.files)
     files = [*with_lexicons(paths), *filter(None, (options.words, options.sentences))]

@@ -24,7 +24,7 @@ def add_options(command: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from deductive.grammar.formats.detection import notation_by_name
+    from deductive.grammar.formats.file_names import notation_by_name
     from deductive.grammar.normal_forms import binarized, chomsky_normal_form
 
     paths = grammar_files(options, options.files)

@@ -86,7 +86,7 @@ def _outputs(command: str, options: argparse.Namespace) -> Iterator[_Output]:
     if command == "train" and (checkpoint := checkpoint_of(options.output)):
         yield _Output(checkpoint, f"the checkpoint {checkpoint}")
     elif command in ("convert", "reestimate") and options.output != STANDARD_OUTPUT:
-        from deductive.grammar.formats.detection import lexicon_beside
+        from deductive.grammar.formats.file_names import lexicon_beside
 
         if lexicon := lexicon_beside(options.output):
             yield _Output(lexicon, f"the lexicon {lexicon}")
@@ -95,13 +95,13 @@ def _outputs(command: str, options: argparse.Namespace) -> Iterator[_Output]:
 def _inputs(options: argparse.Namespace) -> Iterator[str | int]:
     """Yield the path or descriptor of everything that the command may read."""
     from deductive._util.plugins import is_plugin, path_and_name
-    from deductive.treebank.reading import files_in
+    from deductive.treebank.folders import files_in
 
     yield 0
     paths = [path for path in _values(options, INPUT_OPTIONS) if path != STANDARD_INPUT]
     yield from (os.fspath(file) for path in paths for file in files_in(path))
     if "grammar" in options:
-        from deductive.grammar.formats.detection import lexicon_beside
+        from deductive.grammar.formats.file_names import lexicon_beside
         from deductive.grammar.grammar import ENGLISH_MODEL
 
         yield ENGLISH_MODEL

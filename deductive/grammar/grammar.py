@@ -12,6 +12,7 @@ from attrs import evolve, frozen
 from deductive._util.files import split_lines, write_bytes, write_text
 from deductive.errors import GrammarError, InputError, OptionError
 from deductive.grammar.formats.bitpar import LEXICON_LINE
+from deductive.grammar.formats.file_names import lexicon_beside, notation_by_name
 from deductive.grammar.formats.listing import Listing, Notation
 from deductive.grammar.formats.merging import merge_listings
 from deductive.grammar.formats.writing import bitpar_lines, gr_lines, nltk_lines
@@ -262,8 +263,6 @@ class Grammar:
         if self.trained and notation is None:
             write_bytes(path, model_bytes(self.rules, self.trained, self.tokenizes))
             return
-        from deductive.grammar.formats.detection import lexicon_beside, notation_by_name
-
         named = notation_by_name(path)
         notation = notation or named or "gr"
         if named not in (None, notation) or os.fspath(path).lower().removesuffix(".gz").endswith((".lex", ".model")):

@@ -8,29 +8,11 @@ from deductive._util.files import display_name, read_lines
 from deductive.errors import InputError, OptionError
 from deductive.treebank.brackets import read_entries
 from deductive.treebank.entries import Entry
+from deductive.treebank.folders import Path, files_in
 from deductive.treebank.leaves import Leaves
 from deductive.treebank.tree import Tree
 
 Dialect = Literal["penn", "corpussearch"]
-Path = str | os.PathLike[str]
-_NOT_TREES = ("readme", "license", "licence", "copying", "source.md")
-# What `rules` and `train` write.
-_OUTPUT_SUFFIXES = (".gr", ".model", ".checkpoint")
-
-
-def files_in(path: Path) -> Iterator[Path]:
-    """A folder's files and its folders' in the order of their names.
-
-    Hidden files, documentation, grammars, models and checkpoints are passed over.
-    """
-    if not os.path.isdir(path):  # noqa: PTH112 (pathlib is slow to import)
-        yield path
-        return
-    for entry in sorted(os.scandir(path), key=lambda entry: entry.name):
-        name = entry.name.lower()
-        is_output = name.removesuffix(".gz").endswith(_OUTPUT_SUFFIXES) and not entry.is_dir()
-        if not is_output and not name.startswith((".", *_NOT_TREES)):
-            yield from files_in(entry.path)
 
 
 def read_treebank(

@@ -8,41 +8,18 @@ from collections.abc import Sequence
 from deductive._util.files import display_name, read_lines, split_fields
 from deductive.errors import DeductiveWarning, GrammarError, InputError
 from deductive.grammar.formats import bitpar
+from deductive.grammar.formats.file_names import notation_by_name, suffix_of, with_lexicons
 from deductive.grammar.formats.gr import list_gr
 from deductive.grammar.formats.listing import ANY_ARROW, NUMBER, Listing, Notation, is_number
 from deductive.grammar.formats.nltk_text import RULE, has_quoted_word, list_nltk
 from deductive.grammar.formats.weight_last import list_weight_last, weight_layout
 from deductive.grammar.formats.weight_last_syntax import BRACKETS, SPACE
 
-_BY_SUFFIX: dict[str, Notation] = {".gr": "gr", ".cfg": "nltk", ".pcfg": "nltk", ".rules": "bitpar", ".lex": "bitpar"}
 _WEIGHT_FIRST = re.compile(r"\s*[\d.][\d./eE+-]*\s")
 _NLTK_WEIGHT = re.compile(rf"\[\s*{NUMBER}\s*\]")
 _PARENT_AND_ARROW = re.compile(r"\s*[^\s\[]+\s+->\s")
 # A file's name and lines.
 Text = tuple[str, Sequence[str]]
-
-
-def _suffix(path: str) -> str:
-    return os.path.splitext(path.lower().removesuffix(".gz"))[1]  # noqa: PTH122 (pathlib is slow to import)
-
-
-def notation_by_name(path: str | os.PathLike[str]) -> Notation | None:
-    """Return the notation that a file's name suggests, or None."""
-    return _BY_SUFFIX.get(_suffix(os.fspath(path)))
-
-
-def lexicon_beside(path: str | os.PathLike[str]) -> str | None:
-    """`NAME.lex` for `NAME.rules`."""
-    name, count = re.subn(r"(?i)\.rules(?=(\.gz)?$)", ".lex", os.fspath(path))
-    return name if count else None
-
-
-def with_lexicons(paths: Sequence[str | os.PathLike[str]]) -> list[str]:
-    """Return the paths and, if none of them is a lexicon, the lexicons that lie beside the files of rules."""
-    named = [os.fspath(path) for path in paths]
-    if any(_suffix(path) == ".lex" for path in named):
-        return named
-    return named + [lexicon for lexicon in map(lexicon_beside, named) if lexicon and os.path.isfile(lexicon)]  # noqa: PTH113
 
 
 def list_files(paths: Sequence[str | os.PathLike[str]], encoding: str) -> list[Listing]:
@@ -69,7 +46,7 @@ def list_texts(texts: Sequence[Text]) -> list[Listing]:
         elif (end := bitpar.find_lexicon_line(lines)) is not None:
             lexicons.append(bitpar.list_lexicon(name, enumerate(lines[end + 1 :], end + 2)))
             others.append((name, lines[:end], "bitpar", None))
-        elif _suffix(name) == ".lex" or _is_lexicon(name, lines) or _has_words_first(name, lines, texts):
+        elif suffix_of(name) == ".lex" or _is_lexicon(name, lines) or _has_words_first(name, lines, texts):
             lexicons.append(bitpar.list_lexicon(name, enumerate(lines, 1)))
         else:
             others.append((name, lines, notation_by_name(name) or ("nltk" if _is_nltk(lines) else None), None))
@@ -121,7 +98,7 @@ def _is_lexicon_here(name: str, lines: Sequence[str], texts: Sequence[Text], has
     """
     if bitpar.find_lexicon_line(lines) is not None:
         return True
-    is_named = _suffix(name) == ".lex"
+    is_named = suffix_of(name) == ".lex"
     rows = [fields for fields in map(split_fields, lines) if fields]
     if all(len(fields) == 3 for fields in rows) and not is_named and len(texts) == 1:
         return False
