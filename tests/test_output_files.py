@@ -235,7 +235,9 @@ def test_any_change_is_noticed(killed, capsys, change, has_record):
 
 
 @pytest.mark.parametrize("options", [[], ["--kbest", "2"], ["--format", "json"]])
-@pytest.mark.parametrize("notes", [b"my notes", b"my notes\n", b"one\n\ntwo\n", gzip.compress(b"my notes")[:-4]])
+@pytest.mark.parametrize(
+    "notes", [b"my notes", b"my notes\n", b"one\n\ntwo\n", gzip.compress(b"my notes", mtime=0)[:-4]]
+)
 def test_an_unrelated_file_is_not_resumed(folder, notes, options):
     for name in ("notes", "notes.gz"):
         (folder / name).write_bytes(notes)
