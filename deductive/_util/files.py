@@ -12,7 +12,7 @@ from functools import partial
 from deductive._util.limits import LONGEST_LINE
 from deductive.errors import InputError
 
-STANDARD_INPUT = "-"
+STANDARD_INPUT = STANDARD_OUTPUT = "-"
 
 # A strict decoder fails for a whole block, good lines included. Marking the spot with a lone surrogate,
 # which no valid text holds, lets the error wait for its own line.

@@ -44,3 +44,8 @@ def components(needs: Mapping[Node, Iterable[Node]]) -> list[list[Node]]:
                     parent = path[-1][0]
                     lowest[parent] = min(lowest[parent], lowest[node])
     return result
+
+
+def is_cycle(component: list[Node], needs: Mapping[Node, Iterable[Node]]) -> bool:
+    """Whether one of the `components` of `needs` has a cycle: it has several nodes, or its one node needs itself."""
+    return len(component) > 1 or component[0] in needs[component[0]]

@@ -2,7 +2,7 @@
 
 import argparse
 
-from deductive.cli.options import add_grammar_section, grammar_files, load_grammar, section
+from deductive.cli.options import add_grammar_section, add_output_option, grammar_files, load_grammar, section
 from deductive.cli.terminal import report
 
 SUMMARY = "Write a grammar in another notation, binarized, or in Chomsky normal form."
@@ -11,12 +11,8 @@ SUMMARY = "Write a grammar in another notation, binarized, or in Chomsky normal 
 def add_options(command: argparse.ArgumentParser) -> None:
     add_grammar_section(command, takes_only_grammars=True)
     add = section(command, "output")
-    add(
-        "-o",
-        "--output",
-        default="-",
-        metavar="FILE",
-        help="write the grammar to FILE (default: standard output); for NAME.rules, the lexicon goes to NAME.lex",
+    add_output_option(
+        add, "write the grammar to FILE (default: standard output); for NAME.rules, the lexicon goes to NAME.lex"
     )
     add("--to", choices=("gr", "nltk", "bitpar"), help="the notation to write (default: by the output's name, or gr)")
     add("--binarize", action="store_true", help="split long rules, so that each has at most two children")

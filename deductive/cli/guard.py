@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from deductive._util.files import STANDARD_INPUT
+from deductive._util.files import STANDARD_INPUT, STANDARD_OUTPUT
 from deductive.errors import InputError
 
 # Every option of any command that can name a file, by its name in the parsed arguments.
@@ -21,7 +21,6 @@ INPUT_OPTIONS = ("files", "grammar", "versus", "gold", "test", "dev", "heads", "
 PLUGIN_OPTIONS = ("rules", "semiring", "strategy", "split")
 OUTPUT_OPTIONS = ("output", "chart_html", "plot")
 
-STANDARD_OUTPUT = "-"
 _NAMES_OF_STANDARD_OUTPUT = ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
 # How long to wait for a lock. The worker processes of a killed run hold its lock until they notice that it is gone.
 LOCK_SECONDS = 0.25

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
-from deductive._util.files import STANDARD_INPUT
+from deductive._util.files import STANDARD_INPUT, STANDARD_OUTPUT
 from deductive._util.limits import DEFAULT_MAX_ITEMS, DEFAULT_MAX_LENGTH
 from deductive.errors import OptionError
 
@@ -113,6 +113,11 @@ def add_backend_option(add: AddOption) -> None:
         help="what runs the rules: compiled loops over arrays, a compiled agenda, or a slow interpreter that needs no "
         "compiling (default: the fastest that can run them)",
     )
+
+
+def add_output_option(add: AddOption, help_text: str) -> None:
+    """Add `-o` to a command that writes to standard output by default."""
+    add("-o", "--output", default=STANDARD_OUTPUT, metavar="FILE", help=help_text)
 
 
 def add_format_option(add: AddOption) -> None:

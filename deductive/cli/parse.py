@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from deductive._util.files import STANDARD_OUTPUT
 from deductive._util.limits import DEFAULT_TRACE_STEPS, check_count
 from deductive.cli.options import (
     add_backend_option,
@@ -19,6 +20,7 @@ from deductive.cli.options import (
     add_grammar_section,
     add_input_section,
     add_limits_section,
+    add_output_option,
     add_search_section,
     at_least_one,
     is_one_document,
@@ -70,13 +72,7 @@ def _add_trees_section(command: argparse.ArgumentParser) -> None:
 
 def _add_output_section(command: argparse.ArgumentParser) -> None:
     add = section(command, "output")
-    add(
-        "-o",
-        "--output",
-        default="-",
-        metavar="FILE",
-        help="write the answers to FILE as they become ready (default: standard output)",
-    )
+    add_output_option(add, "write the answers to FILE as they become ready (default: standard output)")
     add(
         "--format",
         choices=FORMATS,
@@ -181,7 +177,7 @@ def _check_corpus_options(options: argparse.Namespace) -> None:
         raise OptionError("--format svg and --chart-html make one document, so they do not go with --scheduler")
     if not options.resume:
         return
-    if options.output == "-":
+    if options.output == STANDARD_OUTPUT:
         raise OptionError("--resume continues an output file: name that file with -o")
     if Path(options.output).is_file() and Path(options.output).stat().st_nlink > 1:
         raise OptionError(f"{options.output} has another name (a hard link), and --resume would change both: copy it")
@@ -218,7 +214,7 @@ def run(options: argparse.Namespace) -> int:
     from deductive.cli.parse_job import ParseJob
     from deductive.cli.parse_run import parse_all
 
-    is_terminal = options.output == "-" and sys.stdout.isatty() and not options.scheduler
+    is_terminal = options.output == STANDARD_OUTPUT and sys.stdout.isatty() and not options.scheduler
     job = ParseJob(grammar, options, only, is_terminal)
     # Build the parser now, so that a faulty grammar is reported before any sentence is parsed. A job that holds its
     # parser cannot be sent to a cluster, so in that case a copy builds it.

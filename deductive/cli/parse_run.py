@@ -8,10 +8,11 @@ import time
 from collections.abc import Iterator
 from itertools import chain
 
+from deductive._util.files import STANDARD_OUTPUT
 from deductive._util.limits import WINDOW
 from deductive._util.wording import counted
 from deductive.cli.answer_file import AnswerFile, OtherAnswerError
-from deductive.cli.guard import STANDARD_OUTPUT, is_file_or_new
+from deductive.cli.guard import is_file_or_new
 from deductive.cli.options import is_one_document, spreader
 from deductive.cli.parse_job import Answer, ParseJob
 from deductive.cli.resuming import Progress, job_digest

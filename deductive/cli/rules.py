@@ -3,7 +3,7 @@
 import argparse
 
 from deductive._util.files import write_text
-from deductive.cli.options import section
+from deductive.cli.options import add_output_option, section
 from deductive.cli.treebanks import Treebank, add_reading_sections, add_transforms_section
 from deductive.errors import OptionError
 
@@ -19,7 +19,7 @@ def add_options(command: argparse.ArgumentParser) -> None:
         action="store_true",
         help="write the grammar in parent form, in which the rules of N^G expand an N whose parent is G",
     )
-    add("-o", "--output", default="-", metavar="FILE", help="write the grammar to FILE (default: standard output)")
+    add_output_option(add, "write the grammar to FILE (default: standard output)")
 
 
 def run(options: argparse.Namespace) -> int:

@@ -4,7 +4,7 @@ import argparse
 import gc
 import sys
 
-from deductive._util.files import STANDARD_INPUT
+from deductive._util.files import STANDARD_OUTPUT
 from deductive.cli.guard import checkpoint_of
 from deductive.cli.options import at_least_one, section, whole_number
 from deductive.cli.terminal import report
@@ -67,7 +67,7 @@ def run(options: argparse.Namespace) -> int:
     from deductive._util.wording import counted
     from deductive.models.training import train
 
-    if options.output == STANDARD_INPUT and sys.stdout.isatty():
+    if options.output == STANDARD_OUTPUT and sys.stdout.isatty():
         raise OptionError("-o - would print a binary model to the terminal: name a file after -o")
     # A treebank has millions of nodes and no reference cycles, so the garbage collector would walk them in vain.
     gc.disable()

@@ -54,9 +54,7 @@ def side_by_side(evaluation: Evaluation, sentence: Compared, width: int | None) 
     def drawn(title: str, tree: Tree | None) -> list[Text]:
         if tree is None:
             return [Text(title, "bold"), Text("no parse!")]
-        nodes = zip(
-            (node for node in tree.walk() if isinstance(node, Tree)), evaluation.errors(sentence, tree), strict=True
-        )
+        nodes = zip(tree.nodes(), evaluation.errors(sentence, tree), strict=True)
         labels = [MARK + node.label if is_error else node.label for node, is_error in nodes]
         drawing = draw_tree(tree.with_labels(labels), width=width and (width - _GAP) // 2)
         drawing.highlight_regex(rf"{MARK}\S+", "bold red")

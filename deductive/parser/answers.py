@@ -11,7 +11,7 @@ from deductive.engine.forest.proofs import Proof
 from deductive.engine.solver.chart import Chart
 from deductive.grammar.compiled import CompiledGrammar
 from deductive.parser.lookup import Lookup, Reading
-from deductive.parser.trees import TreeReader
+from deductive.parser.trees import TreeReader, nodes_with_spans
 from deductive.systems.rule_set import RuleSet
 from deductive.text.markup import word_within
 from deductive.text.passage import Offsets, Passage
@@ -73,14 +73,8 @@ class Parse:
             Each node's labelled span, with its posterior probability, or with None if that is not known. The list is
             empty if there is no tree.
         """
-        spans = _spans(self.tree) if self.tree else []
+        spans = [span for _, span in nodes_with_spans(self.tree)] if self.tree else []
         return list(zip(spans, self.confidences or [None] * len(spans), strict=True))
-
-
-def _spans(tree: Tree) -> list[Span]:
-    """The labelled span of each of a tree's nodes, parents first."""
-    labels = (node.label for node in tree.walk() if isinstance(node, Tree))
-    return [Span(*span, label) for span, label in zip(tree.spans(), labels, strict=True)]
 
 
 class Answers:

@@ -13,7 +13,7 @@ from itertools import tee
 import numpy as np
 from attrs import evolve
 
-from deductive._util.graphs import components
+from deductive._util.graphs import components, is_cycle
 from deductive.engine.forest.hypergraph import Hypergraph
 from deductive.engine.solver.solver import Solver
 from deductive.grammar import Grammar
@@ -66,13 +66,12 @@ class Confidences:
     def _counts(self, graph: Hypergraph, spans: Collection[Span]) -> dict[Span, float]:
         """The expected count of each of these constituents, summed over the items that trees show as it."""
         totals, size = dict.fromkeys(spans, 0.0), max(graph.problem.sizes.values()) + 1
-        wanted = np.zeros((size, size), bool)
+        names, wanted = {span.label for span in spans}, np.zeros((size, size), bool)
         wanted[[span.start for span in spans], [span.end for span in spans]] = True
         for relation in self._lookup.span_relations:
             marginals, first = graph.item_counts(graph.program.version_of(relation)), relation.label_fields[0]
             starts, ends = (marginals.fields[field] for field in relation.position_fields)
             labels = marginals.labels(first)
-            names = {span.label for span in spans}
             is_named = np.array([self._names.get(label) in names for label in labels])
             chosen = np.flatnonzero(wanted[starts, ends] & is_named[marginals.fields[first]])
             columns = (column[chosen].tolist() for column in (starts, ends, marginals.fields[first], marginals.counts))
@@ -110,11 +109,11 @@ class Confidences:
             plain: dict[str, list[str]] = {}
             for parent, children in chains.items():
                 plain.setdefault(shown[parent], []).extend(shown[child] for child in children)
-            cycles = (group for group in components(plain) if len(group) > 1 or group[0] in plain[group[0]])
+            cycles = (group for group in components(plain) if is_cycle(group, plain))
             return {name: None for cycle in cycles for name in cycle}
         repeats: dict[str, float | None] = {}
         for members in components(chains):
-            if len(members) > 1 or members[0] in chains[members[0]]:
+            if is_cycle(members, chains):
                 weights = np.array([[chains[parent].get(child, 0.0) for child in members] for parent in members])
                 # The inverse of I - W sums the weights of all chains. Its diagonal has those from a label to itself.
                 closure = np.linalg.pinv(np.eye(len(members)) - weights)

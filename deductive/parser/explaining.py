@@ -15,7 +15,7 @@ from deductive.parser.answers import Parse
 from deductive.parser.cascade import Cascade
 from deductive.parser.diagnosis import Diagnoser
 from deductive.parser.lookup import Reading
-from deductive.parser.trees import TreeReader
+from deductive.parser.trees import TreeReader, child_widths, nodes_with_spans
 from deductive.parser.verdicts import Dropped, Missing, TreeChecker, Verdict
 from deductive.semirings import BOOLEAN
 from deductive.text.sentences import Constrained, Sentence, Span
@@ -118,7 +118,7 @@ class Explainer:
             Span(start, end, recognizer.compiled.tree_names.get(label))
             for label, start, end in _spans_in(recognizer.run(recognizer.lookup.read(narrowed)), recognizer)
         }
-        nodes = _nodes_with_spans(tree)
+        nodes = nodes_with_spans(tree)
         unbuilt = {id(node) for node, span in nodes if span not in built}
         return [
             Missing(_rule_at(node), span, ())
@@ -131,7 +131,7 @@ class Explainer:
         if not self._grammar.trained or chart.exact:
             return None
         kept = {Span(start, end, str(label)) for label, start, end in _spans_in(chart, self._cascade)}
-        absent = [span for _, span in reversed(_nodes_with_spans(derivation)) if span not in kept]
+        absent = [span for _, span in reversed(nodes_with_spans(derivation)) if span not in kept]
         if not absent:
             return None
         span = min(absent, key=lambda span: span.end - span.start)
@@ -145,11 +145,6 @@ def _spans_in(chart: Chart, cascade: Cascade) -> Iterator[tuple[Hashable, int, i
         yield from zip((first for first, *_ in labels), starts.tolist(), ends.tolist(), strict=True)
 
 
-def _nodes_with_spans(tree: Tree) -> list[tuple[Tree, Span]]:
-    nodes = (node for node in tree.walk() if isinstance(node, Tree))
-    return [(node, Span(start, end, node.label)) for node, (start, end) in zip(nodes, tree.spans(), strict=True)]
-
-
 def _rule_at(node: Tree) -> Production:
     return Production(
         node.label, [child.label if isinstance(child, Tree) else Terminal(child) for child in node.children]
@@ -158,11 +153,10 @@ def _rule_at(node: Tree) -> Production:
 
 def _only_like(tree: Tree, tokens: Sequence[str]) -> Constrained:
     """The sentence whose trees have all of this one's constituents, and none over other words."""
-    nodes = _nodes_with_spans(tree)
+    nodes = nodes_with_spans(tree)
     in_tree, forbidden = {span[:2] for _, span in nodes}, []
     for node, span in nodes:
-        widths = (1 if isinstance(child, str) else len(child.leaves()) for child in node.children)
-        boundaries = accumulate(widths, initial=span.start)
+        boundaries = accumulate(child_widths(node), initial=span.start)
         forbidden += [Span(*pair) for pair in combinations(boundaries, 2) if pair not in in_tree]
     required = [span for _, span in nodes if span.start < span.end]
     return Constrained(tokens, require=required, forbid=forbidden)

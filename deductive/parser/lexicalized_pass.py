@@ -5,7 +5,7 @@
    each a factor. A table of all attachments would be far too large.
 3. CKY whose items carry their head word parses with those spans and factors.
 
-The first two run when a sentence is looked up, and their results go to the third as the reading's `anchors`.
+The first two run when a sentence is looked up, and their results go to the third as the reading's `coarse_inputs`.
 """
 
 from collections.abc import Mapping

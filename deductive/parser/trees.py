@@ -14,6 +14,7 @@ from deductive.engine.forest.solution import Inference
 from deductive.errors import DivergenceError, RuleError
 from deductive.grammar.compiled import HiddenLabel
 from deductive.logic import Item, Rule
+from deductive.text.sentences import Span
 from deductive.treebank import Tree
 from deductive.treebank.tree import escape_brackets
 
@@ -138,6 +139,16 @@ def _spelled_out(proof: Proof) -> Outline:
     steps = [step for _, step in proof.walk() if shows(step.item)]
     counts = [sum(shows(premise.item) for premise in step.premises) if step.rule else _WORD for step in steps]
     return counts, [step.item.labels if step.rule else () for step in steps]
+
+
+def nodes_with_spans(tree: Tree) -> list[tuple[Tree, Span]]:
+    """Each of a tree's nodes with its labelled span, parents first."""
+    return [(node, Span(*span, node.label)) for node, span in zip(tree.nodes(), tree.spans(), strict=True)]
+
+
+def child_widths(node: Tree) -> list[int]:
+    """The number of words that each of a node's children covers."""
+    return [1 if isinstance(child, str) else len(child.leaves()) for child in node.children]
 
 
 def label_text(labels: Sequence[Hashable]) -> str:

@@ -14,7 +14,7 @@ from deductive.engine.solver.chart import Chart
 from deductive.grammar import Grammar, Production, Terminal
 from deductive.grammar.binarize import Children
 from deductive.grammar.compiled import CompiledGrammar
-from deductive.parser.trees import label_text
+from deductive.parser.trees import child_widths, label_text, nodes_with_spans
 from deductive.text.sentences import Span
 from deductive.treebank import Tree
 from deductive.treebank.labels import plain_name
@@ -105,14 +105,14 @@ class TreeChecker:
     def _uses(self, tree: Tree) -> Iterator[tuple[Tree, Span, str, RightSide]]:
         """Yield each node in preorder, with its span and the parent and the right side of the rule that it needs."""
         symbols = [tree.label]
-        for node, (start, end) in zip((n for n in tree.walk() if isinstance(n, Tree)), tree.spans(), strict=True):
+        for node, span in nodes_with_spans(tree):
             children = tuple(
                 child.label
                 if isinstance(child, Tree)
                 else Terminal(self._grammar.terminal_for(self.token_for(child)) or child)
                 for child in node.children
             )
-            yield node, Span(start, end, node.label), symbols.pop(), children
+            yield node, span, symbols.pop(), children
             for child in reversed(children):
                 if isinstance(child, str):
                     annotated = f"{child}^{node.label}"
@@ -149,16 +149,12 @@ class TreeChecker:
         prunable = []
         for node, span, parent, children in self._uses(tree):
             first, end = self._offsets[self._numbers[parent][children]], span.start
-            is_word = [isinstance(child, str) for child in node.children]
-            for place, child in enumerate(node.children):
-                width, before = 1 if isinstance(child, str) else len(child.leaves()), end
-                end += width
+            widths = child_widths(node)
+            for place, width in enumerate(widths):
+                before, end = end, end + width
                 if (label := self._compiled.covering(first + place)) and width and before > span.start:
                     prunable.append(Span(span.start, end, label))
-            widths = (1 if isinstance(child, str) else len(child.leaves()) for child in node.children)
-            if is_word == [True] or (
-                self._compiled.covering(first + len(is_word) - 1) is None and sum(map(bool, widths)) > 1
-            ):
+            if node.is_tag or (self._compiled.covering(first + len(widths) - 1) is None and sum(map(bool, widths)) > 1):
                 prunable.append(span._replace(label=parent))
         for relation in chart.relations:
             labels, positions, _ = chart.dropped(relation)

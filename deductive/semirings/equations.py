@@ -10,7 +10,7 @@ from functools import reduce
 from heapq import heapify, heappop, heappush
 from numbers import Rational
 
-from deductive._util.graphs import Node, components
+from deductive._util.graphs import Node, components, is_cycle
 from deductive.errors import DivergenceError
 from deductive.semirings.semiring import Semiring, Value, equal
 
@@ -35,7 +35,7 @@ def closure(matrix: Mapping[Node, Mapping[Node, Value]], semiring: Semiring[Valu
         inner = set(members)
         for target in members:
             updates += [(target, source, w) for source, w in matrix[target].items() if source not in inner]
-        if len(members) > 1 or members[0] in matrix[members[0]]:
+        if is_cycle(members, matrix):
             rows = {target: {s: w for s, w in matrix[target].items() if s in inner} for target in members}
             updates += _eliminate(rows, semiring)
     return updates

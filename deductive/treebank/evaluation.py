@@ -96,9 +96,7 @@ class Evaluation:
             brackets, matched = sentence.test_brackets, set(pairs.values())
         unmatched = Counter(bracket for index, bracket in enumerate(brackets) if index not in matched)
         is_wrong = []
-        for node, (start, end) in zip(
-            (node for node in tree.walk() if isinstance(node, Tree)), tree.spans(), strict=True
-        ):
+        for node, (start, end) in zip(tree.nodes(), tree.spans(), strict=True):
             bracket = scored_label(node.label, self.keeps_functions), sentence.places[start], sentence.places[end]
             is_wrong.append((self.leaves_are_tags or not node.is_tag) and unmatched[bracket] > 0)
             unmatched[bracket] -= is_wrong[-1]

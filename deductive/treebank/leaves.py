@@ -1,7 +1,6 @@
 """The ways in which treebanks write a word and its tag, and how to tell which one a file uses."""
 
 import re
-from collections.abc import Iterator
 from typing import Literal
 
 from deductive.treebank.labels import is_punctuation, without_functions
@@ -32,7 +31,7 @@ class LeafCensus:
         self._lone: list[tuple[str, str]] = []  # each bracket with only a label and no sibling, after its parent
 
     def add(self, tree: Tree) -> None:
-        for parent in _nodes(Tree("", (tree,))):
+        for parent in Tree("", (tree,)).nodes():
             if _is_innermost(parent):
                 continue
             for child in parent.children:
@@ -128,10 +127,6 @@ def _hints_at_lemma(word: str, lemma: str) -> bool:
     return word.lower() == lemma or _is_inflection(word, lemma)
 
 
-def _nodes(tree: Tree) -> Iterator[Tree]:
-    return (node for node in tree.walk() if isinstance(node, Tree))
-
-
 def _is_innermost(node: Tree) -> bool:
     return all(isinstance(child, str) for child in node.children)
 
@@ -176,7 +171,7 @@ def without_word_brackets(tree: Tree) -> Tree:
         )
         return (Tree(node.label, tuple(rebuilt)),)
 
-    innermost = [node for node in _nodes(tree) if _is_innermost(node)]
+    innermost = [node for node in tree.nodes() if _is_innermost(node)]
     if all(node.children for node in innermost) and any(node.label.isupper() for node in innermost):
         return tree
     return _the_tree(tree.rebuilt(phrase))

@@ -28,7 +28,7 @@ class Flat(NamedTuple):
     @staticmethod
     def of(tree: Tree, leaves_are_tags: bool = False, keep_functions: bool = False) -> Flat:
         tagged = [(word, word) for word in tree.leaves()] if leaves_are_tags else tree.tagged()
-        nodes = zip((node for node in tree.walk() if isinstance(node, Tree)), tree.spans(), strict=True)
+        nodes = zip(tree.nodes(), tree.spans(), strict=True)
         brackets = [
             (scored_label(node.label, keep_functions), *span)
             for node, span in nodes

@@ -59,6 +59,10 @@ class Tree:
             if not isinstance(node, str):
                 pending += node.children[::-1]
 
+    def nodes(self) -> list[Tree]:
+        """Every node that is not a word, in the order of `walk`."""
+        return [node for node in self.walk() if isinstance(node, Tree)]
+
     def leaves(self) -> list[str]:
         """The words, from left to right."""
         return [node for node in self.walk() if isinstance(node, str)]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence, Set
 import numpy as np
 from numpy.typing import NDArray
 
-from deductive._util.graphs import components
+from deductive._util.graphs import components, is_cycle
 from deductive._util.wording import some
 from deductive.grammar import Grammar
 from deductive.grammar.rules import Rules
@@ -109,7 +109,7 @@ def cycles(located: LocatedGrammar) -> Iterator[Finding]:
     is_alone = (np.bincount(owners, needs_word, len(rules.parents))[owners] == needs_word) & rules.productive[owners]
     below = children_by_parent(rules, is_alone & (rules.children < len(rules.nonterminals)))
     for members in components(below):
-        if len(members) > 1 or members[0] in below[members[0]]:
+        if is_cycle(members, below):
             rule = owners[is_alone & np.isin(rules.children, members) & np.isin(rules.parents_of_children, members)][0]
             place = located.place_of(numbers[members[0]]) if located.grammar.parent_form else located.places[rule][0]
             names = some(sorted(rules.nonterminals[k] for k in members), " and ")

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from deductive._util.graphs import components
+from deductive._util.graphs import components, is_cycle
 from deductive.engine.agenda.kernel import sums
 from deductive.engine.agenda.reading import Records
 from deductive.engine.agenda.search import Search
@@ -131,7 +131,7 @@ class Evaluator:
         if semiring.selective:
             best = self._memory.array("best_edge")
             needs = {member: self.hyperedge(int(best[member]))[1:] if best[member] else () for member in members}
-            return any(len(component) > 1 or component[0] in needs[component[0]] for component in components(needs))
+            return any(is_cycle(component, needs) for component in components(needs))
         if semiring is not INSIDE or len(history) < 3 or not np.isfinite(history[0]).all():
             return False
         # The later stretch has twice the sweeps of the earlier.
